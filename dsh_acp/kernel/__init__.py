@@ -1,0 +1,26 @@
+"""Plugins, their services, and the config that arranges them. Nothing here knows of agents."""
+
+from dsh_acp.kernel.context import Context, Next, Point
+from dsh_acp.kernel.errors import ConfigError, Failure, did_you_mean
+from dsh_acp.kernel.layers import Layer, Row, merge
+from dsh_acp.kernel.mount import Mount
+from dsh_acp.kernel.plugin import Plugin, Table
+from dsh_acp.kernel.registry import Registry
+from dsh_acp.kernel.scope import Scope
+
+__all__ = [
+    "ConfigError",
+    "Context",
+    "Failure",
+    "Layer",
+    "Mount",
+    "Next",
+    "Plugin",
+    "Point",
+    "Registry",
+    "Row",
+    "Scope",
+    "Table",
+    "did_you_mean",
+    "merge",
+]

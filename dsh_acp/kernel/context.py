@@ -1,0 +1,127 @@
+"""A plugin's handle on the program.
+
+Everything a plugin registers goes through its context, which remembers how to undo it. That is
+why stopping a plugin leaves nothing behind.
+"""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import anyio
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from dsh_acp.kernel.scope import Scope
+
+T = TypeVar("T")
+R = TypeVar("R")
+P = TypeVar("P", bound="Point[Any]")
+
+# A service is named by its class. Type checkers refuse a Protocol as `type[T]`, but not as this.
+Key = Callable[..., T]
+Next = Callable[[], Awaitable[R]]
+Middleware = Callable[[P, Next[Any]], Awaitable[Any]]
+
+log = logging.getLogger(__name__)
+
+
+class Point(Struct, Generic[R]):
+    """A step that middleware can wrap. Its fields are the step's input, and `R` is its result."""
+
+
+class Context:
+    def __init__(
+        self, scope: Scope, name: str, rank: int, provides: tuple[Key[Any], ...] = ()
+    ) -> None:
+        self.scope = scope
+        self.name = name
+        self.rank = rank
+        """The row's place in its scope, which orders whatever the plugin registers."""
+        self.services: dict[Key[Any], Any] = {}
+        self._provides = provides
+        self._undos: dict[object, Callable[[], object]] = {}
+
+    def __getitem__(self, key: Key[T]) -> T:
+        service = self.get(key)
+        if service is None:
+            raise self.scope.missing(key)
+        return service
+
+    def get(self, key: Key[T]) -> T | None:
+        """The service, if there is one. A plugin that provides it too gets the one it wraps."""
+        return self.scope.get(key, below=self.rank if key in self._provides else None)
+
+    def provide(self, key: Key[object], service: object) -> None:
+        if self is not self.scope.owner and key not in self._provides:
+            raise TypeError(f"add {key.__name__} to the plugin's `provides`")
+        self.services[key] = service
+        self.scope.providers[key].append(self)
+        self.effect(lambda: self.scope.providers[key].remove(self))
+
+    def effect(self, undo: Callable[[], object]) -> None:
+        """Call `undo`, and await it if need be, when the plugin stops."""
+        self._undos[object()] = undo
+
+    def on(self, event: type[T]) -> Callable[[Callable[[T], None]], Callable[[T], None]]:
+        """Decorate a listener for events of exactly this type, from this scope or one inside it."""
+        return partial(self._hook, event)
+
+    def emit(self, event: object) -> None:
+        for ctx, listener in self.scope.hooks_for(type(event)):
+            try:
+                listener(event)
+            except Exception:
+                log.exception("a listener of plugin %s failed", ctx.name)
+
+    def wrap(self, point: type[P]) -> Callable[[Middleware[P]], Middleware[P]]:
+        """Decorate middleware, `async (point, next)`. Earlier rows wrap later ones."""
+        return partial(self._hook, point)
+
+    async def run(self, point: Point[R], step: Next[R]) -> R:
+        """Carry out `step` inside all the middleware for `point`."""
+        for _, middleware in reversed(self.scope.hooks_for(type(point))):
+            step = partial(middleware, point, step)
+        return await step()
+
+    def spawn(self, work: Callable[..., Awaitable[object]], *arguments: object) -> None:
+        """Run `work` in the background, until it returns or the plugin stops."""
+        lifetime, finished = anyio.CancelScope(), anyio.Event()
+
+        async def task() -> None:
+            try:
+                with lifetime:
+                    await work(*arguments)
+            except Exception:
+                log.exception("a task of plugin %s failed", self.name)
+            finally:
+                self._undos.pop(finished, None)
+                finished.set()
+
+        async def stop() -> None:
+            lifetime.cancel()
+            await finished.wait()
+
+        self._undos[finished] = stop
+        self.scope.tasks.start_soon(task, name=self.name)
+
+    async def close(self) -> None:
+        """Undo everything, newest first."""
+        with anyio.CancelScope(shield=True):
+            while self._undos:
+                _, undo = self._undos.popitem()
+                try:
+                    if inspect.isawaitable(result := undo()):
+                        await result
+                except Exception:
+                    log.exception("plugin %s failed to clean up", self.name)
+
+    def _hook(self, kind: type, function: T) -> T:
+        hook = (self, function)
+        self.scope.hooks[kind].append(hook)
+        self.effect(lambda: self.scope.hooks[kind].remove(hook))
+        return function

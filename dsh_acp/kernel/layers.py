@@ -1,0 +1,93 @@
+"""From ordered TOML layers to rows. A later layer patches a row by its id.
+
+Tables merge key by key; any other value, a list included, replaces the earlier one.
+"""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct, field
+
+from dsh_acp.kernel.errors import ConfigError
+
+
+class Layer(Struct, frozen=True):
+    origin: str
+    """The file, or words such as "the environment". A relative `use` starts beside the file."""
+    values: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls(str(path), tomllib.loads(path.read_text("utf-8-sig")))
+        except UnicodeDecodeError:
+            raise ConfigError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+        except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise ConfigError(f"{path} cannot be read: {error}") from None
+
+    def tables(self, key: str) -> dict[str, dict[str, Any]]:
+        """The tables `[key.*]`."""
+        tables = self.values.get(key, {})
+        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            raise ConfigError(f"{self.origin}: `{key}` takes tables, such as [{key}.name].")
+        return tables
+
+
+class Row(Struct, frozen=True):
+    """One plugin in the tree, with its settings."""
+
+    id: str
+    use: Any = None
+    """A module, a `.py` file or an entry point, by name; or the plugin itself."""
+    enabled: bool = True
+    required: bool = False
+    """Whether it is better not to run at all than to run without this row when it is broken."""
+    scope: str = "session"
+    settings: dict[str, Any] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+    """The layer that set each value, by dotted key."""
+
+    def origin(self, key: str = "use") -> str:
+        """The last layer that set `key` or something inside it."""
+        found = [at for name, at in self.origins.items() if f"{name}.".startswith(f"{key}.")]
+        return found[-1] if found else next(reversed(self.origins.values()), "code")
+
+    def describe(self, problem: str, key: str = "use") -> str:
+        return f"Plugin `{self.id}` ({self.origin(key)}): {problem}"
+
+
+def merge(layers: Iterable[Layer]) -> dict[str, Row]:
+    """The rows that the layers' `[plugins.*]` tables add up to, in order of first mention."""
+    tables: dict[str, dict[str, Any]] = {}
+    origins: dict[str, dict[str, str]] = {}
+    for layer in layers:
+        for id, patch in layer.tables("plugins").items():
+            _patch(tables.setdefault(id, {}), patch, origins.setdefault(id, {}), layer.origin)
+    return {id: _row(id, table, origins[id]) for id, table in tables.items()}
+
+
+def _patch(
+    table: dict[str, Any], patch: dict[str, Any], origins: dict[str, str], origin: str, at: str = ""
+) -> None:
+    for key, value in patch.items():
+        if isinstance(value, dict):
+            if not isinstance(table.get(key), dict):
+                table[key] = {}
+            _patch(table[key], value, origins, origin, f"{at}{key}.")
+        else:
+            table[key] = value
+            origins.pop(at + key, None)
+            origins[at + key] = origin
+
+
+def _row(id: str, table: dict[str, Any], origins: dict[str, str]) -> Row:
+    own_keys: list[str] = ["use", "enabled", "required", "scope"]
+    own = {key: table.pop(key) for key in own_keys if key in table}
+    try:
+        return msgspec.convert({**own, "id": id, "settings": table, "origins": origins}, Row)
+    except msgspec.ValidationError as error:
+        key = str(error).rpartition("$.")[2].rstrip("`")
+        raise ConfigError(Row(id, origins=origins).describe(str(error), key)) from None
