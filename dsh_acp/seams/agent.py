@@ -1,0 +1,73 @@
+"""Turns and steps. A step is one model request and its tool calls; a turn is zero or more steps.
+
+turn/start → Submit, for each prompt → PreStep
+  step/start → Ask → (assemble the prompt) → Stream → assistant/message → the tool pipeline
+step/end → another step, or TurnStopping → turn/end
+"""
+
+from typing import Protocol
+
+from dsh_acp.kernel import Point
+from dsh_acp.seams.events import Prompted, StopReason
+from dsh_acp.seams.llm import Reply
+from dsh_acp.seams.messages import Part, Request
+
+
+class Submit(Point[None]):
+    """A prompt is about to go to the model, as `content`. Not calling `next` dismisses it."""
+
+    prompt: Prompted
+    content: tuple[Part, ...]
+
+
+class PreStep(Point[StopReason | None]):
+    """A step is about to begin. Returning a stop reason ends the turn instead."""
+
+    number: int
+    """Within the turn, from 1."""
+
+
+class Ask(Point[Reply]):
+    """Getting the step's reply. Each call of `next` is a fresh attempt, built from the log."""
+
+
+class Stream(Point[Reply]):
+    """One attempt. To change its request, append to the log in `Ask`: any other is refused."""
+
+    request: Request
+
+
+class TurnStopping(Point[None]):
+    """Nothing is left to answer. Appending a `Reminder` that wakes keeps the turn going."""
+
+    steps: int
+
+
+class Steps(Protocol):
+    """What a loop is built from."""
+
+    async def claim_input(self) -> None:
+        """Pass each waiting prompt through `Submit`."""
+
+    async def take(self, number: int) -> StopReason | None:
+        """Take one step. A stop reason means that the turn cannot go on."""
+
+
+class Loop(Protocol):
+    async def run(self) -> StopReason:
+        """Do the work of one turn."""
+
+
+class Turn(Protocol):
+    async def wait(self) -> StopReason:
+        """How the turn ended. Raises the `Failure` that ended it, if one did."""
+
+
+class Agent(Protocol):
+    @property
+    def busy(self) -> bool: ...
+
+    def start(self) -> Turn:
+        """The turn that will answer the input in the log: the running one, or else a new one."""
+
+    def cancel(self) -> None: ...

@@ -1,0 +1,39 @@
+"""Slash commands."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Context
+
+
+class Expansion(Struct, frozen=True):
+    """A prompt that goes to the model in the command's place."""
+
+    text: str
+
+
+Handler = Callable[[str], Awaitable[str | Expansion | None]]
+"""Takes the text after the name. A string, or a raised `Failure`, is shown to the user."""
+
+
+class SlashCommand(Struct, frozen=True):
+    name: str
+    description: str
+    run: Handler
+    hint: str = ""
+
+
+class CommandsChanged(Struct):
+    """Emitted when the commands on offer have changed."""
+
+
+class Commands(Protocol):
+    @property
+    def offered(self) -> Mapping[str, SlashCommand]: ...
+
+    def add(self, ctx: Context, *, hint: str = "") -> Callable[[Handler], Handler]:
+        """Decorate an async function to make it a command with its name and docstring."""
+
+    def register(self, ctx: Context, command: SlashCommand) -> None: ...

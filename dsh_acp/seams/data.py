@@ -1,0 +1,20 @@
+"""The form that data takes in the log and on every wire."""
+
+import json
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+Json = dict[str, Any]
+
+_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+
+
+class Data(Struct, frozen=True, omit_defaults=True):
+    """An immutable value. A field at its default is left out of the JSON."""
+
+
+def encode(value: object) -> bytes:
+    """One line of JSON. A lone surrogate, which Neovim and providers refuse, becomes "?"."""
+    return _encoder.encode(msgspec.to_builtins(value)).encode(errors="replace")

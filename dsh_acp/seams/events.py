@@ -1,0 +1,254 @@
+"""The events of a session's log. Their names and fields are a stored format: only add to them."""
+
+from typing import Any, ClassVar, Literal
+
+from msgspec import field
+
+from dsh_acp.seams.data import Data, Json
+from dsh_acp.seams.messages import AssistantMessage, Message, Part, Prefix
+
+StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
+ToolKind = Literal[
+    "read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"
+]
+
+EVENT_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(Data, frozen=True):
+    """A plugin adds a kind of event by subclassing this and naming its `type`."""
+
+    type: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        EVENT_TYPES[cls.type] = cls
+
+    def for_model(self) -> "Reminder | None":
+        """What the model is told. A log with such an event cannot be opened without its plugin."""
+        return None
+
+    def for_editor(self) -> "Event | None":
+        """The event of this module, often a `Notice`, that the editor is shown in its place."""
+        return self
+
+
+class Record(Data, frozen=True):
+    """An event at its place in the log."""
+
+    seq: int
+    time: int
+    """Milliseconds since 1970."""
+    event: Event
+
+
+# Input
+
+
+class Prompted(Event, frozen=True):
+    """The user sent a prompt. The model sees it once it is accepted."""
+
+    type = "user/prompt"
+    content: tuple[Part, ...]
+    typed: str = ""
+    """The words that the user typed, without what the editor added."""
+    blocks: tuple[Json, ...] = ()
+    """ACP content blocks to show in place of `content`, if it holds more than plain parts."""
+
+
+class PromptAccepted(Event, frozen=True):
+    """The oldest waiting prompt goes to the model: as it is, or as `content`."""
+
+    type = "user/accepted"
+    content: tuple[Part, ...] | None = None
+
+
+class PromptDismissed(Event, frozen=True):
+    """The oldest waiting prompt was a command, or was blocked. The model never sees it."""
+
+    type = "user/dismissed"
+
+
+class Reminder(Event, frozen=True):
+    """Words for the model that are not the user's."""
+
+    type = "context/reminder"
+    source: str
+    text: str
+    wakes: bool = False
+    """Whether it calls for a step of its own, or can wait for the next one."""
+
+
+# Turns and steps
+
+
+class TurnStarted(Event, frozen=True):
+    type = "turn/start"
+
+
+class TurnEnded(Event, frozen=True):
+    type = "turn/end"
+    reason: Literal[StopReason, "error", "interrupted"]
+    error: str = ""
+
+
+class StepStarted(Event, frozen=True):
+    type = "step/start"
+
+
+class StepEnded(Event, frozen=True):
+    type = "step/end"
+
+
+class PrefixSet(Event, frozen=True):
+    """The system prompt and the tools, logged before the first request."""
+
+    type = "prefix/set"
+    prefix: Prefix
+
+
+class PrefixReset(Event, frozen=True):
+    """The one way to change what has been sent. What is left out stays as it was."""
+
+    type = "prefix/reset"
+    reason: str
+    prefix: Prefix | None = None
+    messages: tuple[Message, ...] | None = None
+
+
+class RequestSent(Event, frozen=True):
+    type = "request/sent"
+    model: str
+    hash: str
+    thinking: str = ""
+
+
+class Chunk(Event, frozen=True):
+    """Part of a reply, as it arrives. Only the editor sees it."""
+
+    type = "assistant/chunk"
+    text: str
+    thought: bool = False
+
+
+class RequestFailed(Event, frozen=True):
+    """The chunks since `request/sent` came to nothing."""
+
+    type = "request/failed"
+    error: str
+
+
+class Replied(Event, frozen=True):
+    type = "assistant/message"
+    message: AssistantMessage
+
+
+class Usage(Event, frozen=True):
+    type = "request/usage"
+    input: int
+    """All the tokens of the request, the cached ones included."""
+    output: int
+    cached: int = 0
+    cost: float | None = None
+    """In US dollars, if the price is known."""
+    window: int | None = None
+    """The model's context window, if it is known."""
+    aside: bool = False
+    """Spent outside the conversation, on a summary or a subagent, so it fills no context."""
+
+
+# Tools
+
+
+class Diff(Data, frozen=True):
+    path: str
+    old: str | None
+    new: str
+
+
+class Location(Data, frozen=True):
+    path: str
+    line: int | None = None
+    """Counted from 1."""
+
+
+class ToolCalled(Event, frozen=True):
+    """A call and what it intends to do: the editor's card."""
+
+    type = "tool/call"
+    id: str
+    name: str
+    title: str
+    kind: ToolKind = "other"
+    arguments: dict[str, Any] = field(default_factory=dict)
+    parent: str | None = None
+    locations: tuple[Location, ...] = ()
+    diffs: tuple[Diff, ...] = ()
+    detail: str = ""
+    """Markdown that the user should see before approving."""
+    workdir: str | None = None
+    """Where it runs, if the call is a command."""
+
+
+class ToolStarted(Event, frozen=True):
+    """The call is allowed. If it has effects, this line is on disk before they begin."""
+
+    type = "tool/start"
+    id: str
+
+
+class ToolOutput(Event, frozen=True):
+    """More of a running call's output or progress. Only the editor sees it."""
+
+    type = "tool/output"
+    id: str
+    text: str
+
+
+class ToolFinished(Event, frozen=True):
+    type = "tool/result"
+    id: str
+    content: tuple[Part, ...]
+    failed: bool = False
+    exit_code: int | None = None
+    """A command's status; below zero, the signal that ended it."""
+    note: str = ""
+    """Markdown to add to the card."""
+
+
+# For the user
+
+
+class Notice(Event, frozen=True):
+    """A short word from the program itself, such as a retry."""
+
+    type = "session/notice"
+    text: str
+    severity: Literal["info", "warning", "error"] = "info"
+
+
+class Answered(Event, frozen=True):
+    """The Markdown that a slash command answers with."""
+
+    type = "command/answer"
+    text: str
+
+
+class Todo(Data, frozen=True):
+    content: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class TodosWritten(Event, frozen=True):
+    type = "todo/write"
+    todos: tuple[Todo, ...]
+
+
+class Titled(Event, frozen=True):
+    type = "session/title"
+    title: str
+
+
+class OptionSet(Event, frozen=True):
+    type = "option/set"
+    id: str
+    value: str

@@ -1,0 +1,41 @@
+"""The workspace's files, wherever they are. Paths are absolute; trouble is an `OSError`."""
+
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+class Entry(Struct, frozen=True):
+    kind: Literal["file", "folder", "link", "other"]
+    size: int
+    mode: int
+    """The permission bits."""
+    target: str = ""
+    """What a link points to."""
+
+
+class Files(Protocol):
+    async def read(self, path: Path) -> bytes:
+        """A regular file of at most `MAX_FILE_BYTES`."""
+
+    async def write(self, path: Path, data: bytes) -> None:
+        """Replace or create a file and its folders, through symlinks, keeping mode and links."""
+
+    async def stat(self, path: Path) -> Entry | None:
+        """What is at the path, without following a link at its end."""
+
+    async def resolve(self, path: Path) -> Path:
+        """The path without symlinks and `..`. It need not exist."""
+
+    async def names(self, folder: Path) -> list[str]:
+        """What is in a folder, sorted. The name of a folder ends in a slash."""
+
+    async def remove(self, path: Path) -> None:
+        """Remove a file, a link or an empty folder."""
+
+    async def link(self, path: Path, target: str) -> None: ...
+
+    async def chmod(self, path: Path, mode: int) -> None: ...

@@ -1,0 +1,47 @@
+"""Asking a model."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.events import Chunk, Usage
+from dsh_acp.seams.messages import AssistantMessage, Request
+
+OnChunk = Callable[[Chunk], Awaitable[None]]
+
+
+class AuthRequired(Failure):
+    """No provider can be used until the user sets one up."""
+
+
+class ModelError(Failure):
+    def __init__(
+        self,
+        message: str,
+        kind: Literal["passing", "overflow", "final"] = "final",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class ModelInfo(Struct, frozen=True):
+    window: int | None = None
+    images: bool = False
+
+
+class Reply(Struct, frozen=True):
+    message: AssistantMessage
+    """Holds no call unless the reply is whole."""
+    stop: Literal["max_tokens", "refusal"] | None = None
+    usage: Usage | None = None
+
+
+class Llm(Protocol):
+    def info(self, model: str) -> ModelInfo: ...
+
+    async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
+        """One attempt. Raises `ModelError`."""

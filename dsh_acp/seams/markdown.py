@@ -1,0 +1,19 @@
+"""Putting text into Markdown so that it stays text."""
+
+import re
+
+
+def block(text: str, language: str = "") -> str:
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def code(text: str) -> str:
+    text = " ".join(text.splitlines())
+    ticks = "`" * (_longest_backticks(text) + 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

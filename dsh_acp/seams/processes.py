@@ -1,0 +1,65 @@
+"""Starting programs. The sandbox and remote targets are plugins that wrap this service."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from pathlib import Path
+from typing import Literal, Protocol
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+from msgspec import Struct, field
+
+Reach = Literal["sandbox", "network", "unsandboxed", "host"]
+"""How far a program may reach: the sandbox; the sandbox with the network; all of the machine that
+the workspace is on; all of the machine that the agent is on."""
+
+
+class Launch(Struct, frozen=True):
+    argv: tuple[str, ...]
+    cwd: Path
+    reach: Reach = "sandbox"
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to the inherited variables, from which secrets are left out."""
+    stdin: bool = False
+    """Whether it gets a pipe to read. Otherwise it reads nothing."""
+    merge_stderr: bool = False
+
+
+class Completed(Struct, frozen=True):
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+class Confinement(Struct, frozen=True):
+    """What really holds a command back."""
+
+    level: Literal["full", "partial", "none"]
+    description: str
+    """For the approval dialog: where the command runs, and what it can reach."""
+
+
+class Processes(Protocol):
+    def spawn(self, launch: Launch) -> AbstractAsyncContextManager[Process]:
+        """Start a program. Its whole tree ends when it exits, the block ends or the agent dies."""
+
+    async def confinement(self) -> Confinement: ...
+
+    async def run(self, launch: Launch, input: bytes = b"") -> Completed:
+        """Run a program with modest output to its end. To be fed `input`, it needs `stdin`."""
+        stdout, stderr = bytearray(), bytearray()
+
+        async def collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
+            if stream:
+                async for data in stream:
+                    into += data
+
+        async with self.spawn(launch) as process:
+            async with anyio.create_task_group() as readers:
+                readers.start_soon(collect, process.stdout, stdout)
+                readers.start_soon(collect, process.stderr, stderr)
+                if process.stdin:
+                    with suppress(anyio.BrokenResourceError):  # it need not read its input
+                        await process.stdin.send(input)
+                        await process.stdin.aclose()
+            return Completed(await process.wait(), bytes(stdout), bytes(stderr))

@@ -1,0 +1,20 @@
+"""Finding files and text. Both honour ignore files, and stop at `limit`."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class Match(Struct, frozen=True, order=True):
+    path: Path
+    line: int
+    text: str
+
+
+class Search(Protocol):
+    async def glob(self, pattern: str, folder: Path, limit: int) -> list[Path]:
+        """A pattern without a slash matches a file's name at any depth."""
+
+    async def grep(self, pattern: str, path: Path, include: str | None, limit: int) -> list[Match]:
+        """The lines that match a regular expression, in the files that match the glob `include`."""

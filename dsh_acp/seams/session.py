@@ -1,0 +1,139 @@
+"""One conversation: its log, and what follows from it. Append first; everything else listens."""
+
+import hashlib
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+
+from dsh_acp.kernel import Context, Point
+from dsh_acp.seams.events import Event, Prompted, Record, TurnEnded
+from dsh_acp.seams.records import to_line
+from dsh_acp.seams.store import Header, Journal, Store, StoreError
+from dsh_acp.seams.transcript import Transcript
+
+E = TypeVar("E", bound=Event)
+
+
+class CatchUp(Point[None]):
+    """Whoever shows the log waits here while it is behind, which slows a stream to its pace."""
+
+
+class Session:
+    """Each appended event is emitted twice: as itself, and inside its `Record`."""
+
+    def __init__(self, ctx: Context, store: Store, header: Header, cwd: Path) -> None:
+        self.header = header
+        self.id = header.id
+        self.cwd = cwd
+        """The workspace, spelled as the editor spells it."""
+        self.records: list[Record] = []
+        self.transcript = Transcript()
+        self.folder = store.folder(header)
+        self._ctx, self._store = ctx, store
+        self._journal: Journal | None = None
+        self._next_seq = 0
+        self._by_type: defaultdict[type[Event], list[Any]] = defaultdict(list)
+        self._unannounced: deque[Record] = deque()
+
+    def restore(self, journal: Journal, records: Iterable[Record], next_seq: int) -> None:
+        """Take up a claimed log where it ends."""
+        self._journal, self._next_seq = journal, next_seq
+        for record in records:
+            self._remember(record)
+
+    def append(self, event: Event) -> Record:
+        record = Record(self._next_seq, time.time_ns() // 1_000_000, event)
+        if self._journal:
+            self._journal.append([to_line(record)])
+        elif isinstance(event, Prompted):
+            self._create([*self.records, record])
+        self._next_seq += 1
+        self._remember(record)
+        self._announce(record)
+        return record
+
+    async def stream(self, event: Event) -> None:
+        """Append one of many events, no faster than they can be shown."""
+        self.append(event)
+        await self._ctx.run(CatchUp(), anyio.lowlevel.checkpoint_if_cancelled)
+
+    async def sync(self) -> None:
+        if self._journal:
+            await anyio.to_thread.run_sync(self._journal.sync)
+
+    def end_turn(self, end: TurnEnded) -> None:
+        if self.transcript.in_turn:
+            for event in self.transcript.closing(end):
+                self.append(event)
+
+    def all(self, kind: type[E]) -> Sequence[E]:
+        return self._by_type[kind]
+
+    def last(self, kind: type[E]) -> E | None:
+        return next(reversed(self._by_type[kind]), None)
+
+    def watch(self, ctx: Context, kind: type[E], listener: Callable[[E], None]) -> None:
+        """Call `listener` with every event of one kind, past and future."""
+        for event in self.all(kind):
+            listener(event)
+        ctx.on(kind)(listener)
+
+    def path(self, name: str) -> Path:
+        """The absolute path for a name that the model or the user gave."""
+        return self.cwd / (Path(name).expanduser() if name.startswith("~/") else name)
+
+    def label(self, path: Path) -> str:
+        """The shortest clear name for a path."""
+        return str(path.relative_to(self.cwd) if path.is_relative_to(self.cwd) else path)
+
+    def save_blob(self, data: bytes) -> str:
+        name = hashlib.sha256(data).hexdigest()
+        try:
+            if not (path := self.file(name)).exists():
+                partial = path.with_suffix(".part")
+                partial.write_bytes(data)
+                partial.replace(path)
+        except OSError as error:
+            raise StoreError(f"Cannot write in {self.folder}: {error.strerror}.") from error
+        return name
+
+    def blob(self, name: str) -> bytes:
+        return (self.folder / name).read_bytes()
+
+    def file(self, name: str) -> Path:
+        """Where to write a file that belongs with the log."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.folder / name
+
+    def _create(self, records: list[Record]) -> None:
+        # The log begins at the first prompt, so a thread that was only opened leaves nothing.
+        journal = self._store.create(self.header)
+        try:
+            journal.append([to_line(record) for record in records])
+        except StoreError:
+            journal.close()
+            self._store.delete(self.id)
+            raise
+        self._journal = journal
+
+    def close(self) -> None:
+        if self._journal:
+            self._journal.close()
+
+    def _remember(self, record: Record) -> None:
+        self.records.append(record)
+        self._by_type[type(record.event)].append(record.event)
+        self.transcript.feed(record.event)
+
+    def _announce(self, record: Record) -> None:
+        # A listener may append too. The queue keeps every listener's view in the log's order.
+        self._unannounced.append(record)
+        if len(self._unannounced) == 1:
+            while self._unannounced:
+                self._ctx.emit(self._unannounced[0])
+                self._ctx.emit(self._unannounced[0].event)
+                self._unannounced.popleft()

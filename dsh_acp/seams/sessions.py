@@ -1,0 +1,42 @@
+"""Opening sessions. Each gets a scope of its own, with its preset's plugins in it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Context, Layer, Point, Scope
+from dsh_acp.seams.data import Json
+
+
+class Opening(Struct, frozen=True):
+    """What a session is opened with. It is also a service in that session."""
+
+    cwd: Path
+    id: str | None = None
+    """The session to continue. Without it, a new one begins."""
+    directories: tuple[Path, ...] = ()
+    """Folders that count as part of the workspace."""
+    mcp_servers: tuple[Json, ...] = ()
+    system_prompt: Json | None = None
+    parent: str | None = None
+    layers: tuple[Layer, ...] = ()
+    """Config for this session alone, above all other layers."""
+
+
+class Opened(Point[None]):
+    """The session's plugins are running. Raising here refuses the session."""
+
+    new: bool
+
+
+class Sessions(Protocol):
+    async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
+        """The session's scope; closing that closes the session.
+
+        `attach` runs before any plugin, to provide the front end's services and to follow the log.
+        """
+
+    async def reload(self, scope: Scope) -> None:
+        """Bring a session's plugins in line with the config and with its chosen preset."""

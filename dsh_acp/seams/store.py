@@ -1,0 +1,69 @@
+"""Where logs are kept. A store deals in lines of JSON, and need not know what they mean."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.data import Data, Json
+
+FORMAT = 1
+
+
+class StoreError(Failure):
+    pass
+
+
+class NoSuchSession(StoreError):
+    def __init__(self, id: str) -> None:
+        super().__init__(f"There is no session `{id}`.")
+
+
+class Header(Data, frozen=True):
+    """The first line of a log."""
+
+    version: int
+    id: str
+    cwd: str
+    created: int
+    parent: str | None = None
+    """The session that this one is a subagent of."""
+
+
+class Summary(Data, frozen=True):
+    header: Header
+    title: str
+    updated: int
+
+
+class Journal(Protocol):
+    """The right to write one log. Only one exists at a time, across all processes."""
+
+    def append(self, lines: Sequence[Json]) -> None:
+        """Write all of the lines, so that they outlive this process, or none of them."""
+
+    def sync(self) -> None:
+        """Wait until what is written would outlive a power cut. Runs in a thread."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    def create(self, header: Header) -> Journal: ...
+
+    def claim(self, id: str) -> tuple[Header, list[Json], Journal]:
+        """Take an existing log for writing, and set a torn last line aside."""
+
+    def read(self, id: str) -> tuple[Header, list[Json]]:
+        """The log so far. Takes no lock and repairs nothing."""
+
+    def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
+        """Some sessions of a workspace or of all, newest first, and the cursor for the rest.
+
+        Subagents' sessions are left out.
+        """
+
+    def delete(self, id: str) -> None: ...
+
+    def folder(self, header: Header) -> Path:
+        """A local folder, which may not exist yet, for files that live and die with the log."""

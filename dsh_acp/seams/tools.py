@@ -1,0 +1,153 @@
+"""Tools, and the one pipeline that every call passes.
+
+prepare → tool/call → PreExecute → Approve, if that said "ask" → Execute → PostExecute → tool/result
+
+`prepare` turns arguments into an `Intent`. It has no effects, and may run more than once. Policy,
+cards, parallelism and snapshots read the intent, never the tool's name.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, TypeVar
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Context, Failure, Point
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import Diff, ToolCalled, ToolKind
+from dsh_acp.seams.messages import Part, Text, ToolCall, ToolSpec, text_of
+from dsh_acp.seams.processes import Reach
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class ToolError(Failure):
+    """The call cannot be done. The model reads the message, and the turn goes on."""
+
+
+class Call(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: Json
+    parent: str | None = None
+    """The call that made this one, if the model did not."""
+
+
+class Result(Struct, frozen=True):
+    content: tuple[Part, ...]
+    failed: bool = False
+    exit_code: int | None = None
+    note: str = ""
+    """Markdown to add to the card."""
+
+    @classmethod
+    def of(cls, text: str, *, failed: bool = False, exit_code: int | None = None) -> Self:
+        return cls((Text(text),), failed, exit_code)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+class Command(Struct, frozen=True):
+    line: str
+    workdir: Path
+    reach: Reach = "sandbox"
+
+
+class Intent(Struct, frozen=True):
+    title: str
+    run: Callable[[], Awaitable[Result | str]]
+    reads: tuple[Path, ...] = ()
+    writes: tuple[Path, ...] = ()
+    line: int | None = None
+    """Where in the file the editor should follow along, from 1."""
+    diffs: tuple[Diff, ...] = ()
+    command: Command | None = None
+    hosts: tuple[str, ...] = ()
+    effect: str = ""
+    """Any other effect, in words that fit "Allow …", such as a call to an MCP server."""
+    detail: str = ""
+    """Markdown that the user should see before approving."""
+    alone: bool = False
+    """Whether to run with no other call beside it, even without effects of its own."""
+
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.writes or self.command or self.effect)
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    kind: ToolKind
+    spec: Callable[[], ToolSpec]
+    prepare: Callable[[Call], Awaitable[Intent]]
+
+
+class Grant(Struct, frozen=True):
+    """What answering "always" would mean."""
+
+    label: str
+    """Its exact scope and lifetime."""
+    remember: Callable[[], None]
+
+
+class Verdict(Struct, frozen=True):
+    decision: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    """For the model when it denies, and for the user when it asks."""
+    grant: Grant | None = None
+
+
+class PreExecute(Point[Verdict]):
+    """May the call run? Unless middleware knows better, effects and hosts ask."""
+
+    call: Call
+    intent: Intent
+
+
+class Approve(Point[Verdict]):
+    """Turning "ask" into "allow" or "deny". With no middleware, it is "deny"."""
+
+    card: ToolCalled
+    verdict: Verdict
+
+
+class Execute(Point[Result]):
+    call: Call
+    intent: Intent
+
+
+class PostExecute(Point[Result]):
+    """The call has run. Middleware may add to the result that `next` gives, or replace it."""
+
+    call: Call
+    intent: Intent
+
+
+class Batch(Protocol):
+    """Calls that start in the order they are made. Those without effects overlap."""
+
+    async def call(self, call: ToolCall, parent: str | None = None) -> Result: ...
+
+
+class Tools(Protocol):
+    @property
+    def offered(self) -> Mapping[str, Tool]: ...
+
+    def add(
+        self, ctx: Context, *, kind: ToolKind = "other", title: str = "", effect: str = ""
+    ) -> Callable[[F], F]:
+        """Decorate an async function to make it a tool with its name, docstring and parameters.
+
+        A parameter annotated `Call` gets the call. A function annotated `-> Intent` is the tool's
+        `prepare`. Any other is its `run`, described by `title` and `effect`.
+        """
+
+    def register(self, ctx: Context, tool: Tool) -> None:
+        """Add a tool whose schema does not come from a Python function."""
+
+    def batch(self) -> Batch: ...
+
+    async def perform(self, name: str, kind: ToolKind, intent: Intent) -> Result:
+        """Pass an effect that no model asked for, such as a command's, through the pipeline."""
