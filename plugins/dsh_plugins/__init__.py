@@ -1,0 +1,1 @@
+"""The built-in plugins. Each uses only the kernel and the seams, as an outside plugin would."""

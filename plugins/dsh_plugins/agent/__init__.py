@@ -1,0 +1,1 @@
+"""Turns, steps, and what the model is told."""

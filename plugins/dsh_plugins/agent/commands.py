@@ -1,0 +1,60 @@
+"""Runs a prompt that begins with a known `/name` as that command."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+
+from dsh_acp.kernel import Context, Failure, Next, Registry
+from dsh_acp.seams.agent import Submit
+from dsh_acp.seams.commands import Commands, CommandsChanged, Expansion, Handler, SlashCommand
+from dsh_acp.seams.events import Answered
+from dsh_acp.seams.messages import Text
+from dsh_acp.seams.session import Session
+
+needs = (Session,)
+provides = (Commands,)
+
+
+class CommandTable(Commands):
+    def __init__(self) -> None:
+        self._commands: Registry[SlashCommand] = Registry()
+
+    @property
+    def offered(self) -> Mapping[str, SlashCommand]:
+        return self._commands
+
+    def add(self, ctx: Context, *, hint: str = "") -> Callable[[Handler], Handler]:
+        def decorate(run: Handler) -> Handler:
+            self.register(ctx, SlashCommand(run.__name__, inspect.getdoc(run) or "", run, hint))
+            return run
+
+        return decorate
+
+    def register(self, ctx: Context, command: SlashCommand) -> None:
+        ctx.effect(lambda: ctx.emit(CommandsChanged()))
+        self._commands.add(ctx, command.name, command)
+        ctx.emit(CommandsChanged())
+
+
+def apply(ctx: Context) -> None:
+    commands = CommandTable()
+    ctx.provide(Commands, commands)
+
+    @ctx.wrap(Submit)
+    async def run_command(point: Submit, next: Next[None]) -> None:
+        typed = re.fullmatch(r"/(\S+)\s*(.*)", point.prompt.typed.strip(), re.DOTALL)
+        name = typed[1] if typed else ""
+        command = commands.offered.get(name) or commands.offered.get(name.lower())
+        if not typed or not command:
+            return await next()
+        try:
+            outcome = await command.run(typed[2])
+        except Failure as failure:
+            outcome = str(failure)
+        if isinstance(outcome, Expansion):
+            attached = (part for part in point.content if part != Text(point.prompt.typed))
+            point.content = (*attached, Text(outcome.text))
+            await next()
+        elif outcome:
+            ctx[Session].append(Answered(outcome))
+        return None

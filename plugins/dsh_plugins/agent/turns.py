@@ -1,0 +1,85 @@
+"""The life of a turn: one at a time, stoppable at any moment, and always closed in the log."""
+
+import logging
+
+import anyio
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.agent import Agent, Loop, Turn
+from dsh_acp.seams.events import StopReason, TurnEnded, TurnStarted
+from dsh_acp.seams.session import Session
+
+# The loop is looked up for each turn. Needing it would end the turn whenever a reload restarts it.
+needs = (Session,)
+provides = (Agent,)
+
+log = logging.getLogger(__name__)
+
+
+class RunningTurn(Turn):
+    def __init__(self) -> None:
+        self.lifetime = anyio.CancelScope()
+        self.takes_input = True
+        self.ended = anyio.Event()
+        self.outcome: StopReason | Failure = "cancelled"
+
+    async def wait(self) -> StopReason:
+        await self.ended.wait()
+        if isinstance(self.outcome, Failure):
+            raise self.outcome
+        return self.outcome
+
+
+class Turns(Agent):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._session = ctx[Session]
+        self._latest: RunningTurn | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._latest is not None and not self._latest.ended.is_set()
+
+    def start(self) -> Turn:
+        if self._latest is None or not self._latest.takes_input:
+            previous, self._latest = self._latest, RunningTurn()
+            self._ctx.spawn(self._run, self._latest, previous)
+        return self._latest
+
+    def cancel(self) -> None:
+        if self._latest:
+            self._latest.takes_input = False
+            self._latest.lifetime.cancel()
+
+    async def _run(self, turn: RunningTurn, previous: RunningTurn | None) -> None:
+        try:
+            if previous and not previous.ended.is_set():
+                await previous.ended.wait()
+            # A turn is still open here only if its end could not be written, on a full disk.
+            self._session.end_turn(TurnEnded("interrupted"))
+            self._session.append(TurnStarted())
+            with turn.lifetime:
+                turn.outcome = await self._ctx.scope[Loop].run()
+        except Exception as error:
+            turn.outcome = failure = Failure.of(error)
+            log.error("the turn failed: %s", failure, exc_info=failure.__cause__)
+        finally:
+            turn.takes_input = False
+            with anyio.CancelScope(shield=True):
+                await self._close(turn)
+
+    async def _close(self, turn: RunningTurn) -> None:
+        try:
+            if isinstance(turn.outcome, Failure):
+                self._session.end_turn(TurnEnded("error", str(turn.outcome)))
+            else:
+                self._session.end_turn(TurnEnded(turn.outcome))
+            await self._session.sync()
+        except Failure as failure:
+            turn.outcome = failure
+        finally:
+            turn.ended.set()
+
+
+def apply(ctx: Context) -> None:
+    ctx.provide(Agent, Turns(ctx))

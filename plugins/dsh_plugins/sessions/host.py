@@ -1,0 +1,90 @@
+"""Opens sessions: claims the log, gives it a scope, and mounts its preset there."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from anyio.lowlevel import checkpoint
+
+from dsh_acp.kernel import ConfigError, Context, Failure, Plugin, Scope
+from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import OptionSet, TurnEnded
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.records import from_lines
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opened, Opening, Sessions
+from dsh_acp.seams.store import FORMAT, Header, Store
+
+needs = (Config, Store)
+wants = (WorkspaceConfig,)
+provides = (Sessions,)
+
+
+class Host(Sessions):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
+        if not opening.cwd.is_absolute() or not opening.cwd.is_dir():
+            raise Failure(f"The workspace must be the absolute path of a folder: {opening.cwd}")
+        scope = self._ctx.scope.child()
+        ctx = scope.owner
+        try:
+            session, tree = self._restore(ctx, opening) if opening.id else self._begin(ctx, opening)
+            ctx.provide(Opening, opening)
+            ctx.provide(Session, session)
+            ctx.provide(Options, Options(ctx, session))
+            attach(ctx)
+            await scope.load(tree.rows_in("session"))
+            scope.check_required()
+            await ctx.run(Opened(new=not opening.id), checkpoint)
+        except BaseException:
+            await scope.close()
+            raise
+        return scope
+
+    async def reload(self, scope: Scope) -> None:
+        tree = self._tree(scope[Opening], scope[Options].get("preset"))
+        await scope.load(tree.rows_in("session"))
+
+    def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
+        cwd, now = str(opening.cwd.resolve()), time.time_ns() // 1_000_000
+        header = Header(FORMAT, os.urandom(8).hex(), cwd, now, opening.parent)
+        session = Session(ctx, self._ctx[Store], header, opening.cwd)
+        ctx.effect(session.close)
+        tree = self._tree(opening, None)
+        session.append(OptionSet("preset", tree.preset))
+        return session, tree
+
+    def _restore(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
+        header, lines, journal = self._ctx[Store].claim(opening.id or "")
+        ctx.effect(journal.close)
+        if Path(header.cwd) != opening.cwd.resolve():
+            raise Failure(f"Session {header.id} belongs to {header.cwd}. Open it from there.")
+        tree = self._tree(opening, _logged_preset(lines))
+        # Importing a plugin is what makes its events known. Mounting reports those that fail.
+        for row in tree.rows_in("session"):
+            if row.enabled:
+                with suppress(ConfigError):
+                    Plugin.load(row)
+        session = Session(ctx, self._ctx[Store], header, opening.cwd)
+        session.restore(journal, from_lines(header.id, lines), next_seq=len(lines))
+        session.end_turn(TurnEnded("interrupted"))
+        return session, tree
+
+    def _tree(self, opening: Opening, preset: str | None) -> Tree:
+        workspace = self._ctx.get(WorkspaceConfig)
+        layer = workspace.layer(opening.cwd) if workspace else None
+        return self._ctx[Config].resolve(preset, layer, opening.layers)
+
+
+def _logged_preset(lines: list[Json]) -> str | None:
+    chosen = (line["data"] for line in reversed(lines) if line.get("type") == OptionSet.type)
+    return next((option["value"] for option in chosen if option["id"] == "preset"), None)
+
+
+def apply(ctx: Context) -> None:
+    ctx.provide(Sessions, Host(ctx))

@@ -1,0 +1,202 @@
+"""Logs as JSON Lines: `sessions/<workspace>/<id>.jsonl`, with a folder `<id>` beside each.
+
+A line counts once its newline is written. The writer holds an OS lock on the file, which the
+system releases however the process ends.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.events import Titled
+from dsh_acp.seams.store import FORMAT, Header, Journal, NoSuchSession, Store, StoreError, Summary
+
+needs = (Home,)
+provides = (Store,)
+
+PAGE_SIZE = 50
+TITLE_WITHIN_LINES = 50
+
+
+class FileJournal(Journal):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._entry_is_synced = False
+        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND)
+        try:
+            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise StoreError(
+                f"Session {path.stem} is open in another window or process. Close it there first."
+            ) from None
+
+    def append(self, lines: Sequence[Json]) -> None:
+        data = b"".join(encode(line) + b"\n" for line in lines)
+        written = 0
+        with _explained(self._path):
+            try:
+                while written < len(data):
+                    written += os.write(self._fd, data[written:])
+            except OSError:
+                os.ftruncate(self._fd, os.fstat(self._fd).st_size - written)
+                raise
+
+    def sync(self) -> None:
+        with _explained(self._path):
+            os.fsync(self._fd)
+            if not self._entry_is_synced:
+                folder = os.open(self._path.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+                self._entry_is_synced = True
+
+    def close(self) -> None:
+        if self._fd >= 0:
+            os.close(self._fd)
+            self._fd = -1
+
+
+class JsonlStore(Store):
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def create(self, header: Header) -> Journal:
+        path = self.folder(header).with_suffix(".jsonl")
+        draft = path.with_suffix(".new")
+        with _explained(path):
+            for folder in (self._root, path.parent):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A log appears with its header or not at all.
+            draft.touch(0o600)
+            draft.write_bytes(encode(header) + b"\n")
+            draft.replace(path)
+            return FileJournal(path)
+
+    def claim(self, id: str) -> tuple[Header, list[Json], Journal]:
+        path = self._find(id)
+        with _explained(path):
+            journal = FileJournal(path)
+            try:
+                data = path.read_bytes()
+                header, lines = _parse(path, data)
+                if torn := data[data.rfind(b"\n") + 1 :]:
+                    path.with_suffix("").mkdir(mode=0o700, exist_ok=True)
+                    with (path.with_suffix("") / "torn").open("ab") as aside:
+                        aside.write(torn + b"\n")
+                    os.truncate(path, len(data) - len(torn))
+            except BaseException:
+                journal.close()
+                raise
+        return header, lines, journal
+
+    def read(self, id: str) -> tuple[Header, list[Json]]:
+        path = self._find(id)
+        with _explained(path):
+            return _parse(path, path.read_bytes())
+
+    def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
+        places: list[tuple[str, Path]] = []
+        for path in self._root.glob(f"{_workspace_name(cwd) if cwd else '*'}/*.jsonl"):
+            with suppress(FileNotFoundError):
+                places.append((f"{path.stat().st_mtime_ns:020}:{path.stem}", path))
+        summaries: list[Summary] = []
+        last = None
+        for place, path in sorted(places, reverse=True):
+            if (cursor is None or place < cursor) and (summary := _summarise(path)):
+                if len(summaries) == PAGE_SIZE:
+                    return summaries, last
+                summaries.append(summary)
+                last = place
+        return summaries, None
+
+    def delete(self, id: str) -> None:
+        path = self._find(id)
+        with _explained(path):
+            journal = FileJournal(path)
+            try:
+                shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+                path.unlink()
+            finally:
+                journal.close()
+
+    def folder(self, header: Header) -> Path:
+        return self._root / _workspace_name(Path(header.cwd)) / header.id
+
+    def _find(self, id: str) -> Path:
+        if re.fullmatch(r"[\w-]{1,100}", id):
+            for path in self._root.glob(f"*/{id}.jsonl"):
+                return path
+        raise NoSuchSession(id)
+
+
+def _workspace_name(cwd: Path) -> str:
+    real = cwd.resolve()
+    readable = re.sub(r"[^A-Za-z0-9-]", "_", real.name)[:40]
+    return f"{readable}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:12]}"
+
+
+def _parse(path: Path, data: bytes) -> tuple[Header, list[Json]]:
+    lines: list[Json] = []
+    try:
+        for text in data.split(b"\n")[:-1]:
+            line = msgspec.json.decode(text, type=Json)
+            if not lines and line["version"] > FORMAT:
+                raise StoreError(
+                    f"{path} is in format version {line['version']}, and this dsh-acp reads up to "
+                    f"version {FORMAT}. Upgrade dsh-acp to open it."
+                )
+            if not lines:
+                header = msgspec.convert(line, Header)
+            elif line["seq"] != len(lines) - 1:
+                raise ValueError("its number is out of sequence")
+            lines.append(line)
+        if not lines:
+            raise ValueError("the header is missing")
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise StoreError(
+            f"{path} is damaged at line {len(lines) + 1}: {error}. The file was left as it is. "
+            "Mend that line, or cut the file off before it."
+        ) from None
+    return header, lines[1:]
+
+
+def _summarise(path: Path) -> Summary | None:
+    marker = f'"type":"{Titled.type}"'.encode()
+    with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
+        header = msgspec.json.decode(file.readline(), type=Header)
+        titles = (line for line in islice(file, TITLE_WITHIN_LINES) if marker in line[:80])
+        line = next(titles, b"")
+        title = json.loads(line)["data"]["title"] if line.endswith(b"\n") else ""
+        updated = os.fstat(file.fileno()).st_mtime_ns // 1_000_000
+        return None if header.parent else Summary(header, title, updated)
+    return None
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot use the session log {path}: {error.strerror}. "
+            "Free some space or fix the folder's permissions, then try again."
+        ) from None
+
+
+def apply(ctx: Context) -> None:
+    ctx.provide(Store, JsonlStore(ctx[Home].data / "sessions"))

@@ -1,0 +1,31 @@
+"""One HTTP client for the process, so that every request can reuse a connection."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.http import Http
+
+if TYPE_CHECKING:
+    import httpx
+
+provides = (Http,)
+
+
+class SharedClient(Http):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._client: httpx.AsyncClient | None = None
+
+    def client(self) -> httpx.AsyncClient:
+        if self._client is None:
+            client: httpx.AsyncClient = import_module(".client", __name__).make_client()
+            self._ctx.effect(client.aclose)
+            self._client = client
+        return self._client
+
+
+def apply(ctx: Context) -> None:
+    ctx.provide(Http, SharedClient(ctx))

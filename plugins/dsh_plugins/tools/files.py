@@ -1,0 +1,98 @@
+"""`read`, `write` and `edit`. A file is changed only from the state that the model last saw."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams import text
+from dsh_acp.seams.events import Event
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Intent, ToolError, Tools
+
+needs = (Tools, Files, Session)
+
+MAX_LINES = 2000
+
+FilePath = Annotated[str, Meta(description="Absolute, or relative to the workspace")]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class FileSeen(Event, frozen=True):
+    type = "file/seen"
+    path: str
+    hash: str
+
+
+def apply(ctx: Context) -> None:
+    tools, files, session = ctx[Tools], ctx[Files], ctx[Session]
+    seen: dict[str, str] = {}
+    session.watch(ctx, FileSeen, lambda event: seen.update({event.path: event.hash}))
+
+    def note_seen(path: Path, data: bytes) -> None:
+        session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest()))
+
+    async def current(path: Path) -> bytes | None:
+        try:
+            return await files.read(path)
+        except FileNotFoundError:
+            return None
+
+    def require_seen(path: Path, data: bytes) -> None:
+        if str(path) not in seen:
+            raise ToolError(f"Read {session.label(path)} before changing it.")
+        if seen[str(path)] != hashlib.sha256(data).hexdigest():
+            raise ToolError(f"{session.label(path)} has changed since you read it. Read it again.")
+
+    def change(path: Path, old: bytes | None, new: bytes) -> Intent:
+        name = session.label(path)
+
+        async def run() -> str:
+            if await current(path) != old:
+                raise ToolError(f"{name} changed while this waited for approval. Read it again.")
+            await files.write(path, new)
+            note_seen(path, saved := await files.read(path))
+            formatted = " It was reformatted on saving; read it before editing it again."
+            return f"{'Created' if old is None else 'Changed'} {name}.{formatted * (saved != new)}"
+
+        diff, line = text.diff(path, old, new)
+        title = f"{'Create' if old is None else 'Edit'} {name}"
+        return Intent(title, run, writes=(path,), diffs=(diff,), line=line)
+
+    @tools.add(ctx, kind="read")
+    async def read(
+        file_path: FilePath, offset: Positive = 1, limit: Positive = MAX_LINES
+    ) -> Intent:
+        """Read `limit` lines of a file, numbered, from line `offset`."""
+        path = session.path(file_path)
+
+        async def run() -> str:
+            data = await files.read(path)
+            page = text.numbered(data, offset, limit)
+            note_seen(path, data)
+            return page
+
+        lines = f" (lines {offset}-{offset + limit - 1})" * ((offset, limit) != (1, MAX_LINES))
+        return Intent(f"Read {session.label(path)}{lines}", run, reads=(path,), line=offset)
+
+    @tools.add(ctx, kind="edit")
+    async def write(file_path: FilePath, content: str) -> Intent:
+        """Create a file, or replace one that you have read. For part of a file, use `edit`."""
+        path = session.path(file_path)
+        if (old := await current(path)) is not None:
+            require_seen(path, old)
+        return change(path, old, text.rewrite(old or b"", content))
+
+    @tools.add(ctx, kind="edit")
+    async def edit(
+        file_path: FilePath, old_string: str, new_string: str, replace_all: bool = False
+    ) -> Intent:
+        """Replace text in a file that you have read. `old_string` must match exactly, without the
+        line numbers, and only once unless `replace_all` is set."""
+        path = session.path(file_path)
+        old = await files.read(path)
+        require_seen(path, old)
+        return change(path, old, text.replace(old, old_string, new_string, replace_all))

@@ -1,0 +1,46 @@
+"""The table of a session's tools. Every call to one goes through `calls`."""
+
+from collections.abc import Callable, Mapping
+
+from dsh_acp.kernel import Context, Registry
+from dsh_acp.seams.events import ToolKind
+from dsh_acp.seams.messages import new_call_id
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Batch, Call, F, Intent, Result, Tool, Tools
+from dsh_plugins.tools.pipeline.calls import OrderedBatch, Prepared, carry_out
+from dsh_plugins.tools.pipeline.functions import tool_from
+
+needs = (Session,)
+provides = (Tools,)
+
+
+class ToolTable(Tools):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._tools: Registry[Tool] = Registry()
+
+    @property
+    def offered(self) -> Mapping[str, Tool]:
+        return self._tools
+
+    def add(
+        self, ctx: Context, *, kind: ToolKind = "other", title: str = "", effect: str = ""
+    ) -> Callable[[F], F]:
+        def decorate(function: F) -> F:
+            self.register(ctx, tool_from(function, kind, title, effect))
+            return function
+
+        return decorate
+
+    def register(self, ctx: Context, tool: Tool) -> None:
+        self._tools.add(ctx, tool.name, tool)
+
+    def batch(self) -> Batch:
+        return OrderedBatch(self._ctx, self._tools)
+
+    async def perform(self, name: str, kind: ToolKind, intent: Intent) -> Result:
+        return await carry_out(self._ctx, Prepared(Call(new_call_id(), name, {}), kind, intent))
+
+
+def apply(ctx: Context) -> None:
+    ctx.provide(Tools, ToolTable(ctx))

@@ -1,0 +1,99 @@
+"""Python functions as tools: the signature is the schema, and the docstring is the description."""
+
+import inspect
+import json
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.events import ToolKind
+from dsh_acp.seams.messages import ToolSpec
+from dsh_acp.seams.tools import Call, Intent, Result, Tool, ToolError
+
+
+class _Shape(Struct, frozen=True):
+    spec: ToolSpec
+    arguments: type[Struct]
+    call_parameters: list[str]
+    prepares: bool
+
+
+class _Function:
+    """Each session makes its own closures. Those of the same code are equal, and share a schema."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._code = inspect.unwrap(function).__code__
+
+    def __hash__(self) -> int:
+        return id(self._code)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Function) and other._code is self._code
+
+
+def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: str) -> Tool:
+    key = _Function(function)
+
+    async def prepare(call: Call) -> Intent:
+        shape = _shape(key)
+        # Models write null for "not given", and sometimes a number as a string.
+        given = {name: value for name, value in call.arguments.items() if value is not None}
+        try:
+            parsed = msgspec.convert(given, shape.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            raise ToolError(f"Bad arguments for `{call.name}`: {error}") from None
+        arguments = msgspec.structs.asdict(parsed) | dict.fromkeys(shape.call_parameters, call)
+        if shape.prepares:
+            intent: Intent = await function(**arguments)
+            return intent
+
+        async def run() -> Result | str:
+            outcome = function(**arguments)
+            outcome = await outcome if inspect.isawaitable(outcome) else outcome
+            return outcome if isinstance(outcome, Result | str) else encode(outcome).decode()
+
+        return Intent(title or call.name, run, effect=effect)
+
+    return Tool(function.__name__, kind, lambda: _shape(key).spec, prepare)
+
+
+@lru_cache(maxsize=256)
+def _shape(key: _Function) -> _Shape:
+    function = key.function
+    hints = get_type_hints(function, include_extras=True)
+    fields = [
+        (name, hints.get(name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
+        for name, p in inspect.signature(function).parameters.items()
+        if hints.get(name) is not Call
+    ]
+    arguments = msgspec.defstruct("Arguments", fields, kw_only=True)
+    (schema,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
+    parameters = json.loads(encode(_plain(schema, definitions)))
+    spec = ToolSpec(function.__name__, " ".join((function.__doc__ or "").split()), parameters)
+    calls = [name for name, hint in hints.items() if hint is Call]
+    return _Shape(spec, arguments, calls, hints.get("return") is Intent)
+
+
+def _plain(schema: Json, definitions: Json) -> Json:
+    """The schema without references, titles and nulls, which cost tokens and trip some servers."""
+    plain = dict(schema)
+    choices = [choice for choice in plain.pop("anyOf", ()) if choice != {"type": "null"}]
+    if len(choices) == 1:
+        plain = choices[0] | plain
+    elif choices:
+        plain["anyOf"] = [_plain(choice, definitions) for choice in choices]
+    if "$ref" in plain:
+        plain = definitions[plain.pop("$ref")] | plain
+    if "properties" in plain:
+        plain["properties"] = {k: _plain(v, definitions) for k, v in plain["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if isinstance(plain.get(key), dict):
+            plain[key] = _plain(plain[key], definitions)
+    if "enum" in plain and all(isinstance(value, str) for value in plain["enum"]):
+        plain["type"] = "string"
+    return {key: value for key, value in plain.items() if key != "title" and value is not None}
