@@ -1,0 +1,3 @@
+from dsh_acp.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""What clients send. Unknown fields are ignored, and a null is as good as a missing field."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from dsh_acp.acp.peer import BAD_PARAMS, RpcError
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.sessions import Opening
+
+P = TypeVar("P", bound="Params")
+
+
+class Params(Struct, rename="camel"):
+    pass
+
+
+def parse(params: Json, kind: type[P]) -> P:
+    try:
+        return msgspec.convert({k: v for k, v in params.items() if v is not None}, kind)
+    except msgspec.ValidationError as error:
+        raise RpcError(BAD_PARAMS, f"Bad params: {error}") from None
+
+
+class Initialize(Params):
+    protocol_version: int
+    client_capabilities: Any = None
+    client_info: Any = None
+
+
+class Open(Params):
+    cwd: str
+    additional_directories: tuple[str, ...] = ()
+    mcp_servers: tuple[Json, ...] = ()
+    system_prompt: Json | None = None
+
+    def opening(self, id: str | None = None) -> Opening:
+        directories = tuple(map(Path, self.additional_directories))
+        return Opening(Path(self.cwd), id, directories, self.mcp_servers, self.system_prompt)
+
+
+class Reopen(Open, kw_only=True):
+    session_id: str
+
+
+class Listing(Params):
+    cwd: str | None = None
+    cursor: str | None = None
+
+
+class About(Params):
+    session_id: str
+
+
+class Prompt(About):
+    prompt: list[Json]
+
+
+class SetOption(About):
+    config_id: str
+    value: str
+
+
+class SetMode(About):
+    mode_id: str

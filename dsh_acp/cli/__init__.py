@@ -1,0 +1,83 @@
+"""The `dsh-acp` command.
+
+Each subcommand is a module with `configure(parser)` and `async main(arguments) -> int`. Only the
+one that is asked for is imported.
+"""
+
+import argparse
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from pathlib import Path
+
+import anyio
+
+from dsh_acp import __version__
+from dsh_acp.config import find_home
+from dsh_acp.diagnostics import capture_diagnostics
+from dsh_acp.kernel import Failure, did_you_mean
+
+SUBCOMMANDS = {
+    "run": "answer one prompt in the terminal",
+    "demo": "watch the agent fix a failing test; needs no key",
+}
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    name = words.pop(0) if words and not words[0].startswith("-") else None
+    if name and name not in SUBCOMMANDS:
+        sys.exit(f"dsh-acp: there is no command `{name}`.{did_you_mean(name, SUBCOMMANDS)}")
+    command = import_module(f".{name or 'serve'}", __name__)
+    parser = _parser(name, command.__doc__)
+    command.configure(parser)
+    arguments = parser.parse_args(words)
+    capture_diagnostics(find_home(), to_stderr=name is None)
+    status: int | str
+    try:
+        status = anyio.run(_until_terminated, command.main, arguments)
+    except* KeyboardInterrupt:
+        status = 128 + signal.SIGINT
+    except* Failure as failures:
+        status = f"dsh-acp: {Failure.of(failures)}"
+    sys.exit(status)
+
+
+def _parser(name: str | None, description: str | None) -> argparse.ArgumentParser:
+    listing = "".join(f"\n  {command:10}{what}" for command, what in SUBCOMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog=f"dsh-acp {name}" if name else "dsh-acp",
+        description=description,
+        epilog=None if name else f"commands:{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"dsh-acp {__version__}")
+    parser.add_argument(
+        "--patch",
+        action="append",
+        default=[],
+        type=lambda name: Path(name).absolute(),
+        metavar="FILE",
+        help="add a layer of config",
+    )
+    return parser
+
+
+async def _until_terminated(
+    command: Callable[[argparse.Namespace], Awaitable[int]], arguments: argparse.Namespace
+) -> int:
+    """SIGTERM and SIGHUP cancel the command, so that it closes its sessions in good order."""
+    status = 0
+
+    async def watch() -> None:
+        nonlocal status
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP) as signals:
+            status = 128 + await anext(signals)
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(watch)
+        status = await command(arguments)
+        tasks.cancel_scope.cancel()
+    return status

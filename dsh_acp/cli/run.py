@@ -1,0 +1,94 @@
+"""Answer one prompt in the terminal, in the current folder.
+
+The answer goes to standard output, and the work on the way to standard error. Approvals are asked
+on the terminal; without one, they are refused.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TextIO
+
+import anyio
+
+from dsh_acp.acp.peer import Peer
+from dsh_acp.acp.streams import connected_pair
+from dsh_acp.boot import boot
+from dsh_acp.cli import client
+from dsh_acp.cli.flags import add_option_flags, chosen_options, flag_layers
+from dsh_acp.cli.render import Renderer
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.acp import Server
+from dsh_acp.seams.data import Json, encode
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("prompt", nargs="?", default="-", help="default: standard input")
+    add_option_flags(parser)
+    earlier = parser.add_mutually_exclusive_group()
+    earlier.add_argument(
+        "--continue", dest="latest", action="store_true", help="continue the latest session here"
+    )
+    earlier.add_argument("--resume", metavar="ID", help="continue that session")
+    parser.add_argument("--json", action="store_true", help="print ACP updates, one to a line")
+
+
+async def main(arguments: Namespace) -> int:
+    text = arguments.prompt
+    if text == "-":
+        text = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    if not text.strip():
+        raise Failure('Give a prompt: dsh-acp run "PROMPT", or on standard input.')
+    answer = sys.stdout
+    with redirect_stdout(sys.stderr):  # what a plugin prints is no part of the answer
+        stop = await _converse(arguments, text, answer)
+    if stop != "end_turn":
+        raise Failure(f"The turn stopped early: {stop}.")
+    return 0
+
+
+async def _converse(arguments: Namespace, text: str, answer: TextIO) -> str:
+    def print_json(value: Json) -> None:
+        print(encode(value).decode(), file=answer, flush=True)
+
+    def show(update: Json) -> None:
+        if arguments.json:
+            print_json(update)
+        if not arguments.json or update["sessionUpdate"] == "tool_call":  # what may be asked about
+            renderer.show(update)
+
+    renderer = Renderer(answer, sys.stderr)
+    ours, theirs = connected_pair()
+    async with (
+        boot("headless", arguments.patch, flag_layers(arguments)) as scope,
+        anyio.create_task_group() as tasks,
+        ours,
+    ):
+        tasks.start_soon(scope[Server].serve, theirs)
+        async with client.connect(ours, show, client.ask_on_terminal(renderer)) as peer:
+            session = await _open(peer, arguments)
+            try:
+                stop = await client.prompt(peer, session, text)
+            finally:
+                renderer.end_line()
+    if arguments.json:
+        print_json({"sessionId": session, "stopReason": stop})
+    return stop
+
+
+async def _open(peer: Peer, arguments: Namespace) -> str:
+    here: Json = {"cwd": str(Path.cwd())}
+    session: str | None = arguments.resume
+    if arguments.latest:
+        if not (sessions := (await peer.request("session/list", here))["sessions"]):
+            raise Failure("This folder has no session to continue.")
+        session = sessions[0]["sessionId"]
+    if session is None:
+        return str((await peer.request("session/new", here))["sessionId"])
+    await peer.request("session/resume", {**here, "sessionId": session})
+    # An old session keeps its own choices over the config's, so a flag has to choose anew.
+    for id, value in chosen_options(arguments).items():
+        choice = {"sessionId": session, "configId": id, "value": value}
+        await peer.request("session/set_config_option", choice)
+    return session

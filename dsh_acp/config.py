@@ -1,0 +1,104 @@
+"""The layers of config, in order: profile and preset, the user's file, the workspace's, patches,
+the environment, flags."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from dsh_acp.kernel import ConfigError, Layer, Row, did_you_mean, merge
+from dsh_acp.seams.config import Config, Home, Tree
+
+_LAYER_KEYS = ("plugins", "presets", "preset")
+_PRESET_KEYS = ("plugins", "extends", "description")
+
+
+def find_home() -> Home:
+    if folder := os.environ.get("DSH_ACP_HOME"):
+        path = Path(folder).expanduser().resolve()
+        return Home(path, path)
+    folders = import_module("platformdirs").PlatformDirs("dsh-acp")  # slow to import
+    return Home(folders.user_config_path, folders.user_data_path)
+
+
+class LayeredConfig(Config):
+    def __init__(self, home: Home, profile: str, patches: Sequence[Path], flags: Sequence[Layer]):
+        self._home, self._patches, self._flags = home, patches, flags
+        self._profile = _lineage("profile", profile, _built_in("profiles"))
+        self._shorthands: dict[str, str] = self._profile[0].values["shorthands"]
+
+    def resolve(
+        self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
+    ) -> Tree:
+        users = [*self._user_layers(workspace), *above]
+        presets = _built_in("presets") | {
+            name: Layer(layer.origin, {"description": "Your own preset", **table})
+            for layer in users
+            for name, table in layer.tables("presets").items()
+        }
+        named = (layer.values.get("preset") for layer in reversed([*self._profile, *users]))
+        preset = preset or str(next(filter(None, named)))
+        lineage = _lineage("preset", preset, presets)
+        users = [self._spell_out(layer, _LAYER_KEYS) for layer in users]
+        lineage = [self._spell_out(layer, _PRESET_KEYS) for layer in lineage]
+        rows = merge([*self._profile, *lineage, *users])
+        _check(rows, [*presets.values(), *_built_in("profiles").values()])
+        offered = {name: layer.values.get("description") for name, layer in presets.items()}
+        return Tree(
+            preset,
+            {name: str(description) for name, description in offered.items() if description},
+            {id: row for id, row in rows.items() if row.use},
+        )
+
+    def _user_layers(self, workspace: Layer | None) -> Iterator[Layer]:
+        if os.path.exists(file := self._home.config / "config.toml"):
+            yield Layer.read(file)
+        if workspace:
+            yield workspace
+        yield from map(Layer.read, self._patches)
+        if model := os.environ.get("DSH_ACP_MODEL"):
+            yield Layer("DSH_ACP_MODEL", {"model": model})
+        yield from self._flags
+
+    def _spell_out(self, layer: Layer, own_keys: Sequence[str]) -> Layer:
+        """Turn each top-level key, such as `model`, into the row's setting that it stands for."""
+        rows = dict(layer.tables("plugins"))
+        for key, value in layer.values.items():
+            if id := self._shorthands.get(key):
+                rows[id] = {**rows.get(id, {}), key: value}
+            elif key not in own_keys:
+                hint = did_you_mean(key, [*own_keys, *self._shorthands])
+                raise ConfigError(f"{layer.origin}: unknown key `{key}`.{hint}")
+        return Layer(layer.origin, {"plugins": rows})
+
+
+@cache
+def _built_in(folder: str) -> dict[str, Layer]:
+    files = sorted((Path(__file__).parent / folder).glob("*.toml"))
+    return {file.stem: Layer.read(file) for file in files}
+
+
+def _lineage(kind: str, name: str, known: dict[str, Layer]) -> list[Layer]:
+    """A preset or profile, after those that it extends."""
+    names: list[str] = []
+    while name:
+        where = f"{known[names[-1]].origin}: " if names else ""
+        if name in names:
+            raise ConfigError(f"{where}{kind} `{name}` extends itself.")
+        if name not in known:
+            raise ConfigError(f"{where}there is no {kind} `{name}`.{did_you_mean(name, known)}")
+        names.append(name)
+        name = str(known[name].values.get("extends", ""))
+    return [known[name] for name in reversed(names)]
+
+
+def _check(rows: dict[str, Row], others: list[Layer]) -> None:
+    """Refuse a patch for a row that no preset or profile has, since it would do nothing."""
+    known = {id for layer in others for id, row in layer.tables("plugins").items() if "use" in row}
+    for id, row in rows.items():
+        if not row.use and id not in known:
+            hint = did_you_mean(id, known) or " To add a plugin, give it a `use`."
+            raise ConfigError(f"{row.origin()}: there is no plugin row `{id}`.{hint}")
+        if row.scope not in ("process", "session"):
+            raise ConfigError(row.describe('`scope` must be "process" or "session".', "scope"))

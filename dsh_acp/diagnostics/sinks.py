@@ -1,0 +1,31 @@
+"""Where diagnostics go, and how they look."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import structlog
+from structlog.typing import Processor
+
+
+def open_sinks(file: Path, to_stderr: bool) -> Iterator[logging.Handler]:
+    if to_stderr:
+        yield _rendered(logging.StreamHandler(), structlog.dev.ConsoleRenderer(colors=False))
+    with suppress(OSError):  # an unwritable home may be the very thing to report
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        rotating = RotatingFileHandler(file, maxBytes=2**20, backupCount=2, encoding="utf-8")
+        yield _rendered(rotating, structlog.processors.JSONRenderer())
+
+
+def _rendered(handler: logging.Handler, renderer: Processor) -> logging.Handler:
+    processors: list[Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    formatter = structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=processors)
+    handler.setFormatter(formatter)
+    return handler
