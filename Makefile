@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+NPM := tests/interop/node_modules
+SDK := $(CURDIR)/$(NPM)/@agentclientprotocol/sdk
+
+.PHONY: demo test lint format interop ci
+
+demo: $(INSTALLED)
+	$(BIN)/dsh-acp demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -q -n 3
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format --quiet
+
+# Needs Node.js. The protocol's tests run again here, with every frame checked against its schema.
+interop: $(INSTALLED) $(NPM)
+	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 -m interop
+	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 tests/acp
+
+ci: export ACP_SDK = $(SDK)
+ci: $(NPM) lint test interop
+
+$(INSTALLED): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev,web,e2b]'
+	touch $@
+
+$(NPM): tests/interop/package.json
+	npm install --prefix tests/interop --no-package-lock --no-audit --no-fund --loglevel error
+	touch $@

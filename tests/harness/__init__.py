@@ -1,0 +1,19 @@
+"""What tests drive the real process with: a scripted model server and a scripted editor."""
+
+from harness.editor import AgentError, Editor, alive, wait_for
+from harness.model import Model, Reply, call, say, together
+from harness.world import World, need
+
+__all__ = [
+    "AgentError",
+    "Editor",
+    "Model",
+    "Reply",
+    "World",
+    "alive",
+    "call",
+    "need",
+    "say",
+    "together",
+    "wait_for",
+]

@@ -1,0 +1,52 @@
+"""Checks every frame that an agent sent against the protocol's own JSON Schema.
+
+The schema comes from npm, so this is on only when ACP_SDK names that package's folder, as it does
+in `make interop` and in CI.
+"""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+FILES = {1: "schema/v1/schema.json", 2: "schema/v2/schema.json"}
+
+
+def check(editor):
+    assert not editor.noise, "something that is not protocol reached stdout"
+    if "ACP_SDK" not in os.environ:
+        return
+    frames = [frame for _, frame in editor.received]
+    versions = (frame.get("result", {}).get("protocolVersion") for frame in frames)
+    version = next(filter(None, versions), 1)
+    for frame in frames:
+        assert frame["jsonrpc"] == "2.0"
+        if "error" in frame:
+            _validator(version, "Error").validate(frame["error"])
+        elif "result" in frame:
+            if method := editor.methods.get(frame["id"]):
+                validate(version, method, "Response", frame["result"])
+        else:
+            kind = "Request" if "id" in frame else "Notification"
+            validate(version, frame["method"], kind, frame["params"])
+
+
+def validate(version, method, kind, value):
+    [name] = [
+        name
+        for name, definition in _definitions(version).items()
+        if definition.get("x-method") == method and name.endswith(kind)
+    ]
+    _validator(version, name).validate(value)
+
+
+@cache
+def _definitions(version):
+    return json.loads(Path(os.environ["ACP_SDK"], FILES[version]).read_text())["$defs"]
+
+
+@cache
+def _validator(version, name):
+    from jsonschema import Draft202012Validator  # slow to import, and seldom needed
+
+    return Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": _definitions(version)})

@@ -1,0 +1,98 @@
+"""A throw-away home and workspace, and the ways to start the agent in them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import schema
+from harness.editor import Editor
+from harness.model import Model, say
+
+KEY = "sk-scripted-0123456789"
+COMMAND = [sys.executable, "-m", "dsh_acp"]
+
+
+def need(program):
+    """The path of a program. Without it the test is skipped, which in CI is a failure."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+class World(ExitStack):
+    def __init__(self, root: Path):
+        super().__init__()
+        self.root = root
+        self.workspace = root / "my project"
+        self.user_home = root / "home"
+        self.home = root / "agent home"
+        for folder in (self.workspace, self.user_home, self.home):
+            folder.mkdir()
+        self.model = self.enter_context(Model())
+        self.callback(self.model.shutdown)
+        self.env = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(self.user_home),
+            "LANG": "C.UTF-8",
+            "DSH_ACP_HOME": str(self.home),
+            "DEEPSEEK_API_KEY": KEY,
+            "DEEPSEEK_BASE_URL": self.model.url,
+        }
+
+    def write(self, name, content):
+        """Make a file in the workspace, or at an absolute path."""
+        path = self.workspace / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def configure(self, text):
+        """Add to the user's config."""
+        with (self.home / "config.toml").open("a") as file:
+            file.write(f"{text}\n")
+
+    def plugin(self, name, source, settings=""):
+        path = self.write(self.home / f"{name}.py", source)
+        self.configure(f'[plugins.{name}]\nuse = "{path.name}"\n{settings}')
+        return path
+
+    def start(self, *arguments, kind=Editor, **options):
+        """An agent process that has not been spoken to."""
+        editor = kind([*COMMAND, *arguments], self.env, self.workspace, **options)
+        self.callback(schema.check, editor)
+        return self.enter_context(editor)
+
+    def launch(self, *arguments, **capabilities):
+        editor = self.start(*arguments)
+        editor.initialize(**capabilities)
+        return editor
+
+    def open(self, *arguments, **capabilities):
+        editor = self.launch(*arguments, **capabilities)
+        return editor, editor.new_session()
+
+    def turn(self, editor, session, *replies, prompt="Go"):
+        """Run a turn in which the model makes these calls. Gives their results."""
+        self.model.script(*replies, say("Done."))
+        assert editor.prompt(session, prompt) == "end_turn"
+        count = sum(len(reply.calls) for reply in replies)
+        return self.model.requests[-1].results[-count:] if count else []
+
+    def run(self, *arguments, input="", cwd=None):
+        """Run a subcommand to its end."""
+        options = {"env": self.env, "cwd": cwd or self.workspace, "timeout": 100}
+        command = [*COMMAND, *arguments]
+        return subprocess.run(command, input=input, capture_output=True, text=True, **options)
+
+    def log_file(self, session):
+        [path] = self.home.glob(f"sessions/*/{session}.jsonl")
+        return path
+
+    def log(self, session, type=None):
+        """The log's lines after the header, or the data of those of one type."""
+        lines = [json.loads(line) for line in self.log_file(session).read_bytes().splitlines()[1:]]
+        return [line["data"] for line in lines if line["type"] == type] if type else lines
