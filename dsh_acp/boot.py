@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from dsh_acp.config import LayeredConfig, find_home
-from dsh_acp.kernel import Layer, Scope
+from dsh_acp.kernel import ConfigError, Layer, Scope
 from dsh_acp.seams.config import Config, Home
 
 
@@ -17,14 +17,18 @@ async def boot(
 ) -> AsyncIterator[Scope]:
     home = find_home()
     config = LayeredConfig(home, profile, patches, flags)
-    rows = config.resolve().rows_in("process")
+    try:
+        tree = config.resolve()
+    except ConfigError:
+        # An editor shows little of a process that exits. Opening a session reports the error.
+        tree = config.defaults()
     try:
         async with anyio.create_task_group() as tasks:
             scope = Scope(tasks)
             scope.owner.provide(Home, home)
             scope.owner.provide(Config, config)
             try:
-                await scope.load(rows)
+                await scope.load(tree.rows_in("process"))
                 scope.check_required()
                 yield scope
             finally:

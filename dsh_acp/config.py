@@ -37,9 +37,11 @@ class LayeredConfig(Config):
             for layer in users
             for name, table in layer.tables("presets").items()
         }
-        named = (layer.values.get("preset") for layer in reversed([*self._profile, *users]))
-        preset = preset or str(next(filter(None, named)))
-        lineage = _lineage("preset", preset, presets)
+        where = ""
+        if not preset:
+            naming = [layer for layer in (*self._profile, *users) if "preset" in layer.values][-1]
+            preset, where = str(naming.values["preset"]), f"{naming.origin}: "
+        lineage = _lineage("preset", preset, presets, where)
         users = [self._spell_out(layer, _LAYER_KEYS) for layer in users]
         lineage = [self._spell_out(layer, _PRESET_KEYS) for layer in lineage]
         rows = merge([*self._profile, *lineage, *users])
@@ -50,6 +52,10 @@ class LayeredConfig(Config):
             {name: str(description) for name, description in offered.items() if description},
             {id: row for id, row in rows.items() if row.use},
         )
+
+    def defaults(self) -> Tree:
+        """The profile alone, with no layer of the user's."""
+        return Tree("", {}, merge(self._profile))
 
     def _user_layers(self, workspace: Layer | None) -> Iterator[Layer]:
         if os.path.exists(file := self._home.config / "config.toml"):
@@ -79,17 +85,16 @@ def _built_in(folder: str) -> dict[str, Layer]:
     return {file.stem: Layer.read(file) for file in files}
 
 
-def _lineage(kind: str, name: str, known: dict[str, Layer]) -> list[Layer]:
+def _lineage(kind: str, name: str, known: dict[str, Layer], where: str = "") -> list[Layer]:
     """A preset or profile, after those that it extends."""
     names: list[str] = []
     while name:
-        where = f"{known[names[-1]].origin}: " if names else ""
         if name in names:
             raise ConfigError(f"{where}{kind} `{name}` extends itself.")
         if name not in known:
             raise ConfigError(f"{where}there is no {kind} `{name}`.{did_you_mean(name, known)}")
         names.append(name)
-        name = str(known[name].values.get("extends", ""))
+        name, where = str(known[name].values.get("extends", "")), f"{known[name].origin}: "
     return [known[name] for name in reversed(names)]
 
 

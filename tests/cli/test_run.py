@@ -1,0 +1,68 @@
+"""`dsh-acp run` and `dsh-acp demo`."""
+
+import json
+import os
+import pty
+import subprocess
+
+from harness import Reply, call, say
+from harness.world import COMMAND
+
+
+def test_the_answer_goes_to_stdout_and_sessions_continue(world):
+    world.model.script(say("One\x1b[2J"), say("Two"), say("Three"))
+    first = world.run("run", "First")
+    assert (first.returncode, first.stdout) == (0, "One\\x1b[2J\n")
+
+    second = world.run("run", "--continue", "--json", input="\ufeffSecond")
+    *updates, last = map(json.loads, second.stdout.splitlines())
+    assert last["stopReason"] == "end_turn"
+    assert {"type": "text", "text": "Two"} in [update.get("content") for update in updates]
+
+    world.run("run", "--resume", last["sessionId"], "--model", "deepseek/other", "Third")
+    request = world.model.requests[-1]
+    said = [message["content"] for message in request.history]
+    assert [text for text in said if text in ("First", "Second", "Third")] == [
+        "First",
+        "Second",
+        "Third",
+    ]
+    assert request.body["model"] == "other"
+
+
+def test_without_a_terminal_approvals_are_refused_and_failures_fail(world):
+    world.model.script(call("write", file_path="a", content=""), Reply(status=400, error="No good"))
+    result = world.run("run", "Write")
+    assert not (world.workspace / "a").exists()
+    assert "no terminal to ask on" in world.model.requests[-1].results[0]
+    assert result.returncode == 1
+    assert "No good" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_on_a_terminal_the_user_decides(world):
+    world.model.script(*(call("write", file_path=name, content="new\n") for name in "ab"))
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n\n")
+    options = {"env": world.env, "cwd": world.workspace, "capture_output": True, "text": True}
+    result = subprocess.run([*COMMAND, "run", "Write"], stdin=terminal, check=True, **options)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "+new" in result.stderr and "[1] Allow" in result.stderr
+    assert [path.name for path in world.workspace.iterdir()] == ["a"]
+
+
+def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):
+    del world.env["DEEPSEEK_API_KEY"]
+    world.env["TMPDIR"] = str(world.workspace)
+    result = world.run("demo")
+    assert result.returncode == 0, result.stderr
+    assert "scripted" in result.stdout.splitlines()[0]
+    assert result.stdout.index("FAILED") < result.stdout.index("the tests pass")
+    assert not world.model.requests
+
+
+def test_the_live_demo_uses_the_model_and_fails_if_that_fixes_nothing(world):
+    world.env["TMPDIR"] = str(world.workspace)
+    result = world.run("demo", "--live")
+    assert (result.returncode, len(world.model.requests)) == (1, 1)
+    assert "still fail" in result.stdout

@@ -1,0 +1,61 @@
+"""`read`, `glob` and `grep`."""
+
+import os
+
+from harness import Reply, call
+
+
+def test_read_pages_and_explains(world):
+    world.write("long.txt", "".join(f"line {n}\r\n" for n in range(1, 3001)))
+    world.write("image.bin", b"\0\1\2")
+    os.mkfifo(world.workspace / "pipe")
+    editor, session = world.open()
+    first, page, binary, pipe, missing = world.turn(
+        editor,
+        session,
+        call("read", file_path="long.txt", limit=None),
+        call("read", file_path="long.txt", offset="2999", limit=5),
+        *(call("read", file_path=name) for name in ("image.bin", "pipe", "missing")),
+    )
+    assert first.endswith("2000\tline 2000\n(The file has 3000 lines. Read on with offset=2001.)")
+    assert page == "2999\tline 2999\n3000\tline 3000"
+    assert "binary" in binary
+    assert pipe.startswith("Not a regular file")
+    assert missing == f"No such file or directory: {world.workspace}/missing"
+
+
+def test_search_honours_ignore_files_and_takes_patterns_as_text(world):
+    for name in ("src/a.py", "src/deep/b b.ts", ".github/c.yml", "build/d.py", "e.log", ".git/f"):
+        world.write(name, "first\r\n--needle: 1\r\n")
+    world.write(".gitignore", "build/\n*.log\n")
+    world.write("many.txt", "hay\n" * 500)
+    world.env["PATH"] = "/nowhere"
+    editor, session = world.open()
+    braces, name, ignored, everywhere, included, one, bad, many = world.turn(
+        editor,
+        session,
+        call("glob", pattern="src/**/*.{py,ts}"),
+        call("glob", pattern="*.py"),
+        call("glob", pattern="*.log"),
+        call("grep", pattern="--needle"),
+        call("grep", pattern="needle", include="*.ts", path="src"),
+        call("grep", pattern="^f", path="src/a.py"),
+        call("grep", pattern="("),
+        call("grep", pattern="hay"),
+    )
+    assert (braces, name, ignored) == ("src/a.py\nsrc/deep/b b.ts", "src/a.py", "Nothing found.")
+    files = [line.partition(":")[0] for line in everywhere.splitlines()]
+    assert files == [".github/c.yml", "src/a.py", "src/deep/b b.ts"]
+    assert (included, one) == ("src/deep/b b.ts:2:--needle: 1", "src/a.py:1:first")
+    assert "regex parse error" in bad
+    assert many.endswith("many.txt:200:hay\n(There are more. Narrow the search.)")
+
+
+def test_a_bad_call_is_explained_to_the_model(world):
+    editor, session = world.open()
+    unknown, bare, wrong = world.turn(
+        editor, session, call("reed"), call("read"), Reply(calls=[("read", ["a"])])
+    )
+    assert unknown == "There is no tool `reed`. Did you mean `read`?"
+    assert "missing required field `file_path`" in bare
+    assert "must be a JSON object" in wrong
