@@ -11,6 +11,10 @@ from dsh_acp.seams.messages import AssistantMessage, Request
 
 OnChunk = Callable[[Chunk], Awaitable[None]]
 
+Fault = Literal["passing", "overflow", "image", "reasoning", "final"]
+"""What might cure an error: waiting, a shorter history, dropping the images, dropping the signed
+reasoning, or nothing that the program can do."""
+
 
 class AuthRequired(Failure):
     """No provider can be used until the user sets one up."""
@@ -20,12 +24,14 @@ class ModelError(Failure):
     def __init__(
         self,
         message: str,
-        kind: Literal["passing", "overflow", "final"] = "final",
+        kind: Fault = "final",
         retry_after: float | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.status = status
 
 
 class ModelInfo(Struct, frozen=True):

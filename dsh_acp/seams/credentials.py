@@ -1,0 +1,62 @@
+"""What a login leaves behind, and the providers that one can log in to.
+
+Both are read when they are asked, so a login in another process takes effect at once.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.seams.data import Data
+
+
+def variable(provider: str, suffix: str = "API_KEY") -> str:
+    """The name of one of a provider's environment variables."""
+    return re.sub(r"\W", "_", f"{provider}_{suffix}").upper()
+
+
+class Pick(Data, frozen=True):
+    """The model that the user picked at login. Config and the environment override it."""
+
+    model: str
+    """As `provider/id`."""
+    base_url: str = ""
+    """Where its server is, if not at the provider's usual address."""
+
+
+class Credentials(Protocol):
+    """Each method raises `Failure` if the stored file is damaged or cannot be written."""
+
+    def key(self, provider: str) -> str:
+        """From the environment, or else the stored one, or else ""."""
+
+    def picked(self) -> Pick | None: ...
+
+    def store(self, provider: str, key: str) -> None: ...
+
+    def pick(self, pick: Pick) -> None: ...
+
+    def forget(self, provider: str | None = None) -> None:
+        """Drop a provider's stored key and picked model, or those of all providers."""
+
+
+class ProviderInfo(Struct, frozen=True):
+    name: str
+    base_url: str
+    needs_key: bool
+    local: bool
+    default_model: str
+    """Its id without the provider, or "" if the server has to be asked."""
+
+
+class Providers(Protocol):
+    def known(self) -> Sequence[ProviderInfo]:
+        """The built-in ones and the user's own, in order of preference."""
+
+    async def models(self, provider: str, *, key: str = "", base_url: str = "") -> list[str]:
+        """Ask a server for its models' ids, with this key and address in place of the usual ones.
+
+        Raises `ModelError`, whose `status` is 401 or 403 if the key was refused.
+        """
