@@ -2,20 +2,55 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 
 class Traits(Struct, frozen=True):
+    # What a client says of itself.
+    files: bool = False
+    """Reads and writes files for us."""
     terminal: bool = False
     """Shows a command's output live, in a terminal that we feed."""
+    forms: bool = False
+    """Shows a form of questions."""
+    login_by_arguments: bool = False
+    """Signs in by running our own command again, in a terminal, with more arguments."""
+    login_by_command: bool = False
+    """Signs in by running a whole command that we give: the older form of the above."""
+
+    # What is known of it.
     first_line: int = 1
     """The number of a file's first line, in a location."""
+    damages_files: bool = False
+    """Adds or drops a last newline, changes line endings, or discards unsaved text."""
+    names_options: bool = True
+    """Labels a permission option with its name, and not by its kind."""
+    appends_content: bool = False
+    """Adds the content of an update to a card, where others replace what was there."""
+
+
+# By the first word of `clientInfo.name`. Avante sends none, and by default nor does CodeCompanion.
+KNOWN = {
+    "zed": Traits(first_line=0),
+    "codecompanion": Traits(damages_files=True, names_options=False),
+    "avante": Traits(damages_files=True, names_options=False),
+    "": Traits(damages_files=True, names_options=False),
+    "agentic": Traits(appends_content=True),
+}
 
 
 def traits_of(info: Any, capabilities: Any) -> Traits:
-    return Traits(
-        terminal=bool(_at(capabilities, "_meta", "terminal_output")),
-        first_line=0 if _at(info, "name") == "zed" else 1,
+    def offers(*keys: str) -> bool:
+        return _at(capabilities, *keys) not in (None, False)
+
+    name = str(_at(info, "name") or "").lower().replace(".", " ").partition(" ")[0]
+    return structs.replace(
+        KNOWN.get(name, Traits()),
+        files=offers("fs", "readTextFile") and offers("fs", "writeTextFile"),
+        terminal=offers("_meta", "terminal_output"),
+        forms=offers("elicitation", "form"),
+        login_by_arguments=offers("auth", "terminal"),
+        login_by_command=offers("_meta", "terminal-auth"),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import anyio
 
-from dsh_acp.acp import pickers
+from dsh_acp.acp import forms, pickers
 from dsh_acp.acp.connection import Connection
 from dsh_acp.acp.peer import RpcError
 from dsh_acp.acp.updates_v1 import Updates
@@ -14,7 +14,7 @@ from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import OptionSet, Record, ToolCalled
 from dsh_acp.seams.options import Options, OptionsChanged
 from dsh_acp.seams.session import CatchUp, Session
-from dsh_acp.seams.user import Answer, Unanswered, User
+from dsh_acp.seams.user import Answer, Question, Unanswered, User
 
 # Zed drops what comes right after the reply that opens a session, and then refuses every command.
 ANNOUNCE_AFTER_SECONDS = 0.1
@@ -37,7 +37,7 @@ class Panel(User):
 
     def begin(self, *, replay: bool) -> None:
         """Start following the log, after showing what is in it if asked to."""
-        self._updates = Updates(self._traits)
+        self._updates = Updates(self._traits, self._session.blob)
         for update in self._updates.replay(record.event for record in self._session.records):
             if replay:
                 self._send(update)
@@ -66,6 +66,13 @@ class Panel(User):
             case {"outcome": "selected", "optionId": id} if any(id == a.id for a in answers):
                 return str(id)
         raise Unanswered("the editor's answer was not one of the options")
+
+    async def ask(self, card: ToolCalled, questions: Sequence[Question]) -> list[str]:
+        if self._traits.forms:
+            return await forms.ask(self._peer, self._session.id, card.id, questions)
+        if not self._traits.names_options:
+            raise Unanswered("this editor has no dialog for questions")
+        return await super().ask(card, questions)
 
     def _show(self, record: Record) -> None:
         if self._updates:

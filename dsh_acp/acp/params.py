@@ -1,7 +1,7 @@
 """What clients send. Unknown fields are ignored, and a null is as good as a missing field."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -30,6 +30,16 @@ class Initialize(Params):
     client_info: Any = None
 
 
+class TextBlock(Params):
+    type: Literal["text"]
+    text: str
+
+
+class SystemPrompt(Params):
+    mode: Literal["append"]
+    content: list[TextBlock]
+
+
 class Open(Params):
     cwd: str
     additional_directories: tuple[str, ...] = ()
@@ -38,6 +48,11 @@ class Open(Params):
 
     def opening(self, id: str | None = None) -> Opening:
         directories = tuple(map(Path, self.additional_directories))
+        for directory in directories:
+            if not directory.is_absolute():
+                raise RpcError(BAD_PARAMS, f"An additional directory is not absolute: {directory}")
+        if self.system_prompt is not None:
+            parse(self.system_prompt, SystemPrompt)
         return Opening(Path(self.cwd), id, directories, self.mcp_servers, self.system_prompt)
 
 

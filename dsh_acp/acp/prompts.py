@@ -1,32 +1,88 @@
-"""From the content blocks of a prompt to what the model reads."""
+"""From the content blocks of a prompt to what the model reads, and back for a reload."""
 
-from urllib.parse import unquote
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterator
+from urllib.parse import parse_qs, unquote
 
+from dsh_acp.acp import wrapping
 from dsh_acp.acp.peer import BAD_PARAMS, RpcError
+from dsh_acp.kernel import Failure, Scope
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Prompted
-from dsh_acp.seams.messages import Text
+from dsh_acp.seams.images import Images
+from dsh_acp.seams.messages import Image, Part, Text
+from dsh_acp.seams.session import Session
+
+MAX_ATTACHMENT_CHARACTERS = 200_000
+
+# Neovim's clients do not encode paths, so a `?` or a `#` may be part of a name.
+_FILE = re.compile(r"file://(.*?)(?:\?(\w+=[^#?/]*))?(?:#L(\d+)(?:[:-]L?(\d+))?)?", re.DOTALL)
 
 
-def prompted(blocks: list[Json]) -> Prompted:
+def prompted(blocks: list[Json], scope: Scope) -> Prompted:
     if not blocks:
         raise RpcError(BAD_PARAMS, "The prompt is empty.")
-    content = tuple(map(_part, blocks))
-    texts = [block["text"] for block in blocks if block["type"] == "text"]
-    plain = len(texts) == len(blocks)
-    return Prompted(content, "".join(texts), () if plain else tuple(blocks))
+    blocks = wrapping.unwrapped(blocks, has_history=bool(scope[Session].transcript.messages))
+    content = tuple(_part(block, scope) for block in blocks)
+    plain = all(block["type"] == "text" for block in blocks)
+    shown = () if plain else tuple(map(_logged, blocks, content))
+    return Prompted(content, wrapping.typed(blocks), shown)
 
 
-def _part(block: Json) -> Text:
+def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[Json]:
+    """The prompt's blocks. Without a way to get blobs, a word stands for each image."""
+    for block in prompt.blocks or [_logged({}, part) for part in prompt.content]:
+        if block["type"] != "image":
+            yield block
+            continue
+        try:
+            data = b64encode(blob(block["blob"])).decode() if blob else ""
+        except OSError:
+            data = ""
+        image = {"type": "image", "mimeType": block["mimeType"], "data": data}
+        yield image if data else {"type": "text", "text": "(image)"}
+
+
+def _logged(block: Json, part: Part) -> Json:
+    if isinstance(part, Image):
+        return {"type": "image", "mimeType": part.media_type, "blob": part.blob}
+    return block or {"type": "text", "text": part.text}
+
+
+def _part(block: Json, scope: Scope) -> Part:
     match block:
         case {"type": "text", "text": str(text)}:
             return Text(text)
+        case {"type": "image", "data": str(data)}:
+            return _image(data, scope)
         case {"type": "resource", "resource": {"uri": str(uri), "text": str(text)}}:
+            if len(text) > MAX_ATTACHMENT_CHARACTERS:
+                text = f"{text[:MAX_ATTACHMENT_CHARACTERS]}\n(The rest is left out.)"
             return Text(f"<attachment from={_place(uri)!r}>\n{text}\n</attachment>")
-        case {"type": "resource_link", "uri": str(uri)}:
+        case {"type": "resource", "resource": {"blob": str(data), "mimeType": str(kind)}} if (
+            kind.startswith("image/")
+        ):
+            return _image(data, scope)
+        case {"type": "resource_link", "uri": str(uri)} | {"resource": {"uri": str(uri)}}:
             return Text(f"@{_place(uri)}")
     raise RpcError(BAD_PARAMS, f"This `{block.get('type')}` block of the prompt is not supported.")
 
 
+def _image(data: str, scope: Scope) -> Image:
+    try:
+        return scope[Images].admit(b64decode(data))
+    except ValueError:
+        raise RpcError(BAD_PARAMS, "An image in the prompt is not in base64.") from None
+    except Failure as failure:
+        raise RpcError(BAD_PARAMS, str(failure)) from None
+
+
 def _place(uri: str) -> str:
-    return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
+    """A file, a folder, a selection or a symbol, as `path:first-last (symbol)`."""
+    if not (file := _FILE.fullmatch(uri)):
+        return uri
+    path, query, first, last = file.groups()
+    lines = f":{first}-{last or first}" if first else ""
+    symbol = "".join(f" ({name})" for name in parse_qs(query or "").get("symbol", ()))
+    return unquote(path) + lines + symbol

@@ -1,23 +1,25 @@
 """The log as an ACP v1 client sees it: a pure fold that serves a live turn and a reload alike."""
 
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from dsh_acp.acp.clients import Traits
+from dsh_acp.acp.prompts import as_sent
 from dsh_acp.seams import events, markdown
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Event
-from dsh_acp.seams.messages import Text, text_of
+from dsh_acp.seams.messages import text_of
 
 MAX_CARD_CHARACTERS = 10_000
+MAX_PROGRESS_CHARACTERS = 2000
 
 
 class Updates:
-    def __init__(self, traits: Traits) -> None:
-        self._traits = traits
+    def __init__(self, traits: Traits, blob: Callable[[str], bytes] | None = None) -> None:
+        self._traits, self._blob = traits, blob
         self._cards: dict[str, events.ToolCalled] = {}
-        self._progress: dict[str, list[str]] = {}
+        self._progress: dict[str, str] = {}
         self._cost: float | None = None
         self._context: Json | None = None
         self._after_text = False
@@ -26,7 +28,7 @@ class Updates:
         """The updates for a whole log, with the user's side and with chunks joined."""
         for event in _with_chunks_joined(history):
             if isinstance(event, events.Prompted):
-                for block in event.blocks or _blocks(event):
+                for block in as_sent(event, self._blob):
                     yield {"sessionUpdate": "user_message_chunk", "content": block}
             yield from self.feed(event)
 
@@ -96,16 +98,25 @@ class Updates:
         return {"content": terminal} if self._has_terminal(call) else {}
 
     def _output(self, call: events.ToolCalled, text: str) -> Iterator[Json]:
-        self._progress.setdefault(call.id, []).append(text)
+        progress = self._progress.get(call.id, "") + text
+        self._progress[call.id] = progress[-MAX_PROGRESS_CHARACTERS:]
         if self._has_terminal(call):
             output = {"terminal_id": call.id, "data": text}
             yield _change(call.id, _meta={"terminal_output": output})
+        elif call.workdir is None and not self._traits.appends_content:
+            yield _change(call.id, content=_content(call, self._steps_so_far(call)))
+
+    def _steps_so_far(self, call: events.ToolCalled) -> str:
+        """A command's output is its result. Any other call's is progress, shown above that."""
+        progress = self._progress.get(call.id) if call.workdir is None else None
+        return markdown.block(progress) if progress else ""
 
     def _result(self, call: events.ToolCalled, result: events.ToolFinished) -> Iterator[Json]:
         status, text = "failed" if result.failed else "completed", text_of(result.content)
         if not self._has_terminal(call):
             said = "" if call.diffs and not result.failed else markdown.block(_capped(text))
-            yield _change(call.id, status=status, content=_content(call, said, result.note))
+            content = _content(call, self._steps_so_far(call), said, result.note)
+            yield _change(call.id, status=status, content=content)
         else:
             if result.exit_code is None:  # refused or stopped, which the last line explains
                 last = text.rpartition("\n")[2] if call.id in self._progress else text
@@ -139,10 +150,6 @@ def _with_chunks_joined(history: Iterable[Event]) -> Iterator[Event]:
             yield from run
         else:
             yield events.Chunk("".join(e.text for e in run if isinstance(e, events.Chunk)), thought)
-
-
-def _blocks(prompt: events.Prompted) -> list[Json]:
-    return [_text(part.text) for part in prompt.content if isinstance(part, Text)]
 
 
 def _text(text: str) -> Json:

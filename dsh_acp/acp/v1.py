@@ -6,6 +6,7 @@ import anyio
 
 from dsh_acp import __version__
 from dsh_acp.acp import params, pickers
+from dsh_acp.acp.buffers_v1 import Buffers
 from dsh_acp.acp.clients import traits_of
 from dsh_acp.acp.connection import Connection, Methods
 from dsh_acp.acp.panel_v1 import Panel
@@ -14,14 +15,18 @@ from dsh_acp.acp.prompts import prompted
 from dsh_acp.kernel import Context, Failure, Scope
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 
 CAPABILITIES = {
     "loadSession": True,
-    "promptCapabilities": {"embeddedContext": True},
-    "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, "delete": {}},
+    "promptCapabilities": {"embeddedContext": True, "image": True},
+    "sessionCapabilities": {
+        name: {}
+        for name in ("list", "resume", "close", "delete", "additionalDirectories", "systemPrompt")
+    },
 }
 
 
@@ -59,7 +64,7 @@ class Protocol:
         scope = self._connection.scope(asked.session_id)
         agent = scope[Agent]
         scope[Panel].note_prompt()
-        scope[Session].append(prompted(asked.prompt))
+        scope[Session].append(prompted(asked.prompt, scope))
         turn = agent.start()
         try:
             stop = await turn.wait()
@@ -83,6 +88,8 @@ class Protocol:
     async def _open(self, opening: Opening, *, replay: bool) -> Scope:
         def attach(ctx: Context) -> None:
             Panel(ctx, self._connection)
+            if self._connection.traits.files:
+                ctx.provide(Editor, Buffers(self._connection, ctx[Session].id))
 
         scope = await self._connection.open(opening, attach)
         scope[Panel].begin(replay=replay)

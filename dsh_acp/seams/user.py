@@ -19,6 +19,17 @@ class Answer(Struct, frozen=True):
     kind: Literal["allow_once", "allow_always", "reject_once", "reject_always"]
 
 
+class Suggestion(Struct, frozen=True):
+    label: str
+    description: str = ""
+
+
+class Question(Struct, frozen=True):
+    question: str
+    options: tuple[Suggestion, ...] = ()
+    multi_select: bool = False
+
+
 class User(Protocol):
     @property
     def sees_unprompted_turns(self) -> bool:
@@ -28,3 +39,20 @@ class User(Protocol):
         self, card: ToolCalled, answers: Sequence[Answer], note: str = ""
     ) -> str | None:
         """The id of the answer picked on a call's card, or None if the dialog was dismissed."""
+
+    async def ask(self, card: ToolCalled, questions: Sequence[Question]) -> list[str]:
+        """The answer to each question in words, or "" for one that got none.
+
+        Unless overridden it uses `choose`, so it can put only questions with a single pick.
+        """
+        return [await _pick(self, card, question) for question in questions]
+
+
+async def _pick(user: User, card: ToolCalled, question: Question) -> str:
+    if question.multi_select or not question.options:
+        return ""
+    labels = {f"option_{n}": option.label for n, option in enumerate(question.options, start=1)}
+    answers = [Answer(id, label, "allow_once") for id, label in labels.items()]
+    answers.append(Answer("reject_once", "Something else", "reject_once"))
+    meanings = "".join(f"\n- {o.label}: {o.description}" for o in question.options if o.description)
+    return labels.get(await user.choose(card, answers, question.question + meanings) or "", "")

@@ -8,14 +8,18 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context
 from dsh_acp.seams import text
-from dsh_acp.seams.events import Event
+from dsh_acp.seams.events import Event, Prompted
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.images import Images
+from dsh_acp.seams.messages import Text
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Intent, ToolError, Tools
+from dsh_acp.seams.tools import Intent, Result, ToolError, Tools
 
 needs = (Tools, Files, Session)
+wants = (Images,)
 
 MAX_LINES = 2000
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 
 FilePath = Annotated[str, Meta(description="Absolute, or relative to the workspace")]
 Positive = Annotated[int, Meta(ge=1)]
@@ -41,11 +45,18 @@ def apply(ctx: Context) -> None:
         except FileNotFoundError:
             return None
 
+    def was_attached(data: bytes) -> bool:
+        """Whether the last prompt held this very text, which makes reading it a wasted step."""
+        prompt, whole = session.last(Prompted), f">\n{text.decode(data)}\n</attachment>"
+        parts = prompt.content if prompt else ()
+        return any(isinstance(part, Text) and part.text.endswith(whole) for part in parts)
+
     def require_seen(path: Path, data: bytes) -> None:
-        if str(path) not in seen:
-            raise ToolError(f"Read {session.label(path)} before changing it.")
-        if seen[str(path)] != hashlib.sha256(data).hexdigest():
+        if seen.get(str(path)) == hashlib.sha256(data).hexdigest() or was_attached(data):
+            return
+        if str(path) in seen:
             raise ToolError(f"{session.label(path)} has changed since you read it. Read it again.")
+        raise ToolError(f"Read {session.label(path)} before changing it.")
 
     def change(path: Path, old: bytes | None, new: bytes) -> Intent:
         name = session.label(path)
@@ -66,11 +77,13 @@ def apply(ctx: Context) -> None:
     async def read(
         file_path: FilePath, offset: Positive = 1, limit: Positive = MAX_LINES
     ) -> Intent:
-        """Read `limit` lines of a file, numbered, from line `offset`."""
+        """Read `limit` lines of a file, numbered, from line `offset`. Also shows an image."""
         path = session.path(file_path)
 
-        async def run() -> str:
+        async def run() -> Result | str:
             data = await files.read(path)
+            if path.suffix.lower() in IMAGE_SUFFIXES and (images := ctx.get(Images)):
+                return Result((Text(f"The image {session.label(path)}:"), images.admit(data)))
             page = text.numbered(data, offset, limit)
             note_seen(path, data)
             return page

@@ -1,0 +1,50 @@
+"""Questions as one form, which the protocol calls an elicitation."""
+
+from collections.abc import Sequence
+
+from dsh_acp.acp.peer import Peer, RpcError
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.user import Question, Unanswered
+
+
+async def ask(peer: Peer, session: str, call: str, questions: Sequence[Question]) -> list[str]:
+    fields = [_fields(f"question_{n}", question) for n, question in enumerate(questions, start=1)]
+    properties = {name: field for group in fields for name, field in group.items()}
+    form = {
+        "mode": "form",
+        "sessionId": session,
+        "toolCallId": call,
+        "message": "The agent needs your answer to go on.",
+        "requestedSchema": {"type": "object", "properties": properties},
+    }
+    try:
+        response = await peer.request("elicitation/create", form)
+    except RpcError as error:
+        raise Unanswered(str(error)) from None
+    match response:
+        case {"action": "accept", "content": dict(filled)}:
+            return [_words([filled.get(name) for name in group]) for group in fields]
+    return [""] * len(questions)
+
+
+def _fields(name: str, question: Question) -> Json:
+    """The question's options, and always a place for an answer that is not among them."""
+    if not question.options:
+        return {name: {"type": "string", "title": question.question}}
+    choices = [
+        {"const": option.label, "title": option.label}
+        | ({"description": option.description} if option.description else {})
+        for option in question.options
+    ]
+    several = {"type": "array", "items": {"anyOf": choices}}
+    picker: Json = several if question.multi_select else {"type": "string", "oneOf": choices}
+    return {
+        name: picker | {"title": question.question},
+        f"{name}_other": {"type": "string", "title": "Something else"},
+    }
+
+
+def _words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(filter(None, map(_words, value)))
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,57 @@
+"""Finding the user's own words among those that an editor adds to a prompt.
+
+Zed splits them at each mention. CodeCompanion puts rule files and shared files in blocks of their
+own. Avante sends the last few messages again, newest first and each in tags.
+"""
+
+import re
+from urllib.parse import unquote
+
+from dsh_acp.seams.data import Json
+
+_AVANTE = re.compile(r"<previous_user_message>(.*)</previous_user_message>\s*", re.DOTALL)
+_AVANTE_EXTRAS = ("<previous_user_message>", "<system_context>")
+_ADDED = (*_AVANTE_EXTRAS, "<selected_code>", "Sharing the following file as context: ")
+_COMMAND = re.compile(r"/[\w:-]+(\s|$)")
+
+
+def unwrapped(blocks: list[Json], *, has_history: bool) -> list[Json]:
+    """The blocks with Avante's request last and bare, and no messages that the model has seen."""
+    for at, block in enumerate(blocks):
+        if tagged := _AVANTE.fullmatch(_text(block)):
+            others = blocks[:at] + blocks[at + 1 :]
+            kept = [b for b in others if not (has_history and _text(b).startswith(_AVANTE_EXTRAS))]
+            return [*kept, {"type": "text", "text": tagged[1]}]
+    return blocks
+
+
+def typed(blocks: list[Json]) -> str:
+    """The last run of text and mentions, or the first if that is a command."""
+    runs: list[str] = [""]
+    after_text = False
+    for block in blocks:
+        text = _text(block)
+        if text.startswith(_ADDED):
+            continue
+        if text and after_text:
+            runs.append("")
+        # A mention ahead of all text is an attachment, and must not hide a command.
+        runs[-1] += text or (_mention(block) if runs[-1] else "")
+        after_text = bool(text)
+    return runs[0] if _COMMAND.match(runs[0]) else runs[-1]
+
+
+def _text(block: Json) -> str:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+    return ""
+
+
+def _mention(block: Json) -> str:
+    match block:
+        case {"type": "resource_link", "name": str(name)}:
+            return f"@{name}"
+        case {"type": "resource", "resource": {"uri": str(uri)}}:
+            return "@" + unquote(re.split("[?#]", uri)[0].rstrip("/").rpartition("/")[2])
+    return ""

@@ -1,0 +1,1 @@
+"""What makes the agent at home in an editor."""
