@@ -1,6 +1,7 @@
 """From ordered TOML layers to rows. A later layer patches a row by its id.
 
-Tables merge key by key; any other value, a list included, replaces the earlier one.
+Tables merge key by key; any other value, a list included, replaces the earlier one. The exception
+is a setting that its row names in `additive`: later layers can only add to the lists in it.
 """
 
 import tomllib
@@ -46,6 +47,7 @@ class Row(Struct, frozen=True):
     required: bool = False
     """Whether it is better not to run at all than to run without this row when it is broken."""
     scope: str = "session"
+    additive: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)
     """The layer that set each value, by dotted key."""
@@ -65,8 +67,20 @@ def merge(layers: Iterable[Layer]) -> dict[str, Row]:
     origins: dict[str, dict[str, str]] = {}
     for layer in layers:
         for id, patch in layer.tables("plugins").items():
-            _patch(tables.setdefault(id, {}), patch, origins.setdefault(id, {}), layer.origin)
+            table = tables.setdefault(id, {})
+            added = {
+                key: _added(table[key], patch[key])
+                for key in ("additive", *table.get("additive", ()))
+                if key in table and key in patch
+            }
+            _patch(table, patch | added, origins.setdefault(id, {}), layer.origin)
     return {id: _row(id, table, origins[id]) for id, table in tables.items()}
+
+
+def _added(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _added(old.get(key), value) for key, value in new.items()}
+    return old + new if isinstance(old, list) and isinstance(new, list) else new
 
 
 def _patch(
@@ -84,7 +98,7 @@ def _patch(
 
 
 def _row(id: str, table: dict[str, Any], origins: dict[str, str]) -> Row:
-    own_keys: list[str] = ["use", "enabled", "required", "scope"]
+    own_keys: list[str] = ["use", "enabled", "required", "scope", "additive"]
     own = {key: table.pop(key) for key in own_keys if key in table}
     try:
         return msgspec.convert({**own, "id": id, "settings": table, "origins": origins}, Row)

@@ -66,7 +66,10 @@ class Intent(Struct, frozen=True):
     command: Command | None = None
     hosts: tuple[str, ...] = ()
     effect: str = ""
-    """Any other effect, in words that fit "Allow …", such as a call to an MCP server."""
+    """Any other effect, in words that fit "Allow …", such as a call to an MCP server.
+    "Always" covers every call of the session with the same words."""
+    once: bool = False
+    """Whether each such call needs its own approval, so that no grant is offered or used."""
     detail: str = ""
     """Markdown that the user should see before approving."""
     alone: bool = False

@@ -1,0 +1,36 @@
+"""What counts as a secret, and how it is kept out of text that is logged or shown."""
+
+import os
+import re
+from functools import cache
+
+MIN_LENGTH = 16
+"""A shorter value, such as the password `postgres`, is likely to be an ordinary word too."""
+
+_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(^|_|API)KEY)S?(_|$)|_(PAT|PASS|AUTH)$",
+    re.IGNORECASE,
+)
+
+
+def is_secret_name(variable: str) -> bool:
+    # Git refuses to run when GIT_CONFIG_COUNT promises a key that is not there.
+    return bool(_NAME.search(variable)) and not variable.startswith("GIT_CONFIG_KEY_")
+
+
+def conceal(secret: str) -> None:
+    """Have `redact` remove a secret that did not come from the environment."""
+    if len(secret) >= MIN_LENGTH:
+        known().add(secret)
+
+
+def redact(text: str) -> str:
+    for secret in sorted(known(), key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
+@cache
+def known() -> set[str]:
+    values = (value.strip() for name, value in os.environ.items() if is_secret_name(name))
+    return {value for value in values if len(value) >= MIN_LENGTH and not value.startswith("/")}

@@ -1,0 +1,28 @@
+"""Whether a workspace may run its own code. A stranger's repository may not."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class TrustChanged(Struct):
+    """Emitted in a session when the user has trusted its workspace, or stopped."""
+
+
+class Trust(Protocol):
+    def trusts(self, cwd: Path) -> bool:
+        """Whether the user has trusted the workspace, so that a program may run its code."""
+
+    def trusts_config(self, cwd: Path) -> bool:
+        """Whether it is trusted, and its `config_files` are still as they were then.
+
+        This reads the files. Ask before loading one of them, not at every step.
+        """
+
+    def config_files(self, cwd: Path) -> list[Path]:
+        """The workspace's files that could load a plugin, start a program or loosen policy."""
+
+    def grant(self, cwd: Path) -> None: ...
+
+    def revoke(self, cwd: Path) -> None: ...

@@ -1,0 +1,40 @@
+"""The `mode` picker, and what the model is told of it. The policy and the sandbox enforce it."""
+
+from dsh_acp.kernel import Context, Table
+from dsh_acp.seams.boundary import Mode
+from dsh_acp.seams.options import Choice, Option, Options
+from dsh_acp.seams.prompt import Prompt
+
+needs = (Options, Prompt)
+
+CHOICES = (
+    Choice("read-only", "Read only", "Changes nothing. Commands cannot write or use the network"),
+    Choice("plan", "Plan", "Read only, until you accept a plan"),
+    Choice("ask", "Ask", "Asks before edits and commands. Commands run in a sandbox"),
+    Choice("auto", "Auto", "Edits and runs inside the workspace. Asks to go beyond it"),
+    Choice("full-access", "Full access", "Never asks, and has no sandbox"),
+)
+
+_READING = "Edits are refused. Commands can write only in $TMPDIR, and have no network."
+_WORKING = "Commands can write only in the workspace and $TMPDIR, and have no network."
+_FOR_MODEL = {
+    "read-only": _READING,
+    "plan": _READING,
+    "ask": f"The user approves edits and commands. {_WORKING}",
+    "auto": _WORKING,
+    "full-access": "There is no sandbox, and nothing is asked.",
+}
+
+
+class Settings(Table, frozen=True):
+    mode: Mode = "ask"
+
+
+def apply(ctx: Context, settings: Settings) -> None:
+    options = ctx[Options]
+    options.add(ctx, Option("mode", "Mode", settings.mode, lambda: CHOICES, "mode"))
+
+    async def mode() -> str:
+        return f"The mode is {options.get('mode')}. {_FOR_MODEL.get(options.get('mode'), '')}"
+
+    ctx[Prompt].fact(ctx, "mode", mode)

@@ -1,0 +1,54 @@
+"""`/trust`, and the notice that a workspace's config is being ignored."""
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.events import Notice, TurnStarted
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Sessions
+from dsh_acp.seams.trust import Trust, TrustChanged
+
+needs = (Commands, Session, Sessions, Trust)
+
+
+def apply(ctx: Context) -> None:
+    session, workspaces = ctx[Session], ctx[Trust]
+    if session.header.parent:
+        return  # a model writes a subagent's prompts, and trust is not a model's to give
+    told = ""
+
+    def files() -> str:
+        return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.cwd))
+
+    @ctx.on(TurnStarted)
+    def tell(_: TurnStarted) -> None:
+        nonlocal told
+        if any(p.typed.lower().split()[:1] == ["/trust"] for p in session.transcript.prompts):
+            return
+        ignored = files()
+        if ignored and workspaces.trusts_config(session.cwd):
+            ignored = ""
+        if ignored and ignored != told:
+            changed = workspaces.trusts(session.cwd)
+            why = "has changed since you trusted it" if changed else "is not trusted"
+            text = (
+                f"This workspace's config {why}, so whatever would run code or loosen policy is "
+                f"ignored: {ignored}. Read it, then type /trust or run `dsh-acp trust`."
+            )
+            session.append(Notice(text, "warning"))
+        told = ignored
+
+    @ctx[Commands].add(ctx, hint="off")
+    async def trust(argument: str) -> str:
+        """Let this workspace's own plugins, hooks and servers run"""
+        if argument.lower() not in ("", "off"):
+            raise Failure("Type /trust to trust this workspace, or /trust off to stop.")
+        (workspaces.revoke if argument else workspaces.grant)(session.cwd)
+        listed = files()
+        await ctx[Sessions].reload(ctx.scope)
+        ctx.emit(TrustChanged())
+        if argument:
+            return "This workspace is no longer trusted."
+        return "This workspace is trusted." + f" So are these, until they change: {listed}." * bool(
+            listed
+        )
