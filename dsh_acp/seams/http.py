@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -11,3 +12,9 @@ if TYPE_CHECKING:
 class Http(Protocol):
     def client(self) -> httpx.AsyncClient:
         """Made at first use, because importing httpx is slow. It follows no redirects."""
+
+
+def is_loopback(url: str) -> bool:
+    """Whether a URL plainly names this machine. No name is looked up."""
+    host = r"localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\]"
+    return bool(re.match(rf"\w+://([^/?#]*@)?({host})(:\d+)?([/?#]|$)", url, re.IGNORECASE))

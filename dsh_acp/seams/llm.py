@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from dsh_acp.kernel import Failure
+from dsh_acp.kernel import Failure, Point
 from dsh_acp.seams.events import Chunk, Usage
 from dsh_acp.seams.messages import AssistantMessage, Request
 
@@ -27,11 +27,14 @@ class ModelError(Failure):
         kind: Fault = "final",
         retry_after: float | None = None,
         status: int | None = None,
+        window: int | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
         self.status = status
+        self.window = window
+        """The context window, if an overflow error states it."""
 
 
 class ModelInfo(Struct, frozen=True):
@@ -44,6 +47,10 @@ class Reply(Struct, frozen=True):
     """Holds no call unless the reply is whole."""
     stop: Literal["max_tokens", "refusal"] | None = None
     usage: Usage | None = None
+
+
+class Aside(Point[Reply]):
+    """A request outside the conversation, such as for a summary. Passing faults are retried."""
 
 
 class Llm(Protocol):

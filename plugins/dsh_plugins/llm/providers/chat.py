@@ -1,127 +1,81 @@
 """The Chat Completions wire, as DeepSeek and compatible servers speak it."""
 
-import json
-from itertools import groupby
-from typing import Any
-
-import httpx
-
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import Chunk, Usage
-from dsh_acp.seams.llm import ModelError, OnChunk, Reply
-from dsh_acp.seams.messages import (
-    AssistantMessage,
-    Request,
-    ToolCall,
-    ToolMessage,
-    new_call_id,
-    text_of,
-)
-from dsh_plugins.llm.providers import sse
-from dsh_plugins.llm.providers.catalogue import Endpoint
+from dsh_acp.seams.messages import AssistantMessage, ToolCall
+from dsh_plugins.llm.providers.chat_reader import ChatReader
+from dsh_plugins.llm.providers.wire import Picture, Result, Wire, has_pictures, text_in
+
+# What Gemini takes in place of a signature, for calls that it did not make itself.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-async def complete(
-    client: httpx.AsyncClient, endpoint: Endpoint, request: Request, on_chunk: OnChunk
-) -> Reply:
-    reader = _Reader()
+class Chat(Wire):
+    path = "chat/completions"
+    reader = ChatReader
+    valid_id = r"[\x21-\x7e]{1,40}"
 
-    async def on_events(events: list[bytes]) -> None:
-        pieces = [piece for data in events for piece in reader.feed(data)]
-        # What arrived together is logged and shown together.
-        for thought, group in groupby(pieces, key=lambda piece: piece.thought):
-            await on_chunk(Chunk("".join(piece.text for piece in group), thought))
+    def opening(self) -> list[Json]:
+        return [{"role": "system", "content": self.prefix.system}] if self.prefix.system else []
 
-    headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-    url = f"{endpoint.base_url}/chat/completions"
-    await sse.post(client, url, headers, _body(endpoint, request), on_events)
-    return reader.reply(endpoint, request.model)
+    def tools(self) -> list[Json]:
+        return [{"type": "function", "function": tool} for tool in self.prefix.tools]
 
+    def options(self, effort: str | None) -> Json:
+        options = {"model": self.model, "stream": True, "stream_options": {"include_usage": True}}
+        # DeepSeek counts the cap against the window, so its own default is the better one.
+        if self.settings.max_output and self.settings.dialect != "deepseek":
+            options["max_tokens"] = self.settings.max_output
+        match self.settings.dialect, effort:
+            case _, None:
+                return options
+            case "deepseek", "off":
+                return options | {"thinking": {"type": "disabled"}}
+            case "deepseek", _:
+                return options | {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
+            case "openrouter", _:
+                return options | {"reasoning": {"effort": effort}}
+        return options | {"reasoning_effort": effort}
 
-def _body(endpoint: Endpoint, request: Request) -> Json:
-    messages: list[Json] = [{"role": "system", "content": request.prefix.system}]
-    ids: dict[str, str] = {}
-    for message in request.messages:
-        if isinstance(message, AssistantMessage):
-            ids = {call.id: call.provider_id or call.id for call in message.calls}
-            messages.append(_assistant(message, ids, endpoint))
-        elif isinstance(message, ToolMessage):
-            text = text_of(message.content)
-            messages.append({"role": "tool", "tool_call_id": ids[message.call_id], "content": text})
-        else:
-            messages.append({"role": "user", "content": text_of(message.content)})
-    body: Json = {"model": endpoint.model, "messages": messages}
-    if request.prefix.tools:
-        body["tools"] = [{"type": "function", "function": tool} for tool in request.prefix.tools]
-    return body | {"stream": True, "stream_options": {"include_usage": True}}
+    def user(self, content: list[str | Picture]) -> Json:
+        parts = [_part(part) for part in content] if has_pictures(content) else text_in(content)
+        return {"role": "user", "content": parts}
 
+    def assistant(self, message: AssistantMessage, *, signed: bool) -> list[Json]:
+        payload = message.payload if isinstance(message.payload, dict) else {}
+        wire: Json = {"role": "assistant", "content": message.text}
+        field = payload.get("reasoning_field", "reasoning_content")
+        if field and (message.reasoning or self.settings.dialect == "deepseek"):
+            wire[field] = message.reasoning  # DeepSeek wants it even when it is empty
+        signatures = payload if signed else {}
+        if details := signatures.get("reasoning_details"):
+            wire["reasoning_details"] = details
+        if message.calls:
+            calls = wire["tool_calls"] = [_call(call) for call in message.calls]
+            extras = signatures.get("extra_content") or []
+            if not any(extras) and self.settings.dialect == "gemini":
+                extras = [_UNSIGNED]
+            for call, extra in zip(calls, extras, strict=False):
+                if extra:
+                    call["extra_content"] = extra
+        return [wire]
 
-def _assistant(message: AssistantMessage, ids: dict[str, str], endpoint: Endpoint) -> Json:
-    wire: Json = {"role": "assistant", "content": message.text}
-    if message.reasoning or endpoint.provider == "deepseek":  # which wants it even when empty
-        wire["reasoning_content"] = message.reasoning
-    if message.calls:
-        wire["tool_calls"] = [
-            {
-                "id": ids[call.id],
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
-            }
-            for call in message.calls
+    def results(self, results: list[Result]) -> list[Json]:
+        wire: list[Json] = [
+            {"role": "tool", "tool_call_id": r.id, "content": text_in(r.content) or "(an image)"}
+            for r in results
         ]
-    return wire
+        # A tool message holds only text.
+        if pictures := [p for r in results for p in r.content if isinstance(p, Picture)]:
+            wire.append(self.user(["The images from those tool results:", *pictures]))
+        return wire
 
 
-class _Reader:
-    """Adds a stream's deltas up to a reply."""
+def _part(part: str | Picture) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image_url", "image_url": {"url": part.url}}
 
-    def __init__(self) -> None:
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._calls: dict[int, dict[str, Any]] = {}
-        self._usage: Json | None = None
-        self._finish: str | None = None
 
-    def feed(self, data: bytes) -> list[Chunk]:
-        if data == b"[DONE]":
-            self._finish = self._finish or "stop"
-            return []
-        try:
-            event = json.loads(data)
-        except ValueError:
-            raise ModelError("The provider sent a broken stream.", "passing") from None
-        if event.get("error"):
-            raise ModelError(f"The provider reported an error: {event['error']}.", "passing")
-        self._usage = event.get("usage") or self._usage
-        choice = (event.get("choices") or [{}])[0]
-        self._finish = choice.get("finish_reason") or self._finish
-        delta, chunks = choice.get("delta") or {}, []
-        if thought := delta.get("reasoning_content"):
-            self._reasoning.append(thought)
-            chunks.append(Chunk(thought, thought=True))
-        if text := delta.get("content"):
-            self._text.append(text)
-            chunks.append(Chunk(text))
-        for part in delta.get("tool_calls") or ():
-            call = self._calls.setdefault(part.get("index", 0), {"id": "", "name": "", "json": []})
-            function = part.get("function") or {}
-            call["id"] = part.get("id") or call["id"]
-            call["name"] = function.get("name") or call["name"]
-            call["json"].append(function.get("arguments") or "")
-        return chunks
-
-    def reply(self, endpoint: Endpoint, model: str) -> Reply:
-        if self._finish in (None, "error", "aborted", "insufficient_system_resource"):
-            raise ModelError("The reply was cut off.", "passing")
-        cut = self._finish == "length"
-        calls = tuple(
-            ToolCall(new_call_id(), call["name"], "".join(call["json"]), call["id"])
-            for call in ({} if cut else self._calls).values()
-        )
-        message = AssistantMessage(model, "".join(self._text), "".join(self._reasoning), calls)
-        usage = None
-        if counts := self._usage:
-            cached = counts.get("prompt_cache_hit_tokens", 0)
-            tokens = counts["prompt_tokens"], counts["completion_tokens"]
-            usage = Usage(*tokens, cached=cached, window=endpoint.window)
-        return Reply(message, "max_tokens" if cut else None, usage)
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ class SharedClient(Http):
 
     def client(self) -> httpx.AsyncClient:
         if self._client is None:
+            # httpx imports its command line, and so click and rich, if it can. None forbids that.
+            sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
             client: httpx.AsyncClient = import_module(".client", __name__).make_client()
             self._ctx.effect(client.aclose)
             self._client = client

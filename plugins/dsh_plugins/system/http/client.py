@@ -1,14 +1,84 @@
-"""How the client is set up. Loaded at the first request."""
+"""How the client finds its way out: proxies and certificates. Loaded at the first request."""
 
+import ipaddress
+import os
+import re
 import ssl
+from contextlib import suppress
+from importlib import import_module
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
-import truststore
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.http import is_loopback
+
+
+class Routes(httpx.AsyncBaseTransport):
+    """Sets up each way out when it is first taken.
+
+    httpx sets them all up at once. That loads certificates for a plain local server, and lets one
+    proxy variable that it cannot parse stop every request.
+    """
+
+    def __init__(self) -> None:
+        self._proxies = getproxies()
+        self._routes: dict[tuple[str, bool], httpx.AsyncHTTPTransport] = {}
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        route = self._proxy_for(request.url), request.url.scheme == "https"
+        if route not in self._routes:
+            self._routes[route] = _transport(*route)
+        return await self._routes[route].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._routes.values():
+            await transport.aclose()
+
+    def _proxy_for(self, url: httpx.URL) -> str:
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or is_loopback(str(url)) or proxy_bypass(url.netloc.decode()):
+            return ""
+        for entry in self._proxies.get("no", "").split(","):
+            with suppress(ValueError):
+                if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry.strip(), False):
+                    return ""
+        # GNOME and VPN tools write `socks://`.
+        return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _transport(proxy: str, tls: bool) -> httpx.AsyncHTTPTransport:
+    try:
+        trust = _trust() if proxy.startswith("https:") else None
+        via = httpx.Proxy(proxy, ssl_context=trust) if proxy else None
+    except (ValueError, httpx.InvalidURL):
+        raise Failure(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http://, https:// or "
+            "socks5:// address."
+        ) from None
+    return httpx.AsyncHTTPTransport(
+        verify=_trust() if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        proxy=via,
+        # A step's tools often take longer than the default five seconds.
+        limits=httpx.Limits(max_keepalive_connections=20, keepalive_expiry=50),
+    )
+
+
+def _trust() -> ssl.SSLContext:
+    """The system's certificates, and those in SSL_CERT_FILE."""
+    context: ssl.SSLContext = import_module("truststore").SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if file := os.environ.get("SSL_CERT_FILE"):
+        try:
+            context.load_verify_locations(file)
+        except OSError as error:
+            raise Failure(f"Cannot read SSL_CERT_FILE ({file}): {error.strerror}.") from None
+    return context
 
 
 def make_client() -> httpx.AsyncClient:
     return httpx.AsyncClient(
-        verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        transport=Routes(),
+        trust_env=False,
         timeout=httpx.Timeout(300, connect=20),
         headers={"user-agent": "dsh-acp"},
     )

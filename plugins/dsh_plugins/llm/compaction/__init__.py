@@ -1,0 +1,82 @@
+"""Keeps the history inside the model's window, and tells the user what fills it."""
+
+from importlib import import_module
+
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.seams.agent import Ask, PreStep
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.events import Notice, PrefixReset, StopReason, Usage
+from dsh_acp.seams.llm import Llm, ModelError, Reply
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.session import Session
+from dsh_plugins.llm.compaction.gauge import Gauge
+
+needs = (Session, Options, Llm)
+wants = (Commands,)
+
+FULL = 0.8
+"""The share of the window that may fill. The rest is for the reply and its calls' results."""
+MAX_OVERFLOWS = 4
+
+
+class Compactor:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._session = ctx, ctx[Session]
+        self.gauge = Gauge(self._session.transcript)
+        self._stated: dict[str, int] = {}  # the windows that overflow errors have given
+
+    def window(self) -> int | None:
+        model = self._ctx[Options].get("model")
+        return self._stated.get(model) or self._ctx[Llm].info(model).window
+
+    async def before_step(self, _: PreStep, step: Next[StopReason | None]) -> StopReason | None:
+        if (window := self.window()) and self.gauge.used() > window * FULL:
+            self._session.append(Notice(await self.compact(window)))
+        return await step()
+
+    async def after_overflow(self, _: Ask, attempt: Next[Reply]) -> Reply:
+        for _try in range(MAX_OVERFLOWS):
+            try:
+                return await attempt()
+            except ModelError as error:
+                if error.kind != "overflow":
+                    raise
+                if error.window:
+                    self._stated[self._ctx[Options].get("model")] = error.window
+                # Whatever the window is said to be, this much did not fit.
+                used = self.gauge.used()
+                try:
+                    outcome = await self.compact(min(self.window() or used, used))
+                except Failure as failure:
+                    raise Failure(f"{error} {failure}") from None
+                self._session.append(Notice(outcome))
+        return await attempt()
+
+    async def compact(self, window: int, focus: str | None = None) -> str:
+        """A `focus`, even an empty one, means that the user asked, and wants a summary."""
+        gauge, before = self.gauge, self.gauge.used()
+        room = int(window * FULL / gauge.scale) - gauge.fixed()
+        shrink = import_module(".shrink", __name__).shrink
+        messages, how = await shrink(self._ctx, room, focus)
+        self._session.append(PrefixReset("compaction", messages=messages))
+        return f"Compacted from about {before:,} to {gauge.used():,} tokens: {how}."
+
+
+def apply(ctx: Context) -> None:
+    compactor = Compactor(ctx)
+    ctx.on(Usage)(compactor.gauge.correct)
+    ctx.wrap(PreStep)(compactor.before_step)
+    ctx.wrap(Ask)(compactor.after_overflow)
+    if not (commands := ctx.get(Commands)):
+        return
+
+    @commands.add(ctx, hint="what the summary should focus on")
+    async def compact(focus: str) -> str:
+        """Summarise the conversation, to free the context window"""
+        return await compactor.compact(compactor.window() or 2 * compactor.gauge.used() + 8000, focus)
+
+    @commands.add(ctx)
+    async def context(_: str) -> str:
+        """Show what fills the context window, and the cache hit rate"""
+        report = import_module(".report", __name__).report
+        return str(report(ctx[Session], compactor.gauge, compactor.window()))

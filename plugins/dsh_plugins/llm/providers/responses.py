@@ -1,0 +1,128 @@
+"""OpenAI's Responses wire, without server-side state: reasoning travels encrypted."""
+
+from typing import Any
+
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.messages import AssistantMessage, ToolCall, new_call_id
+from dsh_plugins.llm.providers.errors import Reported
+from dsh_plugins.llm.providers.wire import (
+    Counts,
+    Picture,
+    Reader,
+    Result,
+    Wire,
+    has_pictures,
+    text_in,
+)
+
+_NO_REASONING = ("gpt-3", "gpt-4")
+
+
+class ResponsesReader(Reader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: list[Json] = []
+
+    def feed(self, event: Any) -> None:
+        match event.get("type", "error").removeprefix("response."):
+            case "output_text.delta":
+                self.pieces.append((False, event["delta"]))
+            case "reasoning_summary_text.delta" | "reasoning_text.delta":
+                self.pieces.append((True, event["delta"]))
+            case "reasoning_summary_part.added" if self.pieces and self.pieces[-1][0]:
+                self.pieces.append((True, "\n\n"))
+            case "refusal.delta":
+                self.pieces.append((False, event["delta"]))
+                self.stop = "refusal"
+            case "output_item.done":
+                self._items.append(event["item"])
+            case "completed" | "incomplete" as ending:
+                self._finish(event["response"], cut=ending == "incomplete")
+            case "failed":
+                raise Reported(event["response"].get("error") or "the response failed")
+            case "error":
+                raise Reported(event)
+
+    def message(self, model: str) -> AssistantMessage:
+        # A reply that stopped short has lost items that its reasoning must be followed by.
+        items = [] if self.stop else self._items
+        while items and items[-1]["type"] == "reasoning":
+            items.pop()
+        calls = tuple(
+            ToolCall(new_call_id(), item["name"], item["arguments"], item["call_id"])
+            for item in items
+            if item["type"] == "function_call"
+        )
+        text, reasoning = self.joined(thought=False), self.joined(thought=True)
+        return AssistantMessage(model, text, reasoning, calls, {"items": items} if items else None)
+
+    def _finish(self, response: Json, *, cut: bool) -> None:
+        self.whole = True
+        self._items = self._items or response.get("output") or []
+        if cut:
+            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
+            self.stop = "refusal" if filtered else "max_tokens"
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details") or {}
+            cached, written = details.get("cached_tokens"), details.get("cache_write_tokens")
+            tokens = usage["input_tokens"], usage["output_tokens"]
+            self.counts = Counts(*tokens, cached or 0, written or 0)
+
+
+class Responses(Wire):
+    path = "responses"
+    reader = ResponsesReader
+    history_field = "input"
+
+    def tools(self) -> list[Json]:
+        # Strict is the default here, and would make every optional parameter required.
+        return [
+            {"type": "function", "name": tool.name, "description": tool.description}
+            | {"parameters": tool.parameters, "strict": False}
+            for tool in self.prefix.tools
+        ]
+
+    def options(self, effort: str | None) -> Json:
+        options: Json = {"model": self.model, "stream": True, "store": False}
+        if self.prefix.system:
+            options["instructions"] = self.prefix.system
+        if self.settings.max_output:
+            options["max_output_tokens"] = self.settings.max_output
+        if not self.model.startswith(_NO_REASONING):
+            options["include"] = ["reasoning.encrypted_content"]
+            options["reasoning"] = {"summary": "auto"} | ({"effort": effort} if effort else {})
+        return options
+
+    def user(self, content: list[str | Picture]) -> Json:
+        return {"role": "user", "content": _content(content)}
+
+    def assistant(self, message: AssistantMessage, *, signed: bool) -> list[Json]:
+        calls = (
+            {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
+            for c in message.calls
+        )
+        items = message.payload.get("items", []) if isinstance(message.payload, dict) else []
+        readable = all(i.get("encrypted_content") for i in items if i["type"] == "reasoning")
+        if items and readable and signed and message.model == f"{self.provider}/{self.model}":
+            return [item | next(calls) if item["type"] == "function_call" else item for item in items]
+        # Without their ids, items need not follow the reasoning that they came with.
+        said = {"role": "assistant", "content": message.text}
+        said |= {"phase": item["phase"] for item in items if item.get("phase")}
+        return [said, *calls] if message.text.strip() else [*calls]
+
+    def results(self, results: list[Result]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": r.id, "output": _content(r.content)}
+            for r in results
+        ]
+
+
+def _content(content: list[str | Picture]) -> str | list[Json]:
+    if not has_pictures(content):
+        return text_in(content)
+    return [
+        {"type": "input_text", "text": part}
+        if isinstance(part, str)
+        else {"type": "input_image", "image_url": part.url, "detail": "auto"}
+        for part in content
+    ]
