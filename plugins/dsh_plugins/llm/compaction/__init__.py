@@ -73,7 +73,9 @@ def apply(ctx: Context) -> None:
     @commands.add(ctx, hint="what the summary should focus on")
     async def compact(focus: str) -> str:
         """Summarise the conversation, to free the context window"""
-        return await compactor.compact(compactor.window() or 2 * compactor.gauge.used() + 8000, focus)
+        return await compactor.compact(
+            compactor.window() or 2 * compactor.gauge.used() + 8000, focus
+        )
 
     @commands.add(ctx)
     async def context(_: str) -> str:

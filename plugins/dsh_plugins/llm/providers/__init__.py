@@ -78,7 +78,8 @@ def apply(ctx: Context, settings: Settings) -> None:
 
     model = settings.model or catalogue.default_model()
     options.add(
-        ctx, Option("model", "Model", model, models, "model", catalogue.endpoint, ask_chosen_servers)
+        ctx,
+        Option("model", "Model", model, models, "model", catalogue.endpoint, ask_chosen_servers),
     )
     options.add(ctx, Option("thinking", "Thinking", "default", depths, "thought_level"))
 

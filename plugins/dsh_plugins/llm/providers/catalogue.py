@@ -92,7 +92,9 @@ class Catalogue:
                 "the agent's environment."
             )
         if not (key.isascii() and key.isprintable()):
-            raise AuthRequired(f"The key for {name} holds characters that no key has. Copy it again.")
+            raise AuthRequired(
+                f"The key for {name} holds characters that no key has. Copy it again."
+            )
         base_url = base_url or self.base_url(name)
         if not _is_web_address(base_url):
             raise Failure(

@@ -98,7 +98,9 @@ class ChatReader(Reader):
     def _add_detail(self, detail: Json) -> None:
         """OpenRouter streams a block of reasoning in fragments, and wants it back in one piece."""
         last = self._details[-1] if self._details else {}
-        name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(detail.get("type", ""))
+        name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
+            detail.get("type", "")
+        )
         if name and all(last.get(key) == detail.get(key) for key in ("type", "index")):
             whole = (last.get(name) or "") + (detail.get(name) or "")
             last |= {key: value for key, value in detail.items() if value} | {name: whole}
@@ -119,7 +121,9 @@ class ChatReader(Reader):
         call.id, call.name = id or call.id, function.get("name") or call.name
         call.extra = part.get("extra_content") or call.extra
         if arguments := function.get("arguments"):
-            call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+            call.arguments.append(
+                arguments if isinstance(arguments, str) else json.dumps(arguments)
+            )
 
 
 def _counts(usage: Json) -> Counts | None:

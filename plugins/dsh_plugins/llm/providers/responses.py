@@ -104,10 +104,13 @@ class Responses(Wire):
         items = message.payload.get("items", []) if isinstance(message.payload, dict) else []
         readable = all(i.get("encrypted_content") for i in items if i["type"] == "reasoning")
         if items and readable and signed and message.model == f"{self.provider}/{self.model}":
-            return [item | next(calls) if item["type"] == "function_call" else item for item in items]
+            return [
+                item | next(calls) if item["type"] == "function_call" else item for item in items
+            ]
         # Without their ids, items need not follow the reasoning that they came with.
         said = {"role": "assistant", "content": message.text}
-        said |= {"phase": item["phase"] for item in items if item.get("phase")}
+        if phases := [item["phase"] for item in items if item.get("phase")]:
+            said["phase"] = phases[-1]
         return [said, *calls] if message.text.strip() else [*calls]
 
     def results(self, results: list[Result]) -> list[Json]:

@@ -51,7 +51,9 @@ async def post(
     headers = _headers(endpoint) | {"content-type": "application/json"}
     with _explained(endpoint), anyio.move_on_after(patience) as silence:
         url, timeout = _url(endpoint, path), httpx.Timeout(None, connect=20)
-        async with client.stream("POST", url, headers=headers, content=body, timeout=timeout) as got:
+        async with client.stream(
+            "POST", url, headers=headers, content=body, timeout=timeout
+        ) as got:
             kind = got.headers.get("content-type", "")
             if got.status_code != 200 or kind.startswith(("application/json", "text/html")):
                 await got.aread()

@@ -115,7 +115,8 @@ class Wire(ABC):
     def continues_in(self, endpoint: Endpoint, request: Request) -> bool:
         first = self._first
         return (
-            (request.model, request.prefix, request.stale) == (first.model, first.prefix, first.stale)
+            (request.model, request.prefix, request.stale)
+            == (first.model, first.prefix, first.stale)
             and endpoint.settings == self.settings
             and request.messages[: len(self._messages)] == self._messages
         )
