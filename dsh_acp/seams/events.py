@@ -8,6 +8,7 @@ from dsh_acp.seams.data import Data, Json
 from dsh_acp.seams.messages import AssistantMessage, Message, Part, Prefix
 
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
+Ending = Literal[StopReason, "error", "interrupted"]
 ToolKind = Literal[
     "read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"
 ]
@@ -87,7 +88,7 @@ class TurnStarted(Event, frozen=True):
 
 class TurnEnded(Event, frozen=True):
     type = "turn/end"
-    reason: Literal[StopReason, "error", "interrupted"]
+    reason: Ending
     error: str = ""
 
 
@@ -213,6 +214,16 @@ class ToolFinished(Event, frozen=True):
     """A command's status; below zero, the signal that ended it."""
     note: str = ""
     """Markdown to add to the card."""
+
+
+class SubagentChanged(Event, frozen=True):
+    """A call has opened a child session, or that session has ended."""
+
+    type = "subagent/session"
+    call_id: str
+    session: str
+    title: str
+    ended: Ending | None = None
 
 
 # For the user

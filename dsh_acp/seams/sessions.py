@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from dsh_acp.kernel import Context, Layer, Point, Scope
+from dsh_acp.seams.config import Tree
 from dsh_acp.seams.data import Json
 
 
@@ -38,5 +39,8 @@ class Sessions(Protocol):
         `attach` runs before any plugin, to provide the front end's services and to follow the log.
         """
 
+    def tree(self, scope: Scope, preset: str | None = None) -> Tree:
+        """What the config now adds up to for a session, with its own preset or another."""
+
     async def reload(self, scope: Scope) -> None:
-        """Bring a session's plugins in line with the config and with its chosen preset."""
+        """Bring a session's plugins in line with its tree. Those mounted in memory stay."""

@@ -48,11 +48,9 @@ def numbered(data: bytes, offset: int, limit: int) -> str:
 
 
 def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:
-    wanted, replacement = _encode(old), _encode(new)
+    wanted, replacement = _encode(old), _encode_for(data, new)
     if not wanted or wanted == replacement:
         raise ToolError("The text to replace must be neither empty nor the same as the new text.")
-    if not new.isascii() and data.decode(errors="replace").encode() != data:
-        raise ToolError("This file is not UTF-8, so only ASCII can be added without damaging it.")
     plain = data.replace(b"\r\n", b"\n")
     starts = [match.start() for match in re.finditer(re.escape(wanted), plain)]
     if not starts:
@@ -70,6 +68,18 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:
         pieces += [data[done:start], _with_endings(replacement, data, start, end)]
         done = end
     return b"".join([*pieces, data[done:]])
+
+
+def insert(data: bytes, after_line: int, text: str) -> bytes:
+    ends = [len(BOM_UTF8) * data.startswith(BOM_UTF8), *(m.end() for m in _ENDING.finditer(data))]
+    new = _encode_for(data, text).removesuffix(b"\n")
+    if 0 <= after_line < len(ends):
+        at, new = ends[after_line], new + b"\n"
+    elif after_line == len(ends) and ends[-1] < len(data):  # after a last line with no ending
+        at, new = len(data), b"\n" + new
+    else:
+        raise ToolError(f"The file has no line {after_line}.")
+    return data[:at] + _with_endings(new, data, at, at) + data[at:]
 
 
 def rewrite(data: bytes, content: str) -> bytes:
@@ -100,6 +110,12 @@ def _same_lines(one: list[str], other: list[str]) -> int:
 
 def _encode(text: str) -> bytes:
     return text.replace("\r\n", "\n").encode(errors="replace")
+
+
+def _encode_for(data: bytes, text: str) -> bytes:
+    if not text.isascii() and data.decode(errors="replace").encode() != data:
+        raise ToolError("This file is not UTF-8, so only ASCII can be added without damaging it.")
+    return _encode(text)
 
 
 def _with_endings(replacement: bytes, data: bytes, start: int, end: int) -> bytes:

@@ -39,6 +39,8 @@ class Result(Struct, frozen=True):
     exit_code: int | None = None
     note: str = ""
     """Markdown to add to the card."""
+    refused: bool = False
+    """Whether it failed because the policy or the user said no."""
 
     @classmethod
     def of(cls, text: str, *, failed: bool = False, exit_code: int | None = None) -> Self:
@@ -74,6 +76,8 @@ class Intent(Struct, frozen=True):
     """Markdown that the user should see before approving."""
     alone: bool = False
     """Whether to run with no other call beside it, even without effects of its own."""
+    kind: ToolKind | None = None
+    """For a tool that does several kinds of thing, this call's."""
 
     @property
     def has_effects(self) -> bool:
@@ -152,5 +156,5 @@ class Tools(Protocol):
 
     def batch(self) -> Batch: ...
 
-    async def perform(self, name: str, kind: ToolKind, intent: Intent) -> Result:
+    async def perform(self, call: Call, kind: ToolKind, intent: Intent) -> Result:
         """Pass an effect that no model asked for, such as a command's, through the pipeline."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from anyio.lowlevel import checkpoint
 
 from dsh_acp.kernel import ConfigError, Context, Failure, Plugin, Scope
@@ -46,9 +47,24 @@ class Host(Sessions):
             raise
         return scope
 
+    def tree(self, scope: Scope, preset: str | None = None) -> Tree:
+        return self._tree(scope[Opening], preset or scope[Options].get("preset"))
+
     async def reload(self, scope: Scope) -> None:
-        tree = self._tree(scope[Opening], scope[Options].get("preset"))
-        await scope.load(tree.rows_in("session"))
+        rows = self.tree(scope).rows_in("session")
+        ids, done = {row.id for row in rows}, anyio.Event()
+        others = (mount.row for id, mount in scope.mounts.items() if id not in ids)
+        rows += [row for row in others if not isinstance(row.use, str)]
+
+        async def load() -> None:
+            try:
+                await scope.load(rows)
+            finally:
+                done.set()
+
+        # Not in the caller's task, which may belong to a plugin that has to stop.
+        self._ctx.spawn(load)
+        await done.wait()
 
     def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
         cwd, now = str(opening.cwd.resolve()), time.time_ns() // 1_000_000

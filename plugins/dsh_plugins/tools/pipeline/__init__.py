@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 from dsh_acp.kernel import Context, Registry
 from dsh_acp.seams.events import ToolKind
-from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Batch, Call, F, Intent, Result, Tool, Tools
 from dsh_plugins.tools.pipeline.calls import OrderedBatch, Prepared, carry_out
@@ -38,8 +37,8 @@ class ToolTable(Tools):
     def batch(self) -> Batch:
         return OrderedBatch(self._ctx, self._tools)
 
-    async def perform(self, name: str, kind: ToolKind, intent: Intent) -> Result:
-        return await carry_out(self._ctx, Prepared(Call(new_call_id(), name, {}), kind, intent))
+    async def perform(self, call: Call, kind: ToolKind, intent: Intent) -> Result:
+        return await carry_out(self._ctx, Prepared(call, kind, intent))
 
 
 def apply(ctx: Context) -> None:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from dsh_acp.kernel import Context, Failure, did_you_mean
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Location, ToolCalled, ToolFinished, ToolKind, ToolStarted
-from dsh_acp.seams.messages import ToolCall
+from dsh_acp.seams.messages import Text, ToolCall
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.store import StoreError
 from dsh_acp.seams.tools import (
@@ -115,7 +115,9 @@ async def _run(ctx: Context, call: Call, intent: Intent, card: ToolCalled) -> Re
     if verdict.decision == "ask":
         verdict = await ctx.run(Approve(card, verdict), nobody_to_ask)
     if verdict.decision != "allow":
-        return Result.of(verdict.reason or "This call is not allowed.", failed=True)
+        return Result(
+            (Text(verdict.reason or "This call is not allowed."),), failed=True, refused=True
+        )
     ctx[Session].append(ToolStarted(call.id))
     if intent.has_effects:
         await ctx[Session].sync()
@@ -143,6 +145,7 @@ def _card(prepared: Prepared) -> ToolCalled:
     call, kind, intent = prepared.call, prepared.kind, prepared.intent
     if isinstance(intent, Result):
         return ToolCalled(call.id, call.name, call.name, kind, call.arguments, call.parent)
+    kind = intent.kind or kind
     paths = intent.writes or (intent.reads if kind == "read" else ())
     return ToolCalled(
         call.id,

@@ -1,0 +1,15 @@
+"""Work that goes on in the background, while the model takes further steps."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+Work = Callable[[Callable[[bytes], None]], Awaitable[str]]
+"""Is given a function to write output with, and returns how it ended."""
+
+
+class Jobs(Protocol):
+    def start(self, title: str, work: Work, *, within_turn: bool = False) -> str:
+        """Start a job, and give the words that tell the model so.
+
+        A job `within_turn` keeps the turn open until it ends, and ends if the turn is stopped.
+        """

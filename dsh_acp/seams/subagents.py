@@ -1,0 +1,61 @@
+"""Handing a task to another agent, and getting its answer."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Context, Layer, Point
+
+
+class Delegate(Point[str]):
+    """One task. Middleware that isolates it clears `isolation`, and sets `cwd` or `layers`."""
+
+    call_id: str
+    """The card on which its progress shows."""
+    description: str
+    prompt: str
+    agent: str = ""
+    """The kind of agent. By default, one like its parent."""
+    fork: bool = False
+    """Whether it begins with the parent's conversation."""
+    isolation: str = ""
+    cwd: Path | None = None
+    layers: tuple[Layer, ...] = ()
+    instructions: str = ""
+    """Added to its system prompt."""
+    may_use: Callable[[str], bool] | None = None
+    """Which of the parent's tools it gets, by name. By default, all."""
+    objection: Callable[[str], str | None] | None = None
+    """What is wrong with an answer, for an agent that can be asked to mend it."""
+
+
+class AgentKind(Struct, frozen=True):
+    name: str
+    description: str
+    run: Callable[[Delegate], Awaitable[str]]
+
+
+class FindAgents(Point[None]):
+    """The kinds of agent are about to be listed, once in a turn: register those on disk."""
+
+
+class ChildOpened(Struct):
+    """Emitted in a session when a subagent's session opens, so that a front end can follow it."""
+
+    ctx: Context
+
+
+class Subagents(Protocol):
+    @property
+    def available(self) -> bool:
+        """False in a subagent that is as deep as subagents may go."""
+
+    @property
+    def kinds(self) -> Mapping[str, AgentKind]: ...
+
+    def register(self, ctx: Context, kind: AgentKind) -> None: ...
+
+    async def run(self, task: Delegate) -> str:
+        """Raises `Failure` if the task could not be finished."""

@@ -1,0 +1,1 @@
+"""Handing tasks to other sessions."""

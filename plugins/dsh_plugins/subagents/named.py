@@ -1,0 +1,71 @@
+"""Named agents: Markdown files under `agents/`, in Claude Code's format.
+
+The text is added to the system prompt. `tools` and `disallowedTools` narrow what it may use.
+"""
+
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.seams import frontmatter
+from dsh_acp.seams.claude_names import names_for
+from dsh_acp.seams.events import Notice
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
+
+needs = (Subagents, Session, Files)
+
+FOLDERS = (".claude/agents", ".agents/agents", ".dsh/agents")
+MAX_DESCRIPTION = 300
+
+
+def apply(ctx: Context) -> None:
+    subagents, session, files = ctx[Subagents], ctx[Session], ctx[Files]
+    searched = False
+
+    def register(path: Path, data: bytes) -> None:
+        fields, instructions = frontmatter.parse(data)
+        if not fields.get("description"):
+            raise Failure("it has no `description`")
+        allowed, refused = _names(fields.get("tools")), _names(fields.get("disallowedtools"))
+
+        def may_use(tool: str) -> bool:
+            names = {name.lower() for name in names_for(tool)}
+            listed = not allowed or "*" in allowed or names & allowed or tool == "run_code"
+            return bool(listed) and not names & refused
+
+        async def run(task: Delegate) -> str:
+            task.instructions, task.may_use = instructions, may_use
+            return await subagents.kinds[""].run(task)
+
+        description = " ".join(str(fields["description"]).split())[:MAX_DESCRIPTION]
+        subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
+
+    async def find() -> dict[Path, bytes | None]:
+        """The user's own files, read here, and then the workspace's, which may be elsewhere."""
+        found: dict[Path, bytes | None] = {}
+        for folder in FOLDERS:
+            own = (path for path in sorted(Path.home().glob(f"{folder}/*")) if path.is_file())
+            found |= {path: path.read_bytes() for path in own if path.suffix.lower() == ".md"}
+        for place in (session.cwd / folder for folder in FOLDERS):
+            if await files.stat(place):
+                names = (name for name in await files.names(place) if name.lower().endswith(".md"))
+                found |= {place / name: None for name in names}
+        return found
+
+    @ctx.wrap(FindAgents)
+    async def load(_: FindAgents, next: Next[None]) -> None:
+        nonlocal searched
+        for path, data in ({} if searched else await find()).items():
+            try:
+                register(path, await files.read(path) if data is None else data)
+            except (Failure, OSError) as error:
+                session.append(Notice(f"The agent {path} is skipped: {error}.", "warning"))
+        searched = True
+        await next()
+
+
+def _names(value: object) -> set[str]:
+    """`Read, Grep`, or a list. A rule such as `Bash(git *)` names no tool, so it allows none."""
+    items = value if isinstance(value, list) else str(value or "").split(",")
+    return {str(item).strip().lower() for item in items} - {""}

@@ -1,0 +1,157 @@
+"""One subagent's session, tied to its parent's.
+
+It follows the parent's mode, so it never has more rights. Its progress, its cost, its questions and
+the calls with which it changes things all show in the parent's log.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from dsh_acp.kernel import Context, Failure, Layer, Next, Scope
+from dsh_acp.seams import events
+from dsh_acp.seams.agent import Agent
+from dsh_acp.seams.editor import Editor
+from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.prompt import Assemble
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opening, Sessions
+from dsh_acp.seams.subagents import ChildOpened, Delegate
+from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
+from dsh_acp.seams.user import Answer, User
+
+ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
+MAX_MENDS = 2
+
+
+class Child(User):
+    sees_unprompted_turns = False
+
+    def __init__(self, parent: Context, task: Delegate) -> None:
+        self._parent, self._task = parent, task
+        self._log = parent[Session]
+        self._mirrored: set[str] = set()
+
+    async def run(self, limits: Layer) -> str:
+        parent, task = self._parent, self._task
+        preset = Layer("the parent session", {"preset": parent[Options].get("preset")})
+        opening = structs.replace(
+            parent[Opening],
+            id=None,
+            cwd=task.cwd or self._log.cwd,
+            parent=self._log.id,
+            layers=(*parent[Opening].layers, preset, limits, *task.layers),
+        )
+        scope = await parent[Sessions].open(opening, self._attach)
+        child = events.SubagentChanged(task.call_id, scope[Session].id, task.description)
+        ending: events.Ending = "cancelled"
+        try:
+            self._log.append(child)
+            parent.emit(ChildOpened(scope.owner))
+            answer = await self._converse(scope)
+            ending = "end_turn"
+        except Failure:
+            ending = "error"
+            raise
+        finally:
+            await scope.close()
+            self._log.append(structs.replace(child, ended=ending))
+        return answer
+
+    async def choose(
+        self, card: events.ToolCalled, answers: Sequence[Answer], note: str = ""
+    ) -> str | None:
+        asker = f"Asked by the subagent “{self._task.description}”."
+        return await self._parent[User].choose(
+            self._mirror(card), answers, f"{asker} {note}".strip()
+        )
+
+    async def _converse(self, scope: Scope) -> str:
+        session, task = scope[Session], self._task
+        if task.fork:
+            self._copy_conversation(session)
+        session.append(events.Reminder("subagent", ROLE))
+        prompt, answer = task.prompt, ""
+        for _ in range(1 + MAX_MENDS):
+            session.append(events.Prompted((Text(prompt),)))
+            stop = await scope[Agent].start().wait()
+            answer = reply.message.text if (reply := session.last(events.Replied)) else ""
+            if stop != "end_turn":
+                raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())
+            if not task.objection or not (prompt := task.objection(answer) or ""):
+                break
+        return answer or "(The subagent gave no answer.)"
+
+    def _copy_conversation(self, session: Session) -> None:
+        messages = list(self._log.transcript.messages)
+        if messages and isinstance(messages[-1], AssistantMessage) and messages[-1].calls:
+            messages.pop()  # its results are not in yet
+        for message in messages:
+            for part in getattr(message, "content", ()):
+                if isinstance(part, Image):
+                    session.save_blob(self._log.blob(part.blob))
+        session.append(events.PrefixReset("forked from the parent", messages=tuple(messages)))
+
+    def _attach(self, ctx: Context) -> None:
+        parent, task, session = self._parent, self._task, ctx[Session]
+        ctx.provide(User, self)
+        for id in parent[Options].offered:
+            session.append(events.OptionSet(id, parent[Options].get(id)))
+        # Listening through a context of its own lets the child take the listener away with it.
+        follower = Context(parent.scope, parent.name, parent.rank)
+        ctx.effect(follower.close)
+
+        @follower.on(events.OptionSet)
+        def follow_mode(option: events.OptionSet) -> None:
+            if option.id == "mode":
+                session.append(option)
+
+        @ctx.wrap(Assemble)
+        async def narrow(_: Assemble, next: Next[Prefix]) -> Prefix:
+            prefix = await next()
+            tools = tuple(tool for tool in prefix.tools if self._may_use(tool.name))
+            return Prefix(f"{prefix.system}\n\n{task.instructions}".strip(), tools)
+
+        @ctx.wrap(PreExecute)
+        async def refuse_other_tools(point: PreExecute, next: Next[Verdict]) -> Verdict:
+            if self._may_use(point.call.name):
+                return await next()
+            return Verdict("deny", "This agent does not have that tool.")
+
+        ctx.on(events.Record)(lambda record: self._report(record.event))
+        if task.cwd is None and not task.layers:
+            self._share_workspace(ctx)
+
+    def _share_workspace(self, ctx: Context) -> None:
+        if editor := self._parent.get(Editor):
+            ctx.provide(Editor, editor)
+
+        # What watches the parent's effects, such as snapshots for a rewind, sees the child's too.
+        @ctx.wrap(Execute)
+        async def through_parent(point: Execute, next: Next[Result]) -> Result:
+            return await self._parent.run(point, next)
+
+    def _may_use(self, tool: str) -> bool:
+        return self._task.may_use is None or self._task.may_use(tool)
+
+    def _report(self, event: events.Event) -> None:
+        match event:
+            case events.ToolCalled():
+                self._log.append(events.ToolOutput(self._task.call_id, f"{event.title}\n"))
+                if event.diffs or event.workdir:
+                    self._mirror(event)
+            case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
+                if event.id in self._mirrored:
+                    self._log.append(event)
+            case events.Notice(text):
+                self._log.append(events.ToolOutput(self._task.call_id, f"{text}\n"))
+            case events.Usage():
+                self._log.append(structs.replace(event, aside=True))
+
+    def _mirror(self, card: events.ToolCalled) -> events.ToolCalled:
+        card = structs.replace(card, parent=self._task.call_id)
+        if card.id not in self._mirrored:
+            self._mirrored.add(card.id)
+            self._log.append(card)
+        return card

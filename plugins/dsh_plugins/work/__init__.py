@@ -1,0 +1,1 @@
+"""Work that outlasts a step: plans, goals, background jobs and reminders."""

@@ -1,0 +1,154 @@
+"""Background jobs. Their output waits in a file, and their end reaches the model's next step."""
+
+from pathlib import Path
+from typing import Annotated
+
+import anyio
+from msgspec import Meta
+
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.seams.agent import TurnStopping
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.events import Event, Notice, Prompted, Reminder, TurnEnded
+from dsh_acp.seams.jobs import Jobs, Work
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.output import SAVED_BYTES, Output
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import ToolError, Tools
+
+needs = (Session, Tools)
+wants = (Commands,)
+provides = (Jobs,)
+
+MAX_RUNNING = 10
+
+
+class JobStarted(Event, frozen=True):
+    type = "job/start"
+    id: int
+    title: str
+
+
+class Job:
+    def __init__(self, id: int, title: str, file: Path, within_turn: bool) -> None:
+        self.id, self.title, self.file, self.within_turn = id, title, file, within_turn
+        self.lifetime, self.ended = anyio.CancelScope(), anyio.Event()
+        self.status = "Running."
+        self.read_up_to = 0
+        self.is_awaited = False
+
+    def __str__(self) -> str:
+        return f"Job {self.id}, {code(self.title)}: {self.status}"
+
+
+class JobTable(Jobs):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._session = ctx, ctx[Session]
+        self.jobs: dict[int, Job] = {}
+        self._news = anyio.Event()
+        ctx.on(Prompted)(lambda _: self._news.set())
+        ctx.on(TurnEnded)(self._end_with_turn)
+        ctx.wrap(TurnStopping)(self._hold_turn)
+
+    def start(self, title: str, work: Work, *, within_turn: bool = False) -> str:
+        if len(self._running()) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} jobs are running. Wait for one, or kill one.")
+        id = len(self._session.all(JobStarted)) + 1
+        self._session.append(JobStarted(id, title))
+        job = self.jobs[id] = Job(id, title, self._session.file(f"job-{id}"), within_turn)
+        job.file.write_bytes(b"")
+        self._ctx.spawn(self._run, job, work)
+        return f"Started as job {id}. You will be told when it ends."
+
+    def find(self, id: int) -> Job:
+        if id not in self.jobs:
+            raise ToolError(f"There is no job {id}. Jobs end when the session is closed.")
+        return self.jobs[id]
+
+    def listing(self) -> str:
+        return "\n".join(f"- {job}" for job in self.jobs.values()) or "There are no jobs."
+
+    async def kill(self, id: int) -> str:
+        job = self.find(id)
+        job.lifetime.cancel()
+        await job.ended.wait()
+        return str(job)
+
+    async def _run(self, job: Job, work: Work) -> None:
+        status = "Killed."
+        try:
+            with job.lifetime, job.file.open("ab", buffering=0) as file:
+
+                def write(data: bytes) -> None:
+                    file.write(data[: max(0, SAVED_BYTES - file.tell())])
+
+                status = await work(write)
+        except Exception as error:
+            status = f"Failed: {Failure.of(error)}"
+        finally:
+            job.status = status
+            job.ended.set()
+            self._news.set()
+        if not job.lifetime.cancel_called and not job.is_awaited:
+            self._session.append(Reminder("jobs", str(job), wakes=True))
+            if not job.within_turn:
+                self._session.append(Notice(str(job)))
+
+    def _running(self) -> list[Job]:
+        return [job for job in self.jobs.values() if not job.ended.is_set()]
+
+    async def _hold_turn(self, _: TurnStopping, next: Next[None]) -> None:
+        if any(job.within_turn for job in self._running()):
+            self._news = anyio.Event()
+            await self._news.wait()
+        else:
+            await next()
+
+    def _end_with_turn(self, _: TurnEnded) -> None:
+        for job in self._running():
+            if job.within_turn:
+                job.lifetime.cancel()
+
+
+def apply(ctx: Context) -> None:
+    table, tools = JobTable(ctx), ctx[Tools]
+    ctx.provide(Jobs, table)
+
+    @tools.add(ctx, title="List the jobs")
+    async def job_list() -> str:
+        """List the background jobs."""
+        return table.listing()
+
+    @tools.add(ctx, title="Read a job's output")
+    async def job_output(job_id: int, wait_seconds: Annotated[int, Meta(ge=0, le=600)] = 0) -> str:
+        """A job's new output and its status, after waiting that long for it to end."""
+        job = table.find(job_id)
+        job.is_awaited = True
+        try:
+            with anyio.move_on_after(wait_seconds):
+                await job.ended.wait()
+        finally:
+            job.is_awaited = False
+        with Output(ctx[Session]) as output, job.file.open("rb") as file:
+            file.seek(job.read_up_to)
+            while data := file.read(2**20):
+                await output.feed(data)
+            job.read_up_to = file.tell()
+            return f"{output.finish().rstrip()}\n{job}".lstrip()
+
+    @tools.add(ctx, title="Stop a job")
+    async def job_kill(job_id: int) -> str:
+        """Stop a background job."""
+        return await table.kill(job_id)
+
+    if commands := ctx.get(Commands):
+
+        @commands.add(ctx, hint="kill N")
+        async def jobs(text: str) -> str:
+            """List the background jobs, or stop one"""
+            match text.lower().split():
+                case []:
+                    return table.listing()
+                case ["kill", id] if id.isdecimal():
+                    return await table.kill(int(id))
+            return "Write `/jobs`, or `/jobs kill N`."
