@@ -13,9 +13,12 @@ from dsh_acp.seams.config import Config, Home
 
 @asynccontextmanager
 async def boot(
-    profile: str, patches: Sequence[Path] = (), flags: Sequence[Layer] = ()
+    profile: str,
+    patches: Sequence[Path] = (),
+    flags: Sequence[Layer] = (),
+    home: Home | None = None,
 ) -> AsyncIterator[Scope]:
-    home = find_home()
+    home = home or find_home()
     config = LayeredConfig(home, profile, patches, flags)
     try:
         tree = config.resolve()

@@ -22,11 +22,15 @@ def find_home() -> Home:
     return Home(folders.user_config_path, folders.user_data_path)
 
 
+def shorthands() -> dict[str, str]:
+    """Top-level keys, such as `model`, and the row whose setting each of them is."""
+    return dict(_built_in("profiles")["base"].values["shorthands"])
+
+
 class LayeredConfig(Config):
     def __init__(self, home: Home, profile: str, patches: Sequence[Path], flags: Sequence[Layer]):
         self._home, self._patches, self._flags = home, patches, flags
         self._profile = _lineage("profile", profile, _built_in("profiles"))
-        self._shorthands: dict[str, str] = self._profile[0].values["shorthands"]
 
     def resolve(
         self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
@@ -71,10 +75,10 @@ class LayeredConfig(Config):
         """Turn each top-level key, such as `model`, into the row's setting that it stands for."""
         rows = dict(layer.tables("plugins"))
         for key, value in layer.values.items():
-            if id := self._shorthands.get(key):
+            if id := shorthands().get(key):
                 rows[id] = {**rows.get(id, {}), key: value}
             elif key not in own_keys:
-                hint = did_you_mean(key, [*own_keys, *self._shorthands])
+                hint = did_you_mean(key, [*own_keys, *shorthands()])
                 raise ConfigError(f"{layer.origin}: unknown key `{key}`.{hint}")
         return Layer(layer.origin, {"plugins": rows})
 

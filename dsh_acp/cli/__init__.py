@@ -21,6 +21,7 @@ from dsh_acp.kernel import Failure, did_you_mean
 SUBCOMMANDS = {
     "run": "answer one prompt in the terminal",
     "demo": "watch the agent fix a failing test; needs no key",
+    "config": "print the tree of plugins, and where each value comes from",
     "trust": "let this folder's own plugins, hooks and servers run",
 }
 

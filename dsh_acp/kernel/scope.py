@@ -68,6 +68,15 @@ class Scope:
         outer = self.parent.problems() if self.parent else []
         return outer + [mount.problem for mount in mounts if mount.problem]
 
+    def describe(self) -> str:
+        """Every row in this scope and those around it, a line each."""
+        lines = [self.parent.describe()] if self.parent else []
+        for id, mount in self.mounts.items():
+            provides = ", ".join(key.__name__ for key in (mount.ctx.services if mount.ctx else ()))
+            detail = mount.problem or (provides and f"provides {provides}")
+            lines.append(f"{id:20} {mount.state:8} {detail}".rstrip())
+        return "\n".join(lines)
+
     def missing(self, key: Key[Any]) -> ConfigError:
         headline = f"No running plugin provides {key.__name__}. Is its row switched off?"
         return ConfigError("\n".join([headline, *self.problems()]))

@@ -1,6 +1,6 @@
 """Puts the system prompt, the tool list and the standing facts into the log."""
 
-from dsh_acp.kernel import Context, Registry
+from dsh_acp.kernel import Context, Registry, Table
 from dsh_acp.seams.events import PrefixReset, PrefixSet, Reminder
 from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble, Fact, Prompt
@@ -11,9 +11,13 @@ needs = (Session, Tools)
 provides = (Prompt,)
 
 
+class Settings(Table, frozen=True):
+    facts: bool = True
+
+
 class LoggedPrompt(Prompt):
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+    def __init__(self, ctx: Context, settings: Settings) -> None:
+        self._ctx, self._settings = ctx, settings
         self._sections: Registry[str] = Registry()
         self._facts: Registry[Fact] = Registry()
 
@@ -21,7 +25,8 @@ class LoggedPrompt(Prompt):
         self._sections.add(ctx, name, text.strip())
 
     def fact(self, ctx: Context, name: str, current: Fact) -> None:
-        self._facts.add(ctx, name, current)
+        if self._settings.facts:
+            self._facts.add(ctx, name, current)
 
     async def assemble(self) -> None:
         session = self._ctx[Session]
@@ -41,5 +46,5 @@ class LoggedPrompt(Prompt):
         return Prefix("\n\n".join(self._sections.values()), tools)
 
 
-def apply(ctx: Context) -> None:
-    ctx.provide(Prompt, LoggedPrompt(ctx))
+def apply(ctx: Context, settings: Settings) -> None:
+    ctx.provide(Prompt, LoggedPrompt(ctx, settings))

@@ -1,0 +1,111 @@
+"""Print the tree of plugins that the config adds up to here, and which layer set each value."""
+
+import json
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+
+import msgspec
+
+import dsh_acp
+from dsh_acp.boot import boot
+from dsh_acp.cli.flags import add_option_flags, flag_layers
+from dsh_acp.cli.render import harmless
+from dsh_acp.config import shorthands
+from dsh_acp.kernel import ConfigError, Plugin, Row
+from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
+from dsh_acp.seams.data import Json
+
+_SECRET = re.compile(r"key|token|secret|password|authorization|headers\.|env\.", re.IGNORECASE)
+_ROW_KEYS = {
+    "use": {"type": "string", "description": "A .py file, a module or an entry point"},
+    "enabled": {"type": "boolean"},
+    "required": {"type": "boolean"},
+    "additive": {"type": "array", "items": {"type": "string"}},
+    "scope": {"enum": ["session", "process"]},
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--profile", default="acp", help="default: acp")
+    add_option_flags(parser)
+    parser.add_argument("--schema", action="store_true", help="print config.toml's JSON Schema")
+
+
+async def main(arguments: Namespace) -> int:
+    async with boot(arguments.profile, arguments.patch, flag_layers(arguments)) as scope:
+        workspace = scope.get(WorkspaceConfig)
+        layer = workspace.layer(Path.cwd()) if workspace else None
+        tree = scope[Config].resolve(workspace=layer)
+        if arguments.schema:
+            trees = [*(scope[Config].resolve(preset, layer) for preset in tree.presets), tree]
+            print(json.dumps(_schema({id: r for t in trees for id, r in t.rows.items()}), indent=1))
+            return 0
+    print(harmless("\n".join(_lines(tree))))
+    problems = list(_problems(tree))
+    for problem in problems:
+        print(harmless(problem), file=sys.stderr)
+    return int(bool(problems))
+
+
+def _lines(tree: Tree) -> Iterator[str]:
+    package = f"{Path(dsh_acp.__file__).parent}/"
+    yield f"preset = {json.dumps(tree.preset)}"
+    for row in tree.rows.values():
+        yield f"\n[plugins.{row.id}]"
+        values = msgspec.structs.asdict(row) | row.settings
+        for key, origin in row.origins.items():
+            try:
+                value = reduce(getitem, key.split("."), values)
+            except (KeyError, TypeError):  # a name with a dot in it, or a table since replaced
+                continue
+            hidden = isinstance(value, str) and _SECRET.search(key)
+            shown = json.dumps("(hidden)" if hidden else value, ensure_ascii=False, default=str)
+            yield f"{f'{key} = {shown}':58}  # {origin.replace(package, 'built in: ')}"
+
+
+def _problems(tree: Tree) -> Iterator[str]:
+    for row in tree.rows.values():
+        try:
+            if row.enabled:
+                Plugin.load(row).settings(row)
+        except ConfigError as error:
+            yield str(error)
+
+
+def _schema(rows: dict[str, Row]) -> Json:
+    kinds = {id: kind for id, row in rows.items() if (kind := Plugin.load(row).Settings)}
+    references, definitions = msgspec.json.schema_components(list(kinds.values()))
+    settings = {
+        id: definitions[reference["$ref"].rpartition("/")[2]]["properties"]
+        for id, reference in zip(kinds, references, strict=True)
+    }
+    definitions["plugins"] = {
+        "type": "object",
+        "properties": {id: _row_schema(settings.get(id, {})) for id in rows},
+        "additionalProperties": {"type": "object", "properties": _ROW_KEYS, "required": ["use"]},
+    }
+    plugins, text = {"$ref": "#/$defs/plugins"}, {"type": "string"}
+    short = {key: settings[id][key] for key, id in shorthands().items() if id in settings}
+    preset = _table({"extends": text, "description": text, "plugins": plugins, **short})
+    presets = {"type": "object", "additionalProperties": preset}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **_table({"preset": text, "presets": presets, "plugins": plugins, **short}),
+        "$defs": definitions,
+    }
+
+
+def _row_schema(settings: Json) -> Json:
+    """A row that names another plugin may have any settings."""
+    properties = _ROW_KEYS | settings
+    either = [{"required": ["use"]}, {"propertyNames": {"enum": list(properties)}}]
+    return {"type": "object", "properties": properties, "anyOf": either}
+
+
+def _table(properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "additionalProperties": False}

@@ -1,0 +1,45 @@
+"""`bash` as one shell that lasts, with its folder, its variables and its background commands."""
+
+import anyio
+
+from dsh_acp.kernel import Context, Table
+from dsh_acp.seams.events import OptionSet
+from dsh_acp.seams.output import Output
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Call, Command, Intent, Result, Tools
+from dsh_plugins.tools.persistent_shell.shell import Shell
+
+needs = (Tools, Processes, Session)
+
+AFRESH = "The next command gets a new shell in the same folder, without this one's variables."
+
+
+class Settings(Table, frozen=True):
+    seconds: float = 300
+
+
+def apply(ctx: Context, settings: Settings) -> None:
+    session = ctx[Session]
+    shell = Shell(ctx, session.cwd)
+
+    @ctx.on(OptionSet)
+    def leave_old_sandbox(option: OptionSet) -> None:
+        if option.id == "mode":  # a sandbox is fixed when its program starts
+            shell.retire()
+
+    async def run(call: Call, command: str) -> Result:
+        with Output(session, call.id) as output:
+            status, ending = None, f"Stopped after {settings.seconds:g} s. {AFRESH}"
+            with anyio.move_on_after(settings.seconds):
+                status, lives = await shell.run(command, output.feed)
+                ending = f"Exit status {status}." * bool(status)
+                ending = ending if lives else f"The shell exited with status {status}. {AFRESH}"
+            text = output.finish().rstrip() + (ending and f"\n({ending})")
+        return Result.of(text.strip() or "(No output.)", failed=status != 0, exit_code=status)
+
+    @ctx[Tools].add(ctx, kind="execute")
+    async def bash(call: Call, command: str) -> Intent:
+        """Run a command in a bash shell whose folder and variables last between calls. Commands
+        get no input. Run long ones in the background, with `&`."""
+        return Intent(command, lambda: run(call, command), command=Command(command, shell.folder))

@@ -1,0 +1,69 @@
+"""`str_replace_editor`: viewing and editing in one tool, as in the usual benchmark harnesses."""
+
+from pathlib import Path
+from typing import Literal
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams import text
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Intent, ToolError, Tools
+
+needs = (Tools, Files, Session)
+
+
+def apply(ctx: Context) -> None:
+    files, session = ctx[Files], ctx[Session]
+
+    def view(path: Path, lines: list[int]) -> Intent:
+        first, last = lines if len(lines) == 2 else (1, -1)
+        if len(lines) not in (0, 2) or first < 1 or (last != -1 and last < first):
+            raise ToolError("`view_range` is [first, last], from 1. A last of -1 is the end.")
+
+        async def run() -> str:
+            try:
+                data = await files.read(path)
+            except IsADirectoryError:
+                return "\n".join(await files.names(path)) or "(The folder is empty.)"
+            return text.numbered(data, first, len(data) if last == -1 else last - first + 1)
+
+        return Intent(f"Read {session.label(path)}", run, reads=(path,), line=first, kind="read")
+
+    def change(path: Path, old: bytes | None, new: bytes) -> Intent:
+        async def run() -> str:
+            if (await files.read(path) if await files.stat(path) else None) != old:
+                raise ToolError(f"{path} changed while this waited for approval. View it again.")
+            await files.write(path, new)
+            return f"{'Created' if old is None else 'Changed'} {session.label(path)}."
+
+        diff, line = text.diff(path, old, new)
+        title = f"{'Create' if old is None else 'Edit'} {session.label(path)}"
+        return Intent(title, run, writes=(path,), diffs=(diff,), line=line)
+
+    @ctx[Tools].add(ctx, kind="edit")
+    async def str_replace_editor(
+        command: Literal["view", "create", "str_replace", "insert"],
+        path: str,
+        file_text: str | None = None,
+        old_str: str | None = None,
+        new_str: str | None = None,
+        insert_line: int | None = None,
+        view_range: list[int] | None = None,
+    ) -> Intent:
+        """`view` shows a folder, or a file's lines `view_range`. `create` makes a new file of
+        `file_text`. `str_replace` changes the one exact match of `old_str` to `new_str`. `insert`
+        adds `new_str` after line `insert_line`."""
+        place = session.path(path)
+        if command == "view":
+            return view(place, view_range or [])
+        if command == "create" and file_text is not None:
+            if await files.stat(place):
+                raise ToolError(f"{path} exists. Change it with `str_replace` or `insert`.")
+            return change(place, None, text.rewrite(b"", file_text))
+        if command == "str_replace" and old_str is not None:
+            old = await files.read(place)
+            return change(place, old, text.replace(old, old_str, new_str or ""))
+        if command == "insert" and insert_line is not None and new_str is not None:
+            old = await files.read(place)
+            return change(place, old, text.insert(old, insert_line, new_str))
+        raise ToolError(f"An argument that `{command}` needs is missing.")
