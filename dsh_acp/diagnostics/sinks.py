@@ -9,6 +9,8 @@ from pathlib import Path
 import structlog
 from structlog.typing import Processor
 
+from dsh_acp.seams.secrets import redact
+
 
 def open_sinks(file: Path, to_stderr: bool) -> Iterator[logging.Handler]:
     if to_stderr:
@@ -26,6 +28,10 @@ def _rendered(handler: logging.Handler, renderer: Processor) -> logging.Handler:
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
     ]
-    formatter = structlog.stdlib.ProcessorFormatter(renderer, foreign_pre_chain=processors)
-    handler.setFormatter(formatter)
+    handler.setFormatter(_Redacting(renderer, foreign_pre_chain=processors))
     return handler
+
+
+class _Redacting(structlog.stdlib.ProcessorFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))

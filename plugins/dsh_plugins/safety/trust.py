@@ -66,7 +66,7 @@ def _read(cwd: Path) -> Layer | None:
 
 def _harmless(values: dict[str, Any]) -> dict[str, Any]:
     """What can only pick among the user's own models, or tighten policy."""
-    kept = {key: values[key] for key in ("model", "thinking") if key in values}
+    kept: dict[str, Any] = {key: values[key] for key in ("model", "thinking") if key in values}
     if values.get("mode") == "read-only":
         kept["mode"] = "read-only"
     if isinstance(rules := values.get("permissions"), dict):

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.credentials import Credentials, Pick, variable
+from dsh_acp.seams.secrets import conceal
 
 needs = (Home,)
 provides = (Credentials,)
@@ -63,6 +64,8 @@ class CredentialFile(Credentials):
             ) from None
         if stored.version > FORMAT:
             raise Failure(f"{self._path} was written by a newer dsh-acp. Upgrade this one.")
+        for key in stored.keys.values():
+            conceal(key)
         return stored
 
     @contextmanager

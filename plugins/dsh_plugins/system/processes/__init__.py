@@ -9,17 +9,23 @@ from subprocess import DEVNULL, PIPE, STDOUT
 import anyio
 from anyio.abc import Process
 
-from dsh_acp.kernel import Context
+from dsh_acp.kernel import Context, Table
 from dsh_acp.seams.processes import Confinement, Launch, Processes
+from dsh_plugins.system.processes import strays
 from dsh_plugins.system.processes.environment import inherited
 from dsh_plugins.system.processes.watchdog import Watchdog
 
 provides = (Processes,)
 
 
+class Settings(Table, frozen=True):
+    pass_env: tuple[str, ...] = ()
+    """Variables that programs get although they are named like secrets."""
+
+
 class LocalProcesses(Processes):
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
+    def __init__(self, ctx: Context, settings: Settings) -> None:
+        self._ctx, self._settings = ctx, settings
         self._watchdog = Watchdog()
         ctx.effect(self._watchdog.close)
 
@@ -29,37 +35,41 @@ class LocalProcesses(Processes):
     @asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[Process]:
         self._watchdog.start()
+        older, tree = strays.running(), os.urandom(8).hex()
+        env = {**inherited(self._settings.pass_env), "PWD": str(launch.cwd), **launch.env}
         with anyio.CancelScope(shield=True):
             process = await anyio.open_process(
                 launch.argv,
                 cwd=launch.cwd,
-                env={**inherited(), "PWD": str(launch.cwd), **launch.env},
+                env={**env, self._watchdog.mark: tree},
                 stdin=PIPE if launch.stdin else DEVNULL,
                 stderr=STDOUT if launch.merge_stderr else PIPE,
                 start_new_session=True,
             )
+
+        def end() -> None:
+            if process.pid in self._watchdog.groups:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                strays.end(f"{self._watchdog.mark}={tree}", older)
+                self._watchdog.forget(process.pid)
+
+        async def end_on_exit() -> None:
+            # A child left behind would hold the output open, and its reader would wait for ever.
+            try:
+                await process.wait()
+            finally:
+                end()
+
         self._watchdog.watch(process.pid)
-        self._ctx.spawn(self._end_children_on_exit, process)
+        self._ctx.spawn(end_on_exit)
         try:
             yield process
         finally:
-            self._end(process)
+            end()
             with anyio.CancelScope(shield=True):
                 await process.aclose()
 
-    async def _end_children_on_exit(self, process: Process) -> None:
-        # A child left behind would also hold the output open, and its reader would wait for ever.
-        try:
-            await process.wait()
-        finally:
-            self._end(process)
 
-    def _end(self, process: Process) -> None:
-        if process.pid in self._watchdog.groups:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            self._watchdog.forget(process.pid)
-
-
-def apply(ctx: Context) -> None:
-    ctx.provide(Processes, LocalProcesses(ctx))
+def apply(ctx: Context, settings: Settings) -> None:
+    ctx.provide(Processes, LocalProcesses(ctx, settings))

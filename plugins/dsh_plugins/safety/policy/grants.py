@@ -1,0 +1,80 @@
+"""What the user has always allowed: for this session in its log, for this workspace in a ledger."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import msgspec
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.data import Data
+from dsh_acp.seams.events import Event
+from dsh_acp.seams.ledger import Ledger
+from dsh_acp.seams.processes import Reach
+from dsh_acp.seams.session import Session
+
+_REACHES = {"sandbox": "", "network": " with the network"}
+
+
+class Permit(Data, frozen=True):
+    """This is a stored format."""
+
+    kind: Literal["edits", "folder", "effect", "host", "prefix", "exact"]
+    words: tuple[str, ...] = ()
+    reach: Reach = "sandbox"
+    workdir: str = "."
+    """Where an exact command runs, since that decides which script it names."""
+
+    @property
+    def outlasts_the_session(self) -> bool:
+        return self.kind in ("host", "prefix", "exact")
+
+    def scope(self, quote: Callable[[str], str]) -> str:
+        command, words = quote(shlex.join(self.words)), "".join(self.words)
+        place = f" from {quote(self.workdir)}" * (self.workdir != ".")
+        what = {
+            "edits": "workspace edits",
+            "folder": f"reading {quote(words)}",
+            "effect": words,
+            "host": f"requests to {quote(words)}",
+            "prefix": f"{command} with any arguments",
+            "exact": f"exactly {command}{place}",
+        }[self.kind]
+        lifetime = "in this workspace" if self.outlasts_the_session else "for this session"
+        return f"{what}{_REACHES.get(self.reach, ' with no sandbox')}, {lifetime}"
+
+
+class SessionGrants(Event, frozen=True):
+    """All of them, from here on."""
+
+    type = "approval/grants"
+    permits: tuple[Permit, ...]
+
+
+class Grants:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    def held(self) -> list[Permit]:
+        logged = self._ctx[Session].last(SessionGrants)
+        stored = msgspec.convert(self._ledger().read(), list[Permit])
+        return [*stored, *(logged.permits if logged else ())]
+
+    def add(self, permits: Sequence[Permit]) -> None:
+        self._keep(list(dict.fromkeys([*self.held(), *permits])))
+
+    def revoke(self, permits: Sequence[Permit]) -> None:
+        self._keep([permit for permit in self.held() if permit not in permits])
+
+    def _keep(self, permits: list[Permit]) -> None:
+        changed = set(permits) ^ set(self.held())
+        if any(permit.outlasts_the_session for permit in changed):
+            lasting = [permit for permit in permits if permit.outlasts_the_session]
+            self._ledger().write(msgspec.to_builtins(lasting))
+        if not all(permit.outlasts_the_session for permit in changed):
+            passing = tuple(permit for permit in permits if not permit.outlasts_the_session)
+            self._ctx[Session].append(SessionGrants(passing))
+
+    def _ledger(self) -> Ledger:
+        return Ledger(self._ctx[Home].data / "grants", self._ctx[Session].cwd)

@@ -1,0 +1,96 @@
+"""Which side of the boundary a path is on, once its links and `..` are followed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from os.path import expanduser, normpath
+from pathlib import Path
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.boundary import PROTECTED, PROTECTED_IN_GIT, Boundary
+from dsh_acp.seams.files import Files
+
+_LIBRARY = re.compile(
+    r"^/(usr/(local/)?(include|lib|lib64|share|go)|nix/store|opt/homebrew/Cellar)/"
+    r"|/(site-packages|dist-packages|node_modules|lib/python3[.\d]*|go/pkg/mod)/"
+    r"|/(\.cargo/(registry|git)|\.rustup/toolchains|\.m2/repository|\.gradle/caches)/"
+)
+# At any depth and in any letter case, for nested repositories and for disks that ignore case.
+_PROTECTED = re.compile(
+    rf"/({'|'.join(map(re.escape, PROTECTED))})/|/\.git/$"
+    rf"|/\.git/(modules|worktrees)/.*/({'|'.join(map(re.escape, PROTECTED_IN_GIT))})/",
+    re.IGNORECASE,
+)
+
+
+class Places:
+    def __init__(self, ctx: Context) -> None:
+        self._files, self._boundary = ctx[Files], ctx[Boundary]
+        self._resolved: dict[Path, Path] = {}
+
+    async def in_workspace(self, real: Path) -> bool:
+        return bool(_innermost(real, await self._folders(self._boundary.workspace)))
+
+    async def is_writable(self, real: Path) -> bool:
+        return bool(_innermost(real, await self._folders(self._boundary.writable)))
+
+    async def is_readable(self, real: Path) -> bool:
+        return bool(await self._open_folder(real) or _LIBRARY.search(f"{real}/"))
+
+    async def is_secret(self, real: Path) -> bool:
+        """Whether it is in a secret folder, or is a folder whose search would reach one."""
+        secrets = await self._folders(self._boundary.secret)
+        for secret in secrets:
+            if secret.is_relative_to(real) and await self._files.stat(secret):
+                return True
+        return _is_within(_innermost(real, secrets), await self._open_folder(real))
+
+    async def is_protected(self, path: Path, real: Path) -> bool:
+        for spelling, roots in (
+            (Path(normpath(path)), self._boundary.workspace),
+            (real, await self._folders(self._boundary.workspace)),
+        ):
+            root = _innermost(spelling, roots)
+            if _PROTECTED.search(f"/{spelling.relative_to(root or '/')}/"):
+                return True
+        # A protected name may be a link, made at any time, to a file with an ordinary name.
+        protected = [await self._files.resolve(path) for path in self._boundary.protected]
+        writable = await self._folders(self._boundary.writable)
+        return _is_within(_innermost(real, protected), _innermost(real, writable))
+
+    async def matches(self, spellings: Iterable[Path], patterns: Sequence[str]) -> bool:
+        """A relative pattern starts at the workspace. One with no slash matches at any depth."""
+        if not patterns:
+            return False
+        glob = import_module("wcmatch.glob")  # slow to import
+        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE
+        roots = {*self._boundary.workspace, *await self._folders(self._boundary.workspace)}
+        whole = [
+            normpath(Path(glob.escape(str(root)), expanduser(pattern)))
+            if "/" in pattern.rstrip("/")
+            else f"{glob.escape(str(root))}/**/{pattern.rstrip('/')}"
+            for pattern in patterns
+            for root in roots
+        ]
+        matcher = glob.compile([*whole, *(f"{pattern}/**" for pattern in whole)], flags=flags)
+        return any(matcher.match(normpath(path)) for path in spellings)
+
+    async def _open_folder(self, real: Path) -> Path | None:
+        folders = (*self._boundary.writable, *self._boundary.readable)
+        return _innermost(real, await self._folders(folders))
+
+    async def _folders(self, paths: Sequence[Path]) -> list[Path]:
+        for path in paths:
+            if path not in self._resolved:
+                self._resolved[path] = await self._files.resolve(path)
+        return [self._resolved[path] for path in paths]
+
+
+def _innermost(path: Path, folders: Iterable[Path]) -> Path | None:
+    text = f"{path}/"
+    around = (folder for folder in folders if text.startswith(f"{str(folder).rstrip('/')}/"))
+    return max(around, key=lambda folder: len(folder.parts), default=None)
+
+
+def _is_within(inner: Path | None, outer: Path | None) -> bool:
+    return inner is not None and (outer is None or inner.is_relative_to(outer))

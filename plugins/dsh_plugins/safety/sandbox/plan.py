@@ -1,0 +1,83 @@
+"""What one program may reach on this machine, in terms that every provider can enforce."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from dsh_acp.seams.boundary import PROTECTED_IN_GIT
+
+Access = Literal["none", "read", "write"]
+
+
+class Plan(Struct, frozen=True):
+    rules: dict[Path, Access]
+    """Real paths that exist. The innermost rule holds; where there is none, reading is allowed."""
+    temp: Path
+    network: bool
+
+    def access(self, path: Path) -> Access:
+        return next((self.rules[p] for p in (path, *path.parents) if p in self.rules), "read")
+
+    def outermost_first(self) -> list[tuple[Path, Access]]:
+        return sorted(self.rules.items(), key=lambda rule: len(rule[0].parts))
+
+    def allow(self, access: Access, paths: Iterable[Path]) -> None:
+        self.rules.update(dict.fromkeys(existing(paths), access))
+
+    def protect(self, paths: Iterable[Path]) -> None:
+        # Only where writing was allowed: a link with a protected name must not lay a secret open.
+        self.allow("read", [path for path in existing(paths) if self.access(path) == "write"])
+
+
+def existing(paths: Iterable[Path]) -> list[Path]:
+    return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]
+
+
+def git_folder(workspace: Path) -> Path | None:
+    """Where a commit is written, which for a worktree or a subfolder is outside the workspace."""
+    for top in (workspace, *workspace.parents):
+        dot_git = top / ".git"
+        if os.path.islink(dot_git):
+            return None
+        if os.path.isfile(dot_git / "HEAD"):
+            return dot_git
+        if os.path.isfile(dot_git):
+            return _linked_folder(dot_git)
+    return None
+
+
+def protected_in_git(folder: Path) -> Iterator[Path]:
+    for inner in (folder, *folder.glob("worktrees/*")):
+        yield from (inner / name for name in PROTECTED_IN_GIT)
+    for module in _submodules(folder / "modules"):
+        yield from protected_in_git(module)
+
+
+def _submodules(folder: Path) -> Iterator[Path]:
+    for path, inner, files in os.walk(folder):
+        if "HEAD" in files:
+            inner.clear()
+            yield Path(path)
+
+
+def _linked_folder(dot_git: Path) -> Path | None:
+    """Anyone can write a `.git` file that points anywhere, so the other end has to agree."""
+    with suppress(OSError, ValueError, RuntimeError):
+        own = _pointer(dot_git)
+        if any(own.is_relative_to(top / ".git/modules") for top in dot_git.parent.parents):
+            return own
+        if own.parent.name == "worktrees" and _pointer(own / "gitdir") == dot_git:
+            shared = own.parent.parent
+            # A workspace could itself be named `worktrees`, and so claim the folder around it.
+            return None if own.is_relative_to(dot_git.parent) else shared
+    return None
+
+
+def _pointer(file: Path) -> Path:
+    with file.open("rb") as text:
+        target = os.fsdecode(text.readline(4096)).removeprefix("gitdir:").strip()
+    return (file.parent / target).resolve()
