@@ -3,6 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 NPM := tests/interop/node_modules
 SDK := $(CURDIR)/$(NPM)/@agentclientprotocol/sdk
+END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
+	tests/sessions/test_log.py::test_the_loaded_view_equals_the_live_one \
+	tests/sessions/test_log.py::test_resume_shows_nothing_and_the_request_only_grows
 
 .PHONY: demo test lint format interop ci
 
@@ -26,6 +29,8 @@ format: $(INSTALLED)
 interop: $(INSTALLED) $(NPM)
 	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 -m interop
 	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 tests/acp
+	$(BIN)/pytest -q -n 3 --example loop $(END_TO_END)
+	$(BIN)/pytest -q -n 3 --example store $(END_TO_END)
 
 ci: export ACP_SDK = $(SDK)
 ci: $(NPM) lint test interop

@@ -15,9 +15,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--example", choices=["loop", "store"], help="replace that row by its example")
+
+
 @pytest.fixture
-def world(tmp_path):
+def world(tmp_path, pytestconfig):
     with World(tmp_path) as world:
+        if row := pytestconfig.getoption("example"):
+            world.use_example(row)
         yield world
 
 

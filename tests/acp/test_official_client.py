@@ -81,4 +81,5 @@ async def test_fix_a_test_then_come_back_after_a_kill(world):
         assert not (await agent.list_sessions(cwd=cwd)).sessions
     assert [update.content for update in loaded.of("user_message_chunk")] == prompt
     assert loaded.of("tool_call") == live.of("tool_call")
-    assert world.model.requests[-1].history[-2]["reasoning_content"] == "It passes."
+    replies = [m for m in world.model.requests[-1].history if m["role"] == "assistant"]
+    assert replies[-1]["reasoning_content"] == "It passes."

@@ -3,9 +3,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,10 @@ from harness.model import Model, say
 
 KEY = "sk-scripted-0123456789"
 COMMAND = [sys.executable, "-m", "dsh_acp"]
+EXAMPLES = {
+    "loop": Path(__file__).parents[2] / "plugins/examples/plan_then_execute.py",
+    "store": Path(__file__).parents[2] / "plugins/examples/sqlite_store.py",
+}
 
 
 def need(program):
@@ -60,6 +65,10 @@ class World(ExitStack):
         self.configure(f'[plugins.{name}]\nuse = "{path.name}"\n{settings}')
         return path
 
+    def use_example(self, row):
+        """Replace the loop or the store with the example one, by config alone."""
+        self.configure(f'[plugins.{row}]\nuse = "{EXAMPLES[row]}"')
+
     def start(self, *arguments, kind=Editor, **options):
         """An agent process that has not been spoken to."""
         editor = kind([*COMMAND, *arguments], self.env, self.workspace, **options)
@@ -94,5 +103,10 @@ class World(ExitStack):
 
     def log(self, session, type=None):
         """The log's lines after the header, or the data of those of one type."""
-        lines = [json.loads(line) for line in self.log_file(session).read_bytes().splitlines()[1:]]
+        if (database := self.home / "sessions.db").exists():
+            with closing(sqlite3.connect(database)) as db:
+                rows = db.execute("select line from lines where id = ? order by seq", (session,))
+                lines = [json.loads(line) for (line,) in rows]
+        else:
+            lines = list(map(json.loads, self.log_file(session).read_bytes().split(b"\n")[1:-1]))
         return [line["data"] for line in lines if line["type"] == type] if type else lines
