@@ -106,7 +106,8 @@ def test_framing_endings_and_usage(world, strict):
     usage = {"prompt_tokens": 7, "completion_tokens": 2, "prompt_cache_hit_tokens": 5, "cost": 0.5}
     frames = [chat_frame({"content": "Hi"}, "SOMETHING_ODD"), frame({"usage": usage})]
     _, _, session = first_reply(world, editor, Reply(raw=frames))
-    assert world.log(session, "request/usage")[0] == dict(input=7, output=2, cached=5, cost=0.5)
+    counted = world.log(session, "request/usage")[0]
+    assert counted == {"input": 7, "output": 2, "cached": 5, "cost": 0.5}
     assert "Ollama read" not in editor.text()
     first_reply(world, editor, Reply(raw=frames), "ollama/any")
     assert "Ollama read only 7 of about" in editor.text()
