@@ -30,6 +30,10 @@ class Initialize(Params):
     client_info: Any = None
 
 
+class Authenticate(Params):
+    method_id: str
+
+
 class TextBlock(Params):
     type: Literal["text"]
     text: str

@@ -5,7 +5,7 @@ from functools import partial
 import anyio
 
 from dsh_acp import __version__
-from dsh_acp.acp import params, pickers
+from dsh_acp.acp import auth, params, pickers
 from dsh_acp.acp.buffers_v1 import Buffers
 from dsh_acp.acp.clients import traits_of
 from dsh_acp.acp.connection import Connection, Methods
@@ -22,6 +22,7 @@ from dsh_acp.seams.sessions import Opening
 
 CAPABILITIES = {
     "loadSession": True,
+    "auth": {"logout": {}},
     "promptCapabilities": {"embeddedContext": True, "image": True},
     "sessionCapabilities": {
         name: {}
@@ -35,6 +36,8 @@ class Protocol:
         self._connection = connection
         self.methods: Methods = connection.shared_methods() | {
             "initialize": (params.Initialize, self.initialize),
+            "authenticate": (params.Authenticate, partial(auth.authenticate, connection.ctx)),
+            "logout": (params.Params, partial(auth.logout, connection.ctx)),
             "session/new": (params.Open, self.new),
             "session/load": (params.Reopen, partial(self.reopen, replay=True)),
             "session/resume": (params.Reopen, partial(self.reopen, replay=False)),
@@ -49,7 +52,7 @@ class Protocol:
             "protocolVersion": 1,
             "agentInfo": {"name": "dsh-acp", "version": __version__},
             "agentCapabilities": CAPABILITIES,
-            "authMethods": [],
+            "authMethods": auth.methods(self._connection.traits),
         }
 
     async def new(self, asked: params.Open) -> Json:

@@ -10,14 +10,19 @@ from urllib.parse import unquote
 from dsh_acp.seams.data import Json
 
 _AVANTE = re.compile(r"<previous_user_message>(.*)</previous_user_message>\s*", re.DOTALL)
-_AVANTE_EXTRAS = ("<previous_user_message>", "<system_context>")
+_AVANTE_EXTRAS = ("<previous_user_message>", "<previous_assistant_message>", "<system_context>")
+# After it has lost a session, it sends the oldest message first.
+_AVANTE_RECOVERING = "<system_context>Continuing from previous ACP session"
 _ADDED = (*_AVANTE_EXTRAS, "<selected_code>", "Sharing the following file as context: ")
 _COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 
 
 def unwrapped(blocks: list[Json], *, has_history: bool) -> list[Json]:
     """The blocks with Avante's request last and bare, and no messages that the model has seen."""
-    for at, block in enumerate(blocks):
+    numbered = list(enumerate(blocks))
+    if _text(blocks[-1]).startswith(_AVANTE_RECOVERING):
+        numbered.reverse()
+    for at, block in numbered:
         if tagged := _AVANTE.fullmatch(_text(block)):
             others = blocks[:at] + blocks[at + 1 :]
             kept = [b for b in others if not (has_history and _text(b).startswith(_AVANTE_EXTRAS))]

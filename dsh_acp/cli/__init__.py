@@ -22,12 +22,17 @@ SUBCOMMANDS = {
     "run": "answer one prompt in the terminal",
     "demo": "watch the agent fix a failing test; needs no key",
     "config": "print the tree of plugins, and where each value comes from",
+    "login": "store a key, or pick a local server",
+    "setup": "connect an editor",
+    "doctor": "check that everything works, and say how to mend it",
     "trust": "let this folder's own plugins, hooks and servers run",
 }
 
 
 def main() -> None:
     words = sys.argv[1:]
+    if words[-1:] == ["login"] and words[0].startswith("-"):  # an editor adds it after its flags
+        words.insert(0, words.pop())
     name = words.pop(0) if words and not words[0].startswith("-") else None
     if name and name not in SUBCOMMANDS:
         sys.exit(f"dsh-acp: there is no command `{name}`.{did_you_mean(name, SUBCOMMANDS)}")

@@ -44,6 +44,7 @@ class World(ExitStack):
             "HOME": str(self.user_home),
             "LANG": "C.UTF-8",
             "DSH_ACP_HOME": str(self.home),
+            "DSH_ACP_LSP": "off",
             "DEEPSEEK_API_KEY": KEY,
             "DEEPSEEK_BASE_URL": self.model.url,
         }

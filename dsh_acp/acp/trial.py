@@ -1,0 +1,31 @@
+"""A session that is only looked at, to learn what a real one would have. It leaves no log."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Next, Scope
+from dsh_acp.seams.llm import Llm
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.sessions import Opened, Opening, Sessions
+
+
+@asynccontextmanager
+async def trial_session(sessions: Sessions) -> AsyncIterator[Scope]:
+    def attach(ctx: Context) -> None:
+        @ctx.wrap(Opened)
+        async def keep_quiet(_: Opened, next: Next[None]) -> None:
+            """No plugin hears of it, so none refuses it or starts any work."""
+
+    scope = await sessions.open(Opening(Path.cwd()), attach)
+    try:
+        yield scope
+    finally:
+        await scope.close()
+
+
+def usable_model(scope: Scope) -> str:
+    """The session's model. Raises `AuthRequired` if there is none, or no key for it."""
+    model = scope[Options].get("model")
+    scope[Llm].info(model)
+    return model
