@@ -6,7 +6,7 @@ from harness.editor import Editor
 
 
 class ZedLike(Editor):
-    """A buffer, once open, does not follow the disk until `reload`: the worst case of a real one."""
+    """A buffer, once open, never follows the disk: the worst case of a real one."""
 
     def __init__(self, command, env, cwd):
         self.format = lambda text: text
@@ -22,9 +22,6 @@ class ZedLike(Editor):
 
     def type(self, path, text):
         self.buffers[str(path)] = text
-
-    def reload(self, path):
-        del self.buffers[str(path)]
 
     def commands(self):
         """The commands that may be typed. Those announced before or with the reply are lost."""
