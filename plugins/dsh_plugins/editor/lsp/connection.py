@@ -15,6 +15,7 @@ from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import run_async
 from pygls.lsp.client import LanguageClient
+from pygls.protocol import LanguageServerProtocol
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.processes import Launch, Processes
@@ -37,6 +38,12 @@ CAPABILITIES = lsp.ClientCapabilities(
 )
 
 
+class LenientProtocol(LanguageServerProtocol):
+    def get_result_type(self, method: str) -> Any:  # type: ignore[override]
+        # lsprotocol refuses some real servers' capabilities, such as ty's, and we read only one.
+        return None if method == lsp.INITIALIZE else super().get_result_type(method)
+
+
 class Document:
     def __init__(self) -> None:
         self.text: str | None = None
@@ -55,7 +62,7 @@ class Connection:
         self._waiting: set[anyio.CancelScope] = set()
         self._ready, self._pulls, self._last_words = anyio.Event(), False, b""
         self._outbox, self._unsent = anyio.create_memory_object_stream[bytes](math.inf)
-        self._client = LanguageClient("dsh-acp", "1")
+        self._client = LanguageClient("dsh-acp", "1", LenientProtocol)
         self._client.protocol.set_writer(self)
         self._listen()
         ctx.spawn(self._run)
@@ -193,8 +200,8 @@ class Connection:
         asked = lsp.InitializeParams(
             CAPABILITIES, root_uri=root.as_uri(), workspace_folders=folders
         )
-        answer: lsp.InitializeResult = await self.request(lsp.INITIALIZE, asked)
-        self._pulls = answer.capabilities.diagnostic_provider is not None
+        answer = await self.request(lsp.INITIALIZE, asked)
+        self._pulls = bool(getattr(answer.capabilities, "diagnosticProvider", None))
         self._client.initialized(lsp.InitializedParams())
         self._ready.set()
 
