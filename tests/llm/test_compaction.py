@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 
 import pytest
 
@@ -74,7 +75,7 @@ def test_compact_and_context_commands(world):
     editor.prompt(session, "Use tabs")
     editor.prompt(session, "/context")
     assert "Cache hits: 75%" in editor.text()
-    assert "| Replies and calls | 1,1" in editor.text()
+    assert re.search(r"Replies and calls \| 1,\d{3} ", editor.text())
     editor.prompt(session, "/compact the parser")
     assert "the parser" in world.model.side_requests[0].text
     assert world.log(session, "request/usage")[-1]["aside"]
@@ -88,6 +89,19 @@ def test_compact_and_context_commands(world):
     assert "A long answer." not in sent
     assert "A short summary" in sent
     assert "Use tabs" in sent
+
+
+def test_a_wild_token_count_blocks_no_later_prompt(world):
+    editor, session = world.open()
+    world.turn(editor, session)
+    window = world.model.requests[0].prompt_bytes * 2 // 3
+    world.configure(f"[providers.deepseek]\ncontext_window = {window}")
+    session = editor.new_session()
+    world.model.script(say("Hi", tokens=10**6))
+    editor.prompt(session, "One")
+    with pytest.raises(AgentError, match="no room"):
+        editor.prompt(session, "Two")
+    world.turn(editor, session)
 
 
 def test_compaction_that_cannot_help_ends_with_an_error(world, strict):

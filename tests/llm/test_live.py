@@ -14,7 +14,7 @@ from harness import need, wait_for
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(600)]
 
-WINDOW = 2048
+WINDOW = 1024
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def llama():
         port = spare.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     options = (
-        f"--host 127.0.0.1 --port {port} -c {WINDOW} -np 1 -n 60 --temp 0 --alias smol --jinja"
+        f"--host 127.0.0.1 --port {port} -c {WINDOW} -np 1 -t 1 -n 40 --temp 0 -a smol --jinja"
     )
     command = [need("llama-server"), "-m", os.environ["LIVE_GGUF"], *options.split()]
 
@@ -64,7 +64,7 @@ base_url = "{llama}"
     editor.cancel(session)
     assert turn.result(20) == {"stopReason": "cancelled"}
 
-    pasted = "Here is some text to read. " * 500 + "Say hello."
+    pasted = "Here is some text to read. " * 250 + "Say hello."
     assert editor.prompt(session, pasted, timeout=300) in ("end_turn", "max_tokens")
     assert "context size" in world.log(session, "request/failed")[0]["error"]
     assert world.log(session, "prefix/reset")[0]["reason"] == "compaction"

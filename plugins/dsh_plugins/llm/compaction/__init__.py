@@ -57,7 +57,11 @@ class Compactor:
         gauge, before = self.gauge, self.gauge.used()
         room = int(window * FULL / gauge.scale) - gauge.fixed()
         shrink = import_module(".shrink", __name__).shrink
-        messages, how = await shrink(self._ctx, room, focus)
+        try:
+            messages, how = await shrink(self._ctx, room, focus)
+        except Failure:
+            gauge.scale = 1  # only a reply corrects it, so a wrong one must not block them all
+            raise
         self._session.append(PrefixReset("compaction", messages=messages))
         return f"Compacted from about {before:,} to {gauge.used():,} tokens: {how}."
 

@@ -59,5 +59,7 @@ class Gauge:
         return round((self.fixed() + self.history()) * self.scale)
 
     def correct(self, usage: Usage) -> None:
-        if not usage.aside and (estimate := self.fixed() + self.history()):
-            self.scale = min(max(1, (usage.input + usage.output) / estimate), MAX_SCALE)
+        # The reply is left out: its count includes reasoning whose text is never shown.
+        estimate = self.fixed() + self.history() - size(self._messages[-1:])
+        if not usage.aside and estimate:
+            self.scale = min(max(1, usage.input / estimate), MAX_SCALE)

@@ -25,6 +25,8 @@ class Chat(Wire):
         # DeepSeek counts the cap against the window, so its own default is the better one.
         if self.settings.max_output and self.settings.dialect != "deepseek":
             options["max_tokens"] = self.settings.max_output
+        if self.settings.dialect == "openrouter" and self.model.startswith("anthropic/"):
+            options["cache_control"] = {"type": "ephemeral"}  # Claude caches only when asked
         match self.settings.dialect, effort:
             case _, None:
                 return options
