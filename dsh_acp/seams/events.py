@@ -54,6 +54,8 @@ class Prompted(Event, frozen=True):
     """The words that the user typed, without what the editor added."""
     blocks: tuple[Json, ...] = ()
     """ACP content blocks to show in place of `content`, if it holds more than plain parts."""
+    key: str = ""
+    """By which the client knows this prompt, so that sending it again does no harm."""
 
 
 class PromptAccepted(Event, frozen=True):
@@ -114,6 +116,14 @@ class PrefixReset(Event, frozen=True):
     reason: str
     prefix: Prefix | None = None
     messages: tuple[Message, ...] | None = None
+
+
+class Compacting(Event, frozen=True):
+    """The history is being shortened. A second such event says how that ended."""
+
+    type = "context/compaction"
+    status: Literal["in_progress", "completed", "failed", "cancelled"]
+    text: str = ""
 
 
 class RequestSent(Event, frozen=True):
@@ -214,6 +224,8 @@ class ToolFinished(Event, frozen=True):
     """A command's status; below zero, the signal that ended it."""
     note: str = ""
     """Markdown to add to the card."""
+    stopped: bool = False
+    """Whether it failed because it was cancelled or interrupted."""
 
 
 class SubagentChanged(Event, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-Work = Callable[[Callable[[bytes], None]], Awaitable[str]]
+Work = Callable[[Callable[[bytes], Awaitable[None]]], Awaitable[str]]
 """Is given a function to write output with, and returns how it ended."""
 
 

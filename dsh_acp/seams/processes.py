@@ -13,6 +13,9 @@ Reach = Literal["sandbox", "network", "unsandboxed", "host"]
 """How far a program may reach: the sandbox; the sandbox with the network; all of the machine that
 the workspace is on; all of the machine that the agent is on."""
 
+# For the model's commands: nobody is there to page through output or to answer a question.
+UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+
 
 class Launch(Struct, frozen=True):
     argv: tuple[str, ...]

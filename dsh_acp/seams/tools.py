@@ -156,5 +156,8 @@ class Tools(Protocol):
 
     def batch(self) -> Batch: ...
 
+    def stop(self, call_id: str) -> bool:
+        """Stop one call and let the turn go on. False if it is not under way."""
+
     async def perform(self, call: Call, kind: ToolKind, intent: Intent) -> Result:
         """Pass an effect that no model asked for, such as a command's, through the pipeline."""

@@ -96,9 +96,15 @@ class Transcript:
 
     def closing(self, end: events.TurnEnded) -> Iterator[Event]:
         """The events that end the turn, with a result for every call that has none."""
-        for id, started in reversed(list(self._open_calls.items())):
-            yield events.ToolFinished(id, (Text(_UNFINISHED[started]),), failed=True)
+        yield from filter(None, map(self.stopping, reversed(list(self._open_calls))))
         yield end
+
+    def stopping(self, call_id: str) -> events.ToolFinished | None:
+        """The result for a call that is stopped, unless it has one."""
+        if call_id not in self._open_calls:
+            return None
+        text = Text(_UNFINISHED[self._open_calls[call_id]])
+        return events.ToolFinished(call_id, (text,), failed=True, stopped=True)
 
     def _ordered_inbox(self) -> list[UserMessage]:
         # The user has the last word.

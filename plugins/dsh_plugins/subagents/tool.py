@@ -1,6 +1,5 @@
 """The `subagent` tool."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, structs
@@ -44,7 +43,7 @@ def apply(ctx: Context) -> None:
             raise ToolError("Background jobs are switched off.")
         task = structs.replace(task, call_id=new_call_id())
 
-        async def work(_: Callable[[bytes], None]) -> str:
+        async def work(_: object) -> str:
             own_card = Call(task.call_id, call.name, call.arguments, parent=call.id)
             result = await tools.perform(own_card, "other", doing(task))
             return f"{'Failed' if result.failed else 'Done'}.\n{result.text}"

@@ -1,5 +1,6 @@
 """`bash`: one command in a fresh shell."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Literal
 
@@ -7,33 +8,41 @@ import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
+from dsh_acp.seams.jobs import Jobs
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.output import Output
-from dsh_acp.seams.processes import Launch, Processes
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
 from dsh_acp.seams.secrets import redacted
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
 
 needs = (Tools, Processes, Session)
-
-# Nobody is there to page through output or to answer a question.
-UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+wants = (Jobs,)
 
 
 def apply(ctx: Context) -> None:
     session = ctx[Session]
 
-    async def run(call: Call, command: Command, seconds: float) -> Result:
+    async def execute(command: Command, show: Callable[[bytes], Awaitable[None]]) -> int:
         argv = ("bash", "-c", command.line)
         launch = Launch(argv, command.workdir, command.reach, UNATTENDED, merge_stderr=True)
+        async with ctx[Processes].spawn(launch) as process:
+            assert process.stdout
+            async for data in redacted(process.stdout):
+                await show(data)
+            return await process.wait()
+
+    async def start(command: Command) -> str:
+        async def work(show: Callable[[bytes], Awaitable[None]]) -> str:
+            return f"Exit status {await execute(command, show)}."
+
+        return ctx[Jobs].start(command.line, work)
+
+    async def run(call: Call, command: Command, seconds: float) -> Result:
         status = None
         with Output(session, call.id) as output:
-            async with ctx[Processes].spawn(launch) as process:
-                with anyio.move_on_after(seconds):
-                    assert process.stdout
-                    async for data in redacted(process.stdout):
-                        await output.feed(data)
-                    status = await process.wait()
+            with anyio.move_on_after(seconds):
+                status = await execute(command, output.feed)
             text = output.finish().rstrip()
         if status == 0:
             return Result.of(text or "(No output.)", exit_code=0)
@@ -47,6 +56,7 @@ def apply(ctx: Context) -> None:
         description: Annotated[str, Meta(description="What it is for, in a few words")] = "",
         timeoutMs: Annotated[int, Meta(ge=1, le=3_600_000)] = 120_000,
         workdir: str = ".",
+        run_in_background: bool = False,
         sandbox_permissions: Literal["sandbox", "network", "unsandboxed"] = "sandbox",
         justification: str = "",
     ) -> Intent:
@@ -58,5 +68,10 @@ def apply(ctx: Context) -> None:
         what = Command(command, session.path(workdir), sandbox_permissions)
         notes = [f"In {code(session.label(what.workdir))}."] * (what.workdir != session.cwd)
         notes += [f"The agent's reason: {code(justification)}"] * (what.reach != "sandbox")
-        run_it = partial(run, call, what, timeoutMs / 1000)
+        notes += ["It goes on in the background. `/jobs` stops it."] * run_in_background
+        run_it = (
+            partial(start, what)
+            if run_in_background
+            else partial(run, call, what, timeoutMs / 1000)
+        )
         return Intent(command, run_it, command=what, detail=" ".join(notes))

@@ -9,7 +9,7 @@ from msgspec import Meta
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands
-from dsh_acp.seams.events import Event, Notice, Prompted, Reminder, TurnEnded
+from dsh_acp.seams.events import Event, Notice, OptionSet, Prompted, Reminder, TurnEnded
 from dsh_acp.seams.jobs import Jobs, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.output import SAVED_BYTES, Output
@@ -47,6 +47,7 @@ class JobTable(Jobs):
         self.jobs: dict[int, Job] = {}
         self._news = anyio.Event()
         ctx.on(Prompted)(lambda _: self._news.set())
+        ctx.on(OptionSet)(self._end_with_mode)
         ctx.on(TurnEnded)(self._end_with_turn)
         ctx.wrap(TurnStopping)(self._hold_turn)
 
@@ -79,7 +80,7 @@ class JobTable(Jobs):
         try:
             with job.lifetime, job.file.open("ab", buffering=0) as file:
 
-                def write(data: bytes) -> None:
+                async def write(data: bytes) -> None:
                     file.write(data[: max(0, SAVED_BYTES - file.tell())])
 
                 status = await work(write)
@@ -103,6 +104,14 @@ class JobTable(Jobs):
             await self._news.wait()
         else:
             await next()
+
+    def _end_with_mode(self, option: OptionSet) -> None:
+        # A job keeps the sandbox that it started in, which would outlast a stricter mode.
+        if option.id == "mode" and option.value in ("read-only", "plan"):
+            for job in self._running():
+                if not job.within_turn:
+                    job.lifetime.cancel()
+                    self._session.append(Notice(f"Job {job.id} is stopped: the mode changed."))
 
     def _end_with_turn(self, _: TurnEnded) -> None:
         for job in self._running():

@@ -10,9 +10,8 @@ import anyio
 from anyio.abc import Process
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.processes import Launch, Processes
-
-UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
+from dsh_acp.seams.secrets import redacted
 
 
 class Shell:
@@ -78,7 +77,7 @@ class Shell:
     ) -> int | None:
         assert process.stdout
         opening, held = f"\0{self._mark} ".encode(), b""
-        async for data in process.stdout:
+        async for data in redacted(process.stdout):
             output, found, rest = (held + data).partition(opening)
             held = found + rest
             # The mark may be split between two reads.

@@ -6,7 +6,7 @@ from dsh_acp.kernel import Context, Registry
 from dsh_acp.seams.events import ToolKind
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Batch, Call, F, Intent, Result, Tool, Tools
-from dsh_plugins.tools.pipeline.calls import OrderedBatch, Prepared, carry_out
+from dsh_plugins.tools.pipeline.calls import OrderedBatch, Prepared, UnderWay, carry_out
 from dsh_plugins.tools.pipeline.functions import tool_from
 
 needs = (Session,)
@@ -17,6 +17,7 @@ class ToolTable(Tools):
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._tools: Registry[Tool] = Registry()
+        self._under_way: UnderWay = {}
 
     @property
     def offered(self) -> Mapping[str, Tool]:
@@ -35,10 +36,15 @@ class ToolTable(Tools):
         self._tools.add(ctx, tool.name, tool)
 
     def batch(self) -> Batch:
-        return OrderedBatch(self._ctx, self._tools)
+        return OrderedBatch(self._ctx, self._tools, self._under_way)
+
+    def stop(self, call_id: str) -> bool:
+        if scope := self._under_way.get(call_id):
+            scope.cancel()
+        return scope is not None
 
     async def perform(self, call: Call, kind: ToolKind, intent: Intent) -> Result:
-        return await carry_out(self._ctx, Prepared(call, kind, intent))
+        return await carry_out(self._ctx, Prepared(call, kind, intent), self._under_way)
 
 
 def apply(ctx: Context) -> None:

@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 MAX_NESTING = 50
 
+UnderWay = dict[str, anyio.CancelScope]
+
 
 class Prepared(Struct, frozen=True):
     call: Call
@@ -50,8 +52,8 @@ class Prepared(Struct, frozen=True):
 
 
 class OrderedBatch(Batch):
-    def __init__(self, ctx: Context, tools: Mapping[str, Tool]) -> None:
-        self._ctx, self._tools = ctx, tools
+    def __init__(self, ctx: Context, tools: Mapping[str, Tool], under_way: UnderWay) -> None:
+        self._ctx, self._tools, self._under_way = ctx, tools, under_way
         self._queue = anyio.Lock(fast_acquire=True)
         self._overlapping: set[anyio.Event] = set()
 
@@ -64,10 +66,10 @@ class OrderedBatch(Batch):
                         await finished.wait()
                     # It may depend on those calls, as an edit does on a read.
                     prepared = await self._prepare(call, parent)
-                return await carry_out(self._ctx, prepared)
+                return await carry_out(self._ctx, prepared, self._under_way)
             self._overlapping.add(finished := anyio.Event())
         try:
-            return await carry_out(self._ctx, prepared)
+            return await carry_out(self._ctx, prepared, self._under_way)
         finally:
             self._overlapping.remove(finished)
             finished.set()
@@ -84,16 +86,25 @@ class OrderedBatch(Batch):
             return Prepared(call, tool.kind if tool else "other", _failed(error))
 
 
-async def carry_out(ctx: Context, prepared: Prepared) -> Result:
+async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Result:
     session, call, intent = ctx[Session], prepared.call, prepared.intent
     session.append(card := _card(prepared))
+    result = Result.of("The user stopped this call.", failed=True)
     try:
-        result = intent if isinstance(intent, Result) else await _run(ctx, call, intent, card)
-    except Exception as error:
-        result = _failed(error)
-    session.append(
-        ToolFinished(call.id, result.content, result.failed, result.exit_code, result.note)
-    )
+        with under_way.setdefault(call.id, anyio.CancelScope()):
+            try:
+                result = (
+                    intent if isinstance(intent, Result) else await _run(ctx, call, intent, card)
+                )
+            except Exception as error:
+                result = _failed(error)
+            session.append(
+                ToolFinished(call.id, result.content, result.failed, result.exit_code, result.note)
+            )
+    finally:
+        del under_way[call.id]
+        if stopped := session.transcript.stopping(call.id):
+            session.append(stopped)
     return result
 
 

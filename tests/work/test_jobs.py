@@ -1,0 +1,45 @@
+"""Commands in the background."""
+
+from harness import alive, call, wait_for
+
+
+def background(command):
+    return call("bash", command=command, run_in_background=True)
+
+
+def test_output_comes_in_pieces_and_the_end_waits_for_the_next_prompt(
+    world, looks_the_same_after_a_load
+):
+    editor, session = world.open()
+    job = background(
+        "echo one; touch begun; until [ -e go ]; do sleep 0.01; done; echo two; exit 3"
+    )
+    assert world.turn(editor, session, job)[0].startswith("Started as job 1.")
+    assert wait_for((world.workspace / "begun").exists)
+    [first] = world.turn(editor, session, call("job_output", job_id=1))
+    assert first.startswith("one\n") and first.endswith("Running.")
+
+    asked = len(world.model.requests)
+    world.write("go", "")
+    assert wait_for(lambda: "Exit status 3" in editor.text())
+    assert len(world.model.requests) == asked
+    [second] = world.turn(editor, session, call("job_output", job_id=1))
+    assert "Exit status 3" in world.model.requests[asked].text
+    assert second.startswith("two\n")
+    looks_the_same_after_a_load(editor, session)
+
+
+def test_the_model_the_user_a_stricter_mode_and_closing_each_end_a_job(world):
+    editor, session = world.open()
+    jobs = [background("sleep 300")] * 3
+    *_, killed, listing = world.turn(
+        editor, session, *jobs, call("job_kill", job_id=1), call("job_list")
+    )
+    assert killed.endswith("Killed.") and listing.count("Running.") == 2
+    editor.prompt(session, "/jobs kill 2")
+    assert "Job 2, `sleep 300`: Killed." in editor.text()
+    editor.choose(session, "mode", "read-only")
+    assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)  # the agent and its watchdog
+    world.turn(editor, session, background("sleep 300"))
+    editor.request("session/close", sessionId=session)
+    assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)
