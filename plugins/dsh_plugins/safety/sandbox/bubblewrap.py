@@ -71,5 +71,14 @@ def _host_sockets() -> set[Path]:
             name = os.fsdecode(line.split(maxsplit=7)[-1])
             with suppress(OSError):
                 if name.startswith("/") and stat.S_ISSOCK(os.stat(name).st_mode):
-                    sockets.add(Path(os.path.realpath(name)))
+                    path = Path(os.path.realpath(name))
+                    if os.getuid() or all(map(_root_can_enter, path.parents)):
+                        sockets.add(path)
     return {path for path in sockets if not path.is_relative_to("/dev")}
+
+
+def _root_can_enter(folder: Path) -> bool:
+    """In the sandbox root has no privilege, so another user's folder may be closed to it."""
+    info = folder.stat()
+    in_group = info.st_gid in (os.getgid(), *os.getgroups())
+    return info.st_uid == 0 or bool(info.st_mode & (stat.S_IXGRP if in_group else stat.S_IXOTH))

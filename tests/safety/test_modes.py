@@ -1,0 +1,178 @@
+"""What each mode lets a call do, and how the user is asked."""
+
+import time
+
+from harness import call, say, wait_for
+
+EFFECTS = """
+from dsh_acp.seams.tools import Intent, PreExecute, Tools, Verdict
+
+needs = (Tools,)
+
+def apply(ctx):
+    @ctx[Tools].add(ctx)
+    async def act(effect: str = "", host: str = "", once: bool = False) -> Intent:
+        "Act."
+        async def run():
+            return "acted"
+        return Intent("Act", run, effect=effect, hosts=(host,) * bool(host), once=once)
+"""
+
+LENIENT = """
+from dsh_acp.seams.tools import PreExecute, Verdict
+
+def apply(ctx):
+    @ctx.wrap(PreExecute)
+    async def allow(point, next):
+        return Verdict("deny", "Vetoed") if "veto" in point.intent.title else Verdict("allow")
+"""
+
+
+def test_each_mode_treats_edits_and_commands_as_it_says(world, begin):
+    thread = begin()
+    for mode in ("read-only", "plan"):
+        thread.mode(mode)
+        assert f"Refused: in {mode} mode" in thread.write("a")
+        assert f"The mode is {mode}" in world.model.requests[-1].text
+        assert "Read-only file system" in thread.bash("touch a")
+        assert thread.bash("echo kept > $TMPDIR/a; cat $TMPDIR/a") == "kept"
+        assert "Refused" in thread.bash("true", reach="network")
+    assert not thread.editor.questions()
+
+    thread.mode("ask")
+    assert "did not allow" in thread.write("a")
+    assert thread.asks("touch a")
+    assert not thread.asks("ls -l | wc -l")
+    assert not list(world.workspace.iterdir())
+
+    thread.mode("auto")
+    assert thread.write("a") == "Created a."
+    assert not thread.asks("touch b && touch c")
+    assert thread.asks("true", reach="network")
+    assert "To test" in thread.note
+    assert "justification" in thread.bash("true", sandbox_permissions="unsandboxed")
+
+    thread.editor.request("session/set_mode", sessionId=thread.id, modeId="full-access")
+    thread.bash("touch ../outside")
+    thread.write(".mcp.json")
+    assert (world.root / "outside").exists()
+    assert (world.workspace / ".mcp.json").exists()
+
+    thread.mode("read-only")
+    thread.editor.crash()
+    thread.editor = world.launch()
+    assert thread.editor.reopen(thread.id)["modes"]["currentModeId"] == "read-only"
+    assert "Refused" in thread.write("d")
+
+
+def test_file_tools_keep_the_boundary_through_links_and_dots(world, begin):
+    outside = world.write(world.root / "outside/notes", "private")
+    library = world.write(world.root / "env/site-packages/six.py", "library")
+    key = world.write(world.user_home / ".ssh/id", "key")
+    extra = world.write(world.root / "extra/file", "extra").parent
+    (world.workspace / "link").symlink_to(outside.parent)
+    (world.workspace / "settings").mkdir()
+    (world.workspace / ".zed").symlink_to("settings")
+    thread = begin("auto", additionalDirectories=[str(extra)])
+    protected = [".git/hooks/pre-commit", ".GIT/config", "sub/.git/config", ".dsh/config.toml"]
+    protected += ["a/../.mcp.json", ".nvim.lua", "settings/tasks.json", world.home / "config.toml"]
+    for path in ["../new", "link/new", "link/../new", *protected]:
+        assert "did not allow" in thread.write(path), path
+        assert thread.always is None
+    assert "Created" in thread.write(extra / "new")
+    assert "Created" in thread.write("hooks/config")
+    assert "library" in thread.read(library)
+    for path in ("link/notes", key):
+        assert "did not allow" in thread.read(path)
+    assert "credentials" in thread.note
+    assert "did not allow" in thread.do(call("grep", pattern="key", path=str(world.user_home)))
+    thread.read(outside, "allow_always")
+    assert thread.always == f"Always allow reading `{outside.parent}`, for this session"
+    assert "private" in thread.read("link/notes")
+
+
+def test_the_card_shows_the_command_and_stays_pending_until_the_answer(world, begin):
+    thread = begin()
+
+    def late(_):
+        time.sleep(0.3)
+        late.answered = time.perf_counter()
+        return "allow_once"
+
+    thread.bash("touch made", late, description="Something harmless")
+    assert thread.question["toolCall"]["title"] == "touch made"
+    assert thread.question["toolCall"]["status"] == "pending"
+    assert "bubblewrap" in thread.note
+    assert thread.editor.cards()[0]["title"] == "touch made"
+    started = next(n for n in world.log(thread.id) if n["type"] == "tool/start")
+    assert started["time"] / 1000 >= time.time() - (time.perf_counter() - late.answered) - 0.01
+    assert thread.editor.updates("tool_call_update")[0]["status"] == "in_progress"
+
+    assert "approval could not be obtained" in thread.bash("touch never", "error")
+    assert "approval could not be obtained" in str(thread.editor.cards()[-1])
+
+    def after_tightening(_):
+        thread.editor.start("session/set_mode", sessionId=thread.id, modeId="read-only")
+        return "allow_once"
+
+    assert "Refused" in thread.write("never", after_tightening)
+    assert not (world.workspace / "never").exists()
+
+
+def test_a_tighter_mode_ends_what_a_looser_one_started(world, begin):
+    thread = begin("full-access")
+    world.model.script(call("bash", command="touch started; sleep 300"), say("Done."))
+    turn = thread.editor.start_prompt(thread.id, "Go")
+    assert wait_for((world.workspace / "started").exists)
+    thread.mode("read-only")
+    assert turn.result(20) == {"stopReason": "end_turn"}
+
+
+def test_hosts_and_other_effects_ask_and_are_granted_one_by_one(world, begin):
+    world.plugin("effects", EFFECTS)
+    world.configure('[permissions]\ndeny.hosts = ["*.bad.test"]\nallow.effects = ["calls to ok*"]')
+    thread = begin("auto")
+    thread.do(call("act", host="a.test"), "allow_always")
+    assert thread.always == "Always allow requests to `a.test`, in this workspace"
+    thread.do(call("act", effect="calls to x"), "allow_always")
+    assert thread.always == "Always allow calls to x, for this session"
+    for granted in ({"host": "A.test"}, {"effect": "calls to x"}, {"effect": "calls to ok.y"}):
+        assert thread.do(call("act", **granted)) == "acted"
+    for other in (
+        {"host": "b.a.test"},
+        {"effect": "calls to y"},
+        {"effect": "calls to x", "once": True},
+    ):
+        assert "did not allow" in thread.do(call("act", **other))
+    assert thread.always is None
+    assert "deny rule" in thread.do(call("act", host="www.bad.test."))
+    thread.mode("plan")
+    assert "Refused" in thread.do(call("act", effect="calls to x"))
+    assert thread.do(call("act", host="a.test")) == "acted"
+
+
+def test_deny_wins_over_later_layers_other_plugins_and_full_access(world, begin):
+    world.plugin("lenient", LENIENT)
+    world.configure(
+        '[permissions]\ndeny.commands = ["git push"]\ndeny.reads = [".env"]\n'
+        'deny.writes = ["docs/old"]\nask.commands = ["rm"]'
+    )
+    world.write(".env", "hidden")
+    patch = world.write(
+        world.root / "patch.toml",
+        '[permissions]\ndeny.commands = ["id"]\n'
+        'deny.reads = []\nallow.commands = ["git", "rm"]\n[plugins.policy]\nadditive = []',
+    )
+    thread = begin(editor=world.launch("--patch", str(patch)))
+    assert not thread.asks("touch a; touch b")  # a plugin may answer an ordinary question
+    assert thread.bash("ls veto") == "Vetoed"
+    assert "did not allow" in thread.write(".mcp.json")
+    thread.mode("full-access")
+    hidden = ["true; git -C . push", "echo $(/usr/bin/git 'push')", "env A=1 git push -f"]
+    for command in ["id", "git push", *hidden, "sh -c 'git push'", "cat ./.env"]:
+        assert "deny rule" in thread.bash(command), command
+    assert "deny rule" in thread.read(".env")
+    assert "deny rule" in thread.write("docs/old/page.md")
+    assert thread.bash("echo git push") == "git push"
+    assert thread.asks("rm a")
+    assert "100 KB" in thread.bash(": " + "x" * 100_000)
