@@ -116,6 +116,8 @@ def test_kills_at_random_moments_lose_nothing_that_was_shown(world, kills):
         if kill == kills:
             break
         if kill % 10 == 0:
+            editor.crash()
+            editor = world.launch(_meta={"terminal_output": True})
             session = editor.new_session()
             world.turn(editor, session)
         talk = say(*(f"<{kill}.{n}> " for n in range(20)), pause=0.002)

@@ -1,6 +1,7 @@
 """Real commands under bubblewrap and Landlock, against files and servers that the tests make."""
 
 import os
+import select
 import socket
 import stat
 import subprocess
@@ -47,28 +48,32 @@ def python(code):
 
 
 @pytest.fixture
-def servers(world):
-    """Commands that print `reached` if they get through to a server outside the sandbox."""
-    with (
-        socket.create_server(("127.0.0.1", 0)) as tcp,
-        socket.socket(type=socket.SOCK_DGRAM) as udp,
-        socket.socket(socket.AF_UNIX) as unix,
-    ):
-        udp.bind(("127.0.0.1", 0))
-        unix.bind(str(world.root / "s"))
-        unix.listen()
-        code = "from socket import *; s = socket({}); s.connect({!r}); print('reach' + 'ed')"
-        kinds = {
-            "TCP": ("", tcp),
-            "UDP": ("type=SOCK_DGRAM", udp),
-            "Unix sockets": ("AF_UNIX", unix),
-        }
-        yield {k: python(code.format(how, s.getsockname())) for k, (how, s) in kinds.items()}
+def reached(world):
+    """Which of three servers outside the sandbox a command gets through to."""
+
+    def reached(thread, *how):
+        with (
+            socket.create_server(("127.0.0.1", 0)) as tcp,
+            socket.socket(type=socket.SOCK_DGRAM) as udp,
+            socket.socket(socket.AF_UNIX) as unix,
+        ):
+            udp.bind(("127.0.0.1", 0))
+            (path := world.root / "s").unlink(missing_ok=True)
+            unix.bind(str(path))
+            path.chmod(0o777)
+            unix.listen()
+            code = "from socket import *; s = socket({0.family}, {0.type}); s.connect({1!r})"
+            servers = {tcp: "TCP", udp: "UDP", unix: "Unix sockets"}
+            tries = (python(code.format(s, s.getsockname()) + "; s.send(b'x')") for s in servers)
+            thread.bash("; ".join(tries), *how)
+            return {servers[s] for s in select.select(list(servers), [], [], 0.1)[0]}
+
+    return reached
 
 
 @pytest.mark.parametrize("user", ["as started", "ordinary"])
 @pytest.mark.parametrize("provider", PROVIDERS)
-def test_a_command_stays_inside(world, begin, servers, provider, user):
+def test_a_command_stays_inside(world, begin, reached, provider, user):
     outside = world.write(world.root / "outside/file", "kept")
     extra, setting = (world.write(world.root / n / "file", "").parent for n in ("extra", "setting"))
     world.write(world.user_home / ".ssh/id", "PRIVATE")
@@ -95,26 +100,23 @@ def test_a_command_stays_inside(world, begin, servers, provider, user):
     assert "public" in result
     assert "PRIVATE" not in result
     assert thread.bash("grep -s DEEPSEEK_API_KEY /proc/$PPID/environ || echo unseen") == "unseen"
-    for kind, command in servers.items():
-        stopped = provider == "bubblewrap" or restrict.version() >= restrict.STOPPED_SINCE.get(
-            kind, 0
-        )
-        assert ("reached" not in thread.bash(command)) == stopped, kind
+    gaps = {kind for kind, since in restrict.STOPPED_SINCE.items() if restrict.version() < since}
+    assert reached(thread) <= (gaps if provider == "landlock" else set())
     assert not editor.questions()
     assert "Protected" not in editor.text()
 
-    assert thread.bash(f"{servers['TCP']}; touch ~/new; :", "allow_once", "network").startswith(
-        "reached"
-    )
+    assert reached(thread, "allow_once", "network") >= {"TCP", "UDP"}
+    assert len(reached(thread, "allow_once", "unsandboxed")) == 3
+    thread.bash("touch ~/new", "allow_once", "network")
     assert not (world.user_home / "new").exists()
     thread.bash("touch ~/new", "allow_once", "unsandboxed")
     assert (world.user_home / "new").exists()
 
     thread.bash("echo x > .git/hooks/pre-commit; echo x > .claude/settings.json; : > .mcp.json")
-    assert "Protected files changed" in editor.text()
-    assert "`.mcp.json`" in editor.text()
+    [told] = [line for line in editor.text().splitlines() if "Protected files changed" in line]
+    assert "`.mcp.json`" in told
     for name in (".git/hooks/pre-commit", ".claude/settings.json"):
-        assert (f"`{name}`" in editor.text()) == (provider == "landlock")
+        assert (f"`{name}`" in told) == (provider == "landlock")
     if provider == "bubblewrap":
         thread.bash("mv .git moved; mv .claude moved; git config a.b c")
         thread.bash("umount .git/hooks; touch .git/hooks/x")
@@ -153,7 +155,7 @@ def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, prov
     assert not (main / ".git/forged").exists()
 
 
-def test_landlock_takes_over_when_bubblewrap_is_blocked(world, begin, servers):
+def test_landlock_takes_over_when_bubblewrap_is_blocked(world, begin, reached):
     world.configure("[sandbox]\nnetwork = true")
     broken = world.write(world.root / "bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1")
     broken.chmod(0o755)
@@ -161,7 +163,8 @@ def test_landlock_takes_over_when_bubblewrap_is_blocked(world, begin, servers):
     editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
     editor.initialize()
     thread = begin(editor=editor)
-    assert "reached" in thread.bash(f"touch ../outside; {servers['TCP']}", "allow_once")
+    assert "TCP" in reached(thread, "allow_once")
+    thread.bash("touch ../outside", "allow_once")
     assert "Landlock" in thread.note
     assert not (world.root / "outside").exists()
 
@@ -177,6 +180,7 @@ def test_with_no_sandbox_every_command_asks_and_says_so(world, begin):
 
 
 @pytest.mark.interop
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_ordinary_builds_just_work(world, begin, provider):
     for program in ("npm", "cargo", "go"):

@@ -17,6 +17,7 @@ STOPPED_SINCE = {"signals to other programs": 6, "Unix sockets": 9, "UDP": 10}
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PR_SET_NO_NEW_PRIVS = 38
+_CAPABILITY_HEADER = struct.pack("Ii", 0x20080522, 0)
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1, 2, 4, 8, 1 << 14
 _MAKE_DEVICES, _RESOLVE_UNIX = 1 << 6 | 1 << 11, 1 << 16
 _TCP, _UDP, _ABSTRACT_SOCKETS, _SIGNALS = 0b11, 0b1100, 1, 2
@@ -43,6 +44,8 @@ def restrict(read: list[str], write: list[str], network: bool) -> None:
         _allow(ruleset, path, files & ~_MAKE_DEVICES)
     _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
     _checked(_libc.syscall(_RESTRICT_SELF, ruleset, 0))
+    # Root's capabilities would let a command read the agent's environment, among much else.
+    _checked(_libc.capset(ctypes.create_string_buffer(_CAPABILITY_HEADER), bytes(24)))
 
 
 def _allow(ruleset: int, path: str, rights: int) -> None:
