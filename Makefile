@@ -1,4 +1,5 @@
 PYTHON ?= python3
+export PEERS ?= .tools/peers
 BIN := .venv/bin
 INSTALLED := .venv/installed
 NPM := tests/interop/node_modules
@@ -7,7 +8,7 @@ END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
 	tests/sessions/test_log.py::test_the_loaded_view_equals_the_live_one \
 	tests/sessions/test_log.py::test_resume_shows_nothing_and_the_request_only_grows
 
-.PHONY: demo test lint format interop ci
+.PHONY: demo test lint format interop ci bench growth eval
 
 demo: $(INSTALLED)
 	$(BIN)/dsh-acp demo
@@ -34,6 +35,20 @@ interop: $(INSTALLED) $(NPM)
 
 ci: export ACP_SDK = $(SDK)
 ci: $(NPM) lint test interop
+
+# The peers are about 2 GB, and try to reach their makers' servers, so they get loopback alone.
+bench: $(INSTALLED) $(PEERS)/vibe
+	PYTHONPATH=tests benchmarks/loopback-only $(BIN)/python benchmarks/compare.py \
+		dsh-acp dsh opencode codex claude vibe $(ARGS)
+
+growth: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python benchmarks/growth.py
+
+eval: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python benchmarks/evaluate.py $(ARGS)
+
+$(PEERS)/vibe:
+	benchmarks/install-peers
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or newer: make PYTHON=python3.11")'
