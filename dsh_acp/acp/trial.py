@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Next, Scope
-from dsh_acp.seams.llm import Llm
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.sessions import Opened, Opening, Sessions
 
@@ -26,6 +25,7 @@ async def trial_session(sessions: Sessions) -> AsyncIterator[Scope]:
 
 def usable_model(scope: Scope) -> str:
     """The session's model. Raises `AuthRequired` if there is none, or no key for it."""
-    model = scope[Options].get("model")
-    scope[Llm].info(model)
+    model, picker = scope[Options].get("model"), scope[Options].offered.get("model")
+    if picker and picker.check:
+        picker.check(model)
     return model

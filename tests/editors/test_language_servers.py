@@ -73,6 +73,8 @@ def test_a_server_on_the_path_that_is_asked_for_diagnostics(world):
 
 
 def test_a_server_that_sends_diagnostics(world):
+    # This server publishes nothing for a path with a space in it.
+    world.workspace = world.workspace.rename(world.root / "project")
     use(world, need("jedi-language-server"), extra="[plugins.lsp]\nwait_seconds = 60")
     editor, session = opened(world)
     broken, mended = world.turn(
