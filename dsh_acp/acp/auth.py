@@ -5,11 +5,11 @@ import sys
 
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
-from dsh_acp.acp.peer import BAD_PARAMS, RpcError
 from dsh_acp.acp.trial import trial_session, usable_model
 from dsh_acp.kernel import Context
 from dsh_acp.seams.credentials import Credentials
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.sessions import Sessions
 
 LOGIN = {

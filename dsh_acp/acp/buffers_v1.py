@@ -7,8 +7,8 @@ from pathlib import Path
 import anyio
 
 from dsh_acp.acp.connection import Connection
-from dsh_acp.acp.peer import RpcError
 from dsh_acp.seams.editor import Editor
+from dsh_acp.seams.peer import RpcError
 
 READ_SECONDS = 10
 

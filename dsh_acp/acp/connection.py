@@ -8,10 +8,10 @@ from typing import Any
 
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
-from dsh_acp.acp.peer import NOT_FOUND, Peer, RpcError
 from dsh_acp.kernel import Context, Scope
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.peer import NOT_FOUND, Peer, RpcError
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.store import NoSuchSession, Store

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dsh_acp.acp.peer import Peer, RpcError
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.peer import Peer, RpcError
 from dsh_acp.seams.user import Question, Unanswered
 
 

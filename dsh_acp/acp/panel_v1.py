@@ -6,13 +6,13 @@ import anyio
 
 from dsh_acp.acp import forms, pickers
 from dsh_acp.acp.connection import Connection
-from dsh_acp.acp.peer import RpcError
 from dsh_acp.acp.updates_v1 import Updates
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import OptionSet, Record, ToolCalled
 from dsh_acp.seams.options import Options, OptionsChanged
+from dsh_acp.seams.peer import RpcError
 from dsh_acp.seams.session import CatchUp, Session
 from dsh_acp.seams.user import Answer, Question, Unanswered, User
 

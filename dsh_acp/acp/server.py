@@ -4,11 +4,11 @@ from anyio.abc import AnyByteStream
 
 from dsh_acp.acp import params, v1
 from dsh_acp.acp.connection import Connection
-from dsh_acp.acp.peer import AUTH_REQUIRED, NO_SUCH_METHOD, NOT_FOUND, Peer, RpcError
 from dsh_acp.kernel import Context
 from dsh_acp.seams.acp import Server
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.llm import AuthRequired
+from dsh_acp.seams.peer import AUTH_REQUIRED, NO_SUCH_METHOD, NOT_FOUND, Peer, RpcError
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import NoSuchSession, Store
 

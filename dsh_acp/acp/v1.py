@@ -10,13 +10,13 @@ from dsh_acp.acp.buffers_v1 import Buffers
 from dsh_acp.acp.clients import traits_of
 from dsh_acp.acp.connection import Connection, Methods
 from dsh_acp.acp.panel_v1 import Panel
-from dsh_acp.acp.peer import BAD_PARAMS, RpcError
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.kernel import Context, Failure, Scope
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.options import Options
+from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 

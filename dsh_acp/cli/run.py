@@ -12,7 +12,6 @@ from typing import TextIO
 
 import anyio
 
-from dsh_acp.acp.peer import Peer
 from dsh_acp.acp.streams import connected_pair
 from dsh_acp.boot import boot
 from dsh_acp.cli import client
@@ -21,6 +20,7 @@ from dsh_acp.cli.render import Renderer
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.acp import Server
 from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.peer import Peer
 
 
 def configure(parser: ArgumentParser) -> None:
