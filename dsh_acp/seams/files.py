@@ -1,5 +1,6 @@
 """The workspace's files, wherever they are. Paths are absolute; trouble is an `OSError`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -29,6 +30,10 @@ class Files(Protocol):
 
     async def resolve(self, path: Path) -> Path:
         """The path without symlinks and `..`. It need not exist."""
+
+    async def resolve_all(self, paths: Sequence[Path]) -> list[Path]:
+        """For files that are far away, this is one question in place of many."""
+        return [await self.resolve(path) for path in paths]
 
     async def names(self, folder: Path) -> list[str]:
         """What is in a folder, sorted. The name of a folder ends in a slash."""

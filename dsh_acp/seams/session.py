@@ -28,8 +28,10 @@ class Session:
     def __init__(self, ctx: Context, store: Store, header: Header, cwd: Path) -> None:
         self.header = header
         self.id = header.id
+        self.local_cwd = cwd
+        """The folder that the editor has open, as it spells it. Config and trust belong to it."""
         self.cwd = cwd
-        """The workspace, spelled as the editor spells it."""
+        """The workspace, for `Files` and `Processes`. A target or isolation puts it elsewhere."""
         self.records: list[Record] = []
         self.transcript = Transcript()
         self.folder = store.folder(header)
@@ -84,7 +86,13 @@ class Session:
 
     def path(self, name: str) -> Path:
         """The absolute path for a name that the model or the user gave."""
-        return self.cwd / (Path(name).expanduser() if name.startswith("~/") else name)
+        path = self.cwd / (Path(name).expanduser() if name.startswith("~/") else name)
+        stays = path.is_relative_to(self.cwd) or path.is_relative_to(self.folder)
+        return path if stays else _moved(path, self.local_cwd, self.cwd)
+
+    def local(self, path: Path) -> Path:
+        """The name by which the editor knows a path of the workspace."""
+        return _moved(path, self.cwd, self.local_cwd)
 
     def label(self, path: Path) -> str:
         """The shortest clear name for a path."""
@@ -137,3 +145,7 @@ class Session:
                 self._ctx.emit(self._unannounced[0])
                 self._ctx.emit(self._unannounced[0].event)
                 self._unannounced.popleft()
+
+
+def _moved(path: Path, old: Path, new: Path) -> Path:
+    return new / path.relative_to(old) if old != new and path.is_relative_to(old) else path

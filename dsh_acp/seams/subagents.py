@@ -7,10 +7,11 @@ from typing import Protocol
 from msgspec import Struct
 
 from dsh_acp.kernel import Context, Layer, Point
+from dsh_acp.seams.target import Target
 
 
 class Delegate(Point[str]):
-    """One task. Middleware that isolates it clears `isolation`, and sets `cwd` or `layers`."""
+    """One task. Middleware that isolates it clears `isolation`, and sets `cwd` and `target`."""
 
     call_id: str
     """The card on which its progress shows."""
@@ -22,6 +23,8 @@ class Delegate(Point[str]):
     """Whether it begins with the parent's conversation."""
     isolation: str = ""
     cwd: Path | None = None
+    target: Target | None = None
+    """The machine that `cwd` is on. By default, the parent's."""
     layers: tuple[Layer, ...] = ()
     instructions: str = ""
     """Added to its system prompt."""

@@ -10,12 +10,12 @@ from harness.zed import ALLOW_ONCE, NEW_THREAD, NEXT_MODE, zed
 
 pytestmark = [pytest.mark.editor, pytest.mark.timeout(300)]
 
-SOURCE = '''def mean(scores):
+SOURCE = """def mean(scores):
     return sum(scores) / len(scores)
 
 
 print(mean([]))
-'''
+"""
 
 
 def test_unsaved_text_a_command_a_slash_command_and_a_mode(world):

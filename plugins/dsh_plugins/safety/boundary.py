@@ -23,19 +23,18 @@ SECRET_IN_HOME = (
 
 class SessionBoundary(Boundary):
     def __init__(self, ctx: Context) -> None:
-        self._home = ctx[Home]
-        self._workspace = (ctx[Session].cwd, *ctx[Opening].directories)
+        self._home, self._session, self._opening = ctx[Home], ctx[Session], ctx[Opening]
         self._readable: Registry[Path] = Registry()
         self._writable: Registry[Path] = Registry()
         self.allow_reading(ctx, ctx[Session].folder)  # saved output
 
     @property
     def workspace(self) -> Sequence[Path]:
-        return self._workspace
+        return (self._session.cwd, *self._opening.directories)
 
     @property
     def writable(self) -> Sequence[Path]:
-        return (*self._workspace, *self._writable.values())
+        return (*self.workspace, *self._writable.values())
 
     @property
     def readable(self) -> Sequence[Path]:
@@ -43,13 +42,13 @@ class SessionBoundary(Boundary):
         return [
             folder
             for folder in self._readable.values()
-            if not folder.is_relative_to(self._workspace[0])
+            if not folder.is_relative_to(self._session.cwd)
             or folder.is_relative_to(self._home.data)
         ]
 
     @property
     def protected(self) -> Sequence[Path]:
-        inside = (root / name for root in self._workspace for name in PROTECTED)
+        inside = (root / name for root in self.workspace for name in PROTECTED)
         return (*inside, self._home.config, self._home.data)
 
     @property

@@ -18,7 +18,7 @@ def apply(ctx: Context) -> None:
     told = ""
 
     def files() -> str:
-        return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.cwd))
+        return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.local_cwd))
 
     @ctx.on(TurnStarted)
     def tell(_: TurnStarted) -> None:
@@ -26,10 +26,10 @@ def apply(ctx: Context) -> None:
         if any(p.typed.lower().split()[:1] == ["/trust"] for p in session.transcript.prompts):
             return
         ignored = files()
-        if ignored and workspaces.trusts_config(session.cwd):
+        if ignored and workspaces.trusts_config(session.local_cwd):
             ignored = ""
         if ignored and ignored != told:
-            changed = workspaces.trusts(session.cwd)
+            changed = workspaces.trusts(session.local_cwd)
             why = "has changed since you trusted it" if changed else "is not trusted"
             text = (
                 f"This workspace's config {why}, so whatever would run code or loosen policy is "
@@ -43,7 +43,7 @@ def apply(ctx: Context) -> None:
         """Let this workspace's own plugins, hooks and servers run"""
         if argument.lower() not in ("", "off"):
             raise Failure("Type /trust to trust this workspace, or /trust off to stop.")
-        (workspaces.revoke if argument else workspaces.grant)(session.cwd)
+        (workspaces.revoke if argument else workspaces.grant)(session.local_cwd)
         listed = files()
         await ctx[Sessions].reload(ctx.scope)
         ctx.emit(TrustChanged())

@@ -77,4 +77,4 @@ class Grants:
             self._ctx[Session].append(SessionGrants(passing))
 
     def _ledger(self) -> Ledger:
-        return Ledger(self._ctx[Home].data / "grants", self._ctx[Session].cwd)
+        return Ledger(self._ctx[Home].data / "grants", self._ctx[Session].local_cwd)

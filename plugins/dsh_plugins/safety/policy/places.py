@@ -54,7 +54,7 @@ class Places:
             if _PROTECTED.search(f"/{spelling.relative_to(root or '/')}/"):
                 return True
         # A protected name may be a link, made at any time, to a file with an ordinary name.
-        protected = [await self._files.resolve(path) for path in self._boundary.protected]
+        protected = await self._files.resolve_all(self._boundary.protected)
         writable = await self._folders(self._boundary.writable)
         return _is_within(_innermost(real, protected), _innermost(real, writable))
 
@@ -80,9 +80,8 @@ class Places:
         return _innermost(real, await self._folders(folders))
 
     async def _folders(self, paths: Sequence[Path]) -> list[Path]:
-        for path in paths:
-            if path not in self._resolved:
-                self._resolved[path] = await self._files.resolve(path)
+        if new := [path for path in paths if path not in self._resolved]:
+            self._resolved.update(zip(new, await self._files.resolve_all(new), strict=True))
         return [self._resolved[path] for path in paths]
 
 

@@ -18,6 +18,7 @@ from dsh_acp.seams.prompt import Assemble
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
+from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
 from dsh_acp.seams.user import Answer, User
 
@@ -39,7 +40,6 @@ class Child(User):
         opening = structs.replace(
             parent[Opening],
             id=None,
-            cwd=task.cwd or self._log.cwd,
             parent=self._log.id,
             layers=(*parent[Opening].layers, preset, limits, *task.layers),
         )
@@ -96,6 +96,9 @@ class Child(User):
     def _attach(self, ctx: Context) -> None:
         parent, task, session = self._parent, self._task, ctx[Session]
         ctx.provide(User, self)
+        session.cwd = task.cwd or self._log.cwd
+        if target := task.target or parent.get(Target):
+            ctx.provide(Target, target)
         for id in parent[Options].offered:
             session.append(events.OptionSet(id, parent[Options].get(id)))
         # Listening through a context of its own lets the child take the listener away with it.

@@ -7,9 +7,10 @@ written stops the turn, so nothing takes effect unrecorded.
 import json
 import logging
 from collections.abc import Mapping
+from pathlib import Path
 
 import anyio
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dsh_acp.kernel import Context, Failure, did_you_mean
 from dsh_acp.seams.data import Json
@@ -88,7 +89,7 @@ class OrderedBatch(Batch):
 
 async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Result:
     session, call, intent = ctx[Session], prepared.call, prepared.intent
-    session.append(card := _card(prepared))
+    session.append(card := _card(prepared, session))
     result = Result.of("The user stopped this call.", failed=True)
     try:
         with under_way.setdefault(call.id, anyio.CancelScope()):
@@ -152,7 +153,7 @@ def _is_deeper(value: object, levels: int) -> bool:
     return isinstance(inner, list) and (not levels or any(_is_deeper(v, levels - 1) for v in inner))
 
 
-def _card(prepared: Prepared) -> ToolCalled:
+def _card(prepared: Prepared, session: Session) -> ToolCalled:
     call, kind, intent = prepared.call, prepared.kind, prepared.intent
     if isinstance(intent, Result):
         return ToolCalled(call.id, call.name, call.name, kind, call.arguments, call.parent)
@@ -165,8 +166,10 @@ def _card(prepared: Prepared) -> ToolCalled:
         kind,
         call.arguments,
         call.parent,
-        locations=tuple(Location(str(path), intent.line) for path in paths),
-        diffs=intent.diffs,
+        locations=tuple(Location(str(session.local(path)), intent.line) for path in paths),
+        diffs=tuple(
+            structs.replace(d, path=str(session.local(Path(d.path)))) for d in intent.diffs
+        ),
         detail=intent.detail,
         workdir=str(intent.command.workdir) if intent.command else None,
     )
