@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dsh_acp.kernel import Context
+from dsh_acp.kernel import Context, Point
 
 
 class Expansion(Struct, frozen=True):
@@ -27,6 +27,10 @@ class SlashCommand(Struct, frozen=True):
 
 class CommandsChanged(Struct):
     """Emitted when the commands on offer have changed."""
+
+
+class FindCommands(Point[None]):
+    """A typed command is about to be looked up: register those on disk."""
 
 
 class Commands(Protocol):

@@ -22,6 +22,10 @@ class Files(Protocol):
     async def read(self, path: Path) -> bytes:
         """A regular file of at most `MAX_FILE_BYTES`."""
 
+    async def read_saved(self, path: Path) -> bytes:
+        """Like `read`, but no editor is asked for its unsaved text."""
+        return await self.read(path)
+
     async def write(self, path: Path, data: bytes) -> None:
         """Replace or create a file and its folders, through symlinks, keeping mode and links."""
 

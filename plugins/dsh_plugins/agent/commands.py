@@ -4,9 +4,18 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 
+from anyio.lowlevel import checkpoint
+
 from dsh_acp.kernel import Context, Failure, Next, Registry
 from dsh_acp.seams.agent import Submit
-from dsh_acp.seams.commands import Commands, CommandsChanged, Expansion, Handler, SlashCommand
+from dsh_acp.seams.commands import (
+    Commands,
+    CommandsChanged,
+    Expansion,
+    FindCommands,
+    Handler,
+    SlashCommand,
+)
 from dsh_acp.seams.events import Answered
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.session import Session
@@ -43,9 +52,11 @@ def apply(ctx: Context) -> None:
     @ctx.wrap(Submit)
     async def run_command(point: Submit, next: Next[None]) -> None:
         typed = re.fullmatch(r"/(\S+)\s*(.*)", point.prompt.typed.strip(), re.DOTALL)
-        name = typed[1] if typed else ""
-        command = commands.offered.get(name) or commands.offered.get(name.lower())
-        if not typed or not command:
+        if not typed:
+            return await next()
+        await ctx.run(FindCommands(), checkpoint)
+        command = commands.offered.get(typed[1]) or commands.offered.get(typed[1].lower())
+        if not command:
             return await next()
         try:
             outcome = await command.run(typed[2])
