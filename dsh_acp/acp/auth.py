@@ -12,15 +12,14 @@ from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.sessions import Sessions
 
-LOGIN = {
-    "id": "login",
-    "name": "Set up a model",
-    "description": "Run `dsh-acp login` in a terminal to store a key or pick a local server.",
-}
+METHOD = "login"
 
 
-def methods(traits: Traits) -> list[Json]:
-    method: Json = dict(LOGIN)
+def method(traits: Traits) -> Json:
+    method: Json = {
+        "name": "Set up a model",
+        "description": "Run `dsh-acp login` in a terminal to store a key or pick a local server.",
+    }
     if traits.login_by_arguments:
         method |= {"type": "terminal", "args": ["login"]}
     if traits.login_by_command:
@@ -28,11 +27,11 @@ def methods(traits: Traits) -> list[Json]:
         env = {name: os.environ[name] for name in ("DSH_ACP_HOME",) if name in os.environ}
         command = {"command": sys.executable, "args": ["-P", "-m", "dsh_acp", "login"], "env": env}
         method["_meta"] = {"terminal-auth": {"label": "dsh-acp login", **command}}
-    return [method]
+    return method
 
 
 async def authenticate(ctx: Context, asked: params.Authenticate) -> None:
-    if asked.method_id != LOGIN["id"]:
+    if asked.method_id != METHOD:
         raise RpcError(BAD_PARAMS, f"There is no method `{asked.method_id}`. Use `login`.")
     async with trial_session(ctx[Sessions]) as scope:
         usable_model(scope)

@@ -13,6 +13,8 @@ class Traits(Struct, frozen=True):
     """Shows a command's output live, in a terminal that we feed."""
     forms: bool = False
     """Shows a form of questions."""
+    subagents: bool = False
+    """Shows a subagent as a session of its own."""
     login_by_arguments: bool = False
     """Signs in by running our own command again, in a terminal, with more arguments."""
     login_by_command: bool = False
@@ -49,6 +51,7 @@ def traits_of(info: Any, capabilities: Any) -> Traits:
         files=offers("fs", "readTextFile") and offers("fs", "writeTextFile"),
         terminal=offers("_meta", "terminal_output"),
         forms=offers("elicitation", "form"),
+        subagents=offers("subagents"),
         login_by_arguments=offers("auth", "terminal"),
         login_by_command=offers("_meta", "terminal-auth"),
     )

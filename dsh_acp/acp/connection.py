@@ -1,53 +1,81 @@
 """One client, and the sessions it has open. What is here holds in every version of the protocol."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from dsh_acp import __version__
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
-from dsh_acp.kernel import Context, Scope
+from dsh_acp.acp.feed import Feed
+from dsh_acp.acp.panel import Panel
+from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.peer import NOT_FOUND, Peer, RpcError
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.peer import BAD_PARAMS, NOT_FOUND, Peer, RpcError
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.store import NoSuchSession, Store
 
 Methods = dict[str, tuple[type[params.Params], Callable[[Any], Awaitable[Json | None]]]]
+P = TypeVar("P", bound=Panel)
+
+INFO = {"name": "dsh-acp", "version": __version__}
 
 
-class Connection:
+class Connection(ABC, Generic[P]):
+    panel_kind: type[P]
+
     def __init__(self, ctx: Context, peer: Peer) -> None:
         self.ctx, self.peer = ctx, peer
         self.traits = Traits()
-        self._open: dict[str, Scope] = {}
-
-    def shared_methods(self) -> Methods:
-        return {
-            "session/list": (params.Listing, self.list),
+        self.panels: dict[str, P] = {}
+        self.methods: Methods = {
+            "session/new": (params.Open, self.new),
+            "session/list": (params.Listing, self.listing),
+            "session/set_config_option": (params.SetOption, self.set_option),
             "session/cancel": (params.About, self.cancel),
             "session/close": (params.About, self.close),
             "session/delete": (params.About, self.delete),
+            **self.own_methods(),
         }
 
-    def scope(self, id: str) -> Scope:
-        if id not in self._open:
+    @abstractmethod
+    def own_methods(self) -> Methods:
+        """Those that differ between versions."""
+
+    def panel(self, id: str) -> P:
+        if id not in self.panels:
             raise RpcError(NOT_FOUND, f"Session `{id}` is not open. Load or resume it first.")
-        return self._open[id]
+        return self.panels[id]
 
-    async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
-        if opening.id and opening.id in self._open:
-            if not self._open[opening.id][Session].transcript.prefix:
-                return self._open[opening.id]  # it may have no log to come back from yet
+    def feed(self, id: str) -> Feed:
+        """That of an open session, or of a subagent that is running in one."""
+        feeds = (feed for panel in self.panels.values() for feed in panel.feed.family())
+        return next((feed for feed in feeds if feed.session.id == id), None) or self.panel(id).feed
+
+    async def open(self, opening: Opening) -> P:
+        if opening.id and (panel := self.panels.get(opening.id)):
+            # Without a request it may have no log to come back from.
+            if panel.scope[Agent].busy or not panel.session.transcript.prefix:
+                return panel
             await self.close(params.About(opening.id))
-        scope = await self.ctx[Sessions].open(opening, attach)
-        self._open[scope[Session].id] = scope
-        return scope
 
-    async def list(self, asked: params.Listing) -> Json:
+        def attach(ctx: Context) -> None:
+            ctx.provide(self.panel_kind, self.panel_kind(ctx, self.peer, self.traits))
+
+        panel = (await self.ctx[Sessions].open(opening, attach))[self.panel_kind]
+        self.panels[panel.session.id] = panel
+        return panel
+
+    async def new(self, asked: params.Open) -> Json:
+        panel = await self.open(asked.opening())
+        return {"sessionId": panel.session.id, **panel.begin(replay=False)}
+
+    async def listing(self, asked: params.Listing) -> Json:
         cwd = Path(asked.cwd) if asked.cwd else None
         summaries, cursor = self.ctx[Store].page(cwd, asked.cursor)
         sessions = [
@@ -61,12 +89,20 @@ class Connection:
         ]
         return {"sessions": sessions} | ({"nextCursor": cursor} if cursor else {})
 
+    async def set_option(self, asked: params.SetOption) -> Json:
+        panel = self.panel(asked.session_id)
+        try:
+            await panel.scope[Options].set(asked.config_id, asked.value)
+        except Failure as failure:
+            raise RpcError(BAD_PARAMS, str(failure)) from None
+        return {"configOptions": panel.config_options()}
+
     async def cancel(self, about: params.About) -> None:
-        self.scope(about.session_id)[Agent].cancel()
+        self.feed(about.session_id).ctx[Agent].cancel()
 
     async def close(self, about: params.About) -> None:
-        if scope := self._open.pop(about.session_id, None):
-            await scope.close()
+        if panel := self.panels.pop(about.session_id, None):
+            await panel.scope.close()
 
     async def delete(self, about: params.About) -> None:
         await self.close(about)
@@ -74,5 +110,5 @@ class Connection:
             self.ctx[Store].delete(about.session_id)
 
     async def close_all(self) -> None:
-        while self._open:
-            await self._open.popitem()[1].close()
+        while self.panels:
+            await self.panels.popitem()[1].scope.close()

@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.peer import Peer, RpcError
-from dsh_acp.seams.user import Question, Unanswered
+from dsh_acp.seams.user import Question
 
 
-async def ask(peer: Peer, session: str, call: str, questions: Sequence[Question]) -> list[str]:
-    fields = [_fields(f"question_{n}", question) for n, question in enumerate(questions, start=1)]
-    properties = {name: field for group in fields for name, field in group.items()}
-    form = {
+def form(call: str, questions: Sequence[Question]) -> Json:
+    properties = {name: field for group in _groups(questions) for name, field in group.items()}
+    return {
         "mode": "form",
-        "sessionId": session,
         "toolCallId": call,
         "message": "The agent needs your answer to go on.",
         "requestedSchema": {"type": "object", "properties": properties},
     }
-    try:
-        response = await peer.request("elicitation/create", form)
-    except RpcError as error:
-        raise Unanswered(str(error)) from None
+
+
+def answers(response: Json, questions: Sequence[Question]) -> list[str]:
     match response:
         case {"action": "accept", "content": dict(filled)}:
-            return [_words([filled.get(name) for name in group]) for group in fields]
+            return [_words([filled.get(name) for name in group]) for group in _groups(questions)]
     return [""] * len(questions)
+
+
+def _groups(questions: Sequence[Question]) -> list[Json]:
+    return [_fields(f"question_{n}", question) for n, question in enumerate(questions, start=1)]
 
 
 def _fields(name: str, question: Question) -> Json:

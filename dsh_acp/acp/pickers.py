@@ -1,15 +1,16 @@
 """A session's options and commands, in the protocol's words."""
 
 from dsh_acp.kernel import Scope
-from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.commands import Commands, SlashCommand
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.options import Choice, Options
 
 
-def config_options(options: Options) -> list[Json]:
+def config_options(options: Options, key: str) -> list[Json]:
+    """`key` is what this version of the protocol calls an option's id."""
     return [
         {
-            "id": option.id,
+            key: option.id,
             "name": option.name,
             "type": "select",
             "currentValue": options.get(option.id),
@@ -21,22 +22,17 @@ def config_options(options: Options) -> list[Json]:
     ]
 
 
-def session_state(options: Options) -> Json:
-    """The pickers, with the mode also in the older form that some clients still read."""
-    state: Json = {"configOptions": config_options(options)}
-    if mode := options.offered.get("mode"):
-        modes = [_choice(choice, "id") for choice in mode.choices()]
-        state["modes"] = {"currentModeId": options.get("mode"), "availableModes": modes}
-    return state
+def modes(options: Options) -> Json:
+    """The mode picker in its older form, which some clients still read."""
+    if not (mode := options.offered.get("mode")):
+        return {}
+    choices = [_choice(choice, "id") for choice in mode.choices()]
+    return {"modes": {"currentModeId": options.get("mode"), "availableModes": choices}}
 
 
-def available_commands(scope: Scope) -> list[Json]:
-    commands = scope.get(Commands)
-    return [
-        {"name": command.name, "description": command.description}
-        | ({"input": {"hint": command.hint}} if command.hint else {})
-        for command in (commands.offered.values() if commands else ())
-    ]
+def commands(scope: Scope) -> list[SlashCommand]:
+    table = scope.get(Commands)
+    return list(table.offered.values()) if table else []
 
 
 def _choice(choice: Choice, key: str) -> Json:

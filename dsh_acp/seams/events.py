@@ -174,6 +174,8 @@ class Diff(Data, frozen=True):
     path: str
     old: str | None
     new: str
+    skipped: int = 0
+    """How many lines come before these texts, if they are only a part of a long file."""
 
 
 class Location(Data, frozen=True):

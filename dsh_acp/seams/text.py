@@ -95,12 +95,12 @@ def diff(path: Path, old: bytes | None, new: bytes) -> tuple[Diff, int]:
     if old is None:
         return Diff(str(path), None, decode(new)), 1
     before, after = decode(old).split("\n"), decode(new).split("\n")
-    head = _same_lines(before, after)
+    head, start = _same_lines(before, after), 0
     if len(old) + len(new) > MAX_WHOLE_DIFF_CHARACTERS:
         tail = _same_lines(before[head:][::-1], after[head:][::-1])
         start, trim = max(0, head - 3), max(0, tail - 3)
-        before, after = before[start : len(before) - trim], after[start : len(after) - trim]
-    return Diff(str(path), "\n".join(before), "\n".join(after)), head + 1
+        before, after = (x[start : len(x) - trim] + [""] * (trim > 0) for x in (before, after))
+    return Diff(str(path), "\n".join(before), "\n".join(after), start), head + 1
 
 
 def _same_lines(one: list[str], other: list[str]) -> int:

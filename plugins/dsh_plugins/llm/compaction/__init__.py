@@ -5,7 +5,7 @@ from importlib import import_module
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import Ask, PreStep
 from dsh_acp.seams.commands import Commands
-from dsh_acp.seams.events import Notice, PrefixReset, StopReason, Usage
+from dsh_acp.seams.events import Compacting, PrefixReset, StopReason, Usage
 from dsh_acp.seams.llm import Llm, ModelError, Reply
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
@@ -31,7 +31,7 @@ class Compactor:
 
     async def before_step(self, _: PreStep, step: Next[StopReason | None]) -> StopReason | None:
         if (window := self.window()) and self.gauge.used() > window * FULL:
-            self._session.append(Notice(await self.compact(window)))
+            await self.compact(window)
         return await step()
 
     async def after_overflow(self, _: Ask, attempt: Next[Reply]) -> Reply:
@@ -46,24 +46,29 @@ class Compactor:
                 # Whatever the window is said to be, this much did not fit.
                 used = self.gauge.used()
                 try:
-                    outcome = await self.compact(min(self.window() or used, used))
+                    await self.compact(min(self.window() or used, used))
                 except Failure as failure:
                     raise Failure(f"{error} {failure}") from None
-                self._session.append(Notice(outcome))
         return await attempt()
 
-    async def compact(self, window: int, focus: str | None = None) -> str:
+    async def compact(self, window: int, focus: str | None = None) -> None:
         """A `focus`, even an empty one, means that the user asked, and wants a summary."""
         gauge, before = self.gauge, self.gauge.used()
         room = int(window * FULL / gauge.scale) - gauge.fixed()
         shrink = import_module(".shrink", __name__).shrink
+        self._session.append(Compacting("in_progress"))
+        ending = Compacting("cancelled")
         try:
             messages, how = await shrink(self._ctx, room, focus)
-        except Failure:
+            self._session.append(PrefixReset("compaction", messages=messages))
+            outcome = f"Compacted from about {before:,} to {gauge.used():,} tokens: {how}."
+            ending = Compacting("completed", outcome)
+        except Failure as failure:
             gauge.scale = 1  # only a reply corrects it, so a wrong one must not block them all
+            ending = Compacting("failed", str(failure))
             raise
-        self._session.append(PrefixReset("compaction", messages=messages))
-        return f"Compacted from about {before:,} to {gauge.used():,} tokens: {how}."
+        finally:
+            self._session.append(ending)
 
 
 def apply(ctx: Context) -> None:
@@ -75,11 +80,9 @@ def apply(ctx: Context) -> None:
         return
 
     @commands.add(ctx, hint="what the summary should focus on")
-    async def compact(focus: str) -> str:
+    async def compact(focus: str) -> None:
         """Summarise the conversation, to free the context window"""
-        return await compactor.compact(
-            compactor.window() or 2 * compactor.gauge.used() + 8000, focus
-        )
+        await compactor.compact(compactor.window() or 2 * compactor.gauge.used() + 8000, focus)
 
     @commands.add(ctx)
     async def context(_: str) -> str:

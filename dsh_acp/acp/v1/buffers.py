@@ -6,32 +6,32 @@ from pathlib import Path
 
 import anyio
 
-from dsh_acp.acp.connection import Connection
+from dsh_acp.acp.clients import Traits
 from dsh_acp.seams.editor import Editor
-from dsh_acp.seams.peer import RpcError
+from dsh_acp.seams.peer import Peer, RpcError
 
 READ_SECONDS = 10
 
 
 class Buffers(Editor):
-    def __init__(self, connection: Connection, session_id: str) -> None:
-        self._connection, self._session_id = connection, session_id
+    def __init__(self, peer: Peer, traits: Traits, session_id: str) -> None:
+        self._peer, self._traits, self._session_id = peer, traits, session_id
 
     @property
     def damages_files(self) -> bool:
-        return self._connection.traits.damages_files
+        return self._traits.damages_files
 
     async def read(self, path: Path) -> str | None:
         asked = {"sessionId": self._session_id, "path": str(path)}
         # Clients disagree on the error for a file that is missing, binary or outside the project.
         with suppress(RpcError), anyio.move_on_after(READ_SECONDS):
-            text = (await self._connection.peer.request("fs/read_text_file", asked)).get("content")
+            text = (await self._peer.request("fs/read_text_file", asked)).get("content")
             return text if isinstance(text, str) else None
         return None
 
     async def write(self, path: Path, text: str) -> None:
         asked = {"sessionId": self._session_id, "path": str(path), "content": text}
         try:
-            await self._connection.peer.request("fs/write_text_file", asked)
+            await self._peer.request("fs/write_text_file", asked)
         except RpcError as error:
             raise OSError(errno.EIO, f"The editor could not save ({error})", str(path)) from None

@@ -1,0 +1,69 @@
+"""One session in a client's panel: its log, its pickers, and what the user is asked."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from dsh_acp.acp import forms
+from dsh_acp.acp.clients import Traits
+from dsh_acp.acp.feed import Feed
+from dsh_acp.acp.view import View
+from dsh_acp.kernel import Context
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.options import OptionsChanged
+from dsh_acp.seams.peer import Peer, RpcError
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.user import Answer, Question, Unanswered, User
+
+
+class Panel(User):
+    view: ClassVar[type[View]]
+
+    def __init__(self, ctx: Context, peer: Peer, traits: Traits) -> None:
+        self.scope, self.session = ctx.scope, ctx[Session]
+        self.feed = Feed(ctx, peer, traits, self.view)
+        self._ctx, self._peer, self._traits = ctx, peer, traits
+        ctx.provide(User, self)
+        ctx.on(OptionsChanged)(self._show_options)
+
+    @abstractmethod
+    def begin(self, *, replay: bool) -> Json:
+        """Start showing the session. Gives the fields for the reply that opens it."""
+
+    @abstractmethod
+    def config_options(self) -> list[Json]: ...
+
+    @abstractmethod
+    def _about(self, card: ToolCalled, note: str) -> Json:
+        """The fields of a permission request that say what it is for."""
+
+    async def choose(
+        self, card: ToolCalled, answers: Sequence[Answer], note: str = ""
+    ) -> str | None:
+        options = [{"optionId": a.id, "name": a.label, "kind": a.kind} for a in answers]
+        question = {**self._about(card, note), "options": options}
+        match (await self._put("session/request_permission", question)).get("outcome"):
+            case {"outcome": "cancelled"}:
+                return None
+            case {"outcome": "selected", "optionId": id} if any(id == a.id for a in answers):
+                return str(id)
+        raise Unanswered("the editor's answer was not one of the options")
+
+    async def ask(self, card: ToolCalled, questions: Sequence[Question]) -> list[str]:
+        if self._traits.forms:
+            response = await self._put("elicitation/create", forms.form(card.id, questions))
+            return forms.answers(response, questions)
+        if not self._traits.names_options:
+            raise Unanswered("this editor has no dialog for questions")
+        return await super().ask(card, questions)
+
+    async def _put(self, method: str, question: Json) -> Json:
+        try:
+            return await self._peer.request(method, {"sessionId": self.session.id, **question})
+        except RpcError as error:
+            raise Unanswered(str(error)) from None
+
+    def _show_options(self, _: OptionsChanged) -> None:
+        options = self.config_options()
+        self.feed.send({"sessionUpdate": "config_option_update", "configOptions": options})

@@ -1,0 +1,68 @@
+"""The methods of ACP version 1."""
+
+from functools import partial
+
+import anyio
+
+from dsh_acp.acp import auth, params
+from dsh_acp.acp.clients import traits_of
+from dsh_acp.acp.connection import INFO, Connection, Methods
+from dsh_acp.acp.prompts import prompted
+from dsh_acp.acp.v1.panel import PanelV1
+from dsh_acp.seams.agent import Agent
+from dsh_acp.seams.data import Json
+
+CAPABILITIES = {
+    "loadSession": True,
+    "auth": {"logout": {}},
+    "promptCapabilities": {"embeddedContext": True, "image": True},
+    "mcpCapabilities": {"http": True, "sse": True},
+    "sessionCapabilities": {
+        name: {}
+        for name in ("list", "resume", "close", "delete", "additionalDirectories", "systemPrompt")
+    },
+}
+
+
+class Version1(Connection[PanelV1]):
+    panel_kind = PanelV1
+
+    def own_methods(self) -> Methods:
+        return {
+            "initialize": (params.Initialize, self.initialize),
+            "authenticate": (params.Authenticate, partial(auth.authenticate, self.ctx)),
+            "logout": (params.Params, partial(auth.logout, self.ctx)),
+            "session/load": (params.Reopen, partial(self.reopen, replay=True)),
+            "session/resume": (params.Reopen, partial(self.reopen, replay=False)),
+            "session/prompt": (params.Prompt, self.prompt),
+            "session/set_mode": (params.SetMode, self.set_mode),
+        }
+
+    async def initialize(self, asked: params.Initialize) -> Json:
+        self.traits = traits_of(asked.client_info, asked.client_capabilities)
+        return {
+            "protocolVersion": 1,
+            "agentInfo": INFO,
+            "agentCapabilities": CAPABILITIES,
+            "authMethods": [{"id": auth.METHOD, **auth.method(self.traits)}],
+        }
+
+    async def reopen(self, asked: params.Reopen, *, replay: bool) -> Json:
+        return (await self.open(asked.opening(asked.session_id))).begin(replay=replay)
+
+    async def prompt(self, asked: params.Prompt) -> Json:
+        panel = self.panel(asked.session_id)
+        agent = panel.scope[Agent]
+        panel.note_prompt()
+        panel.session.append(prompted(asked.prompt, panel.scope))
+        turn = agent.start()
+        try:
+            stop = await turn.wait()
+        except anyio.get_cancelled_exc_class():  # by `$/cancel_request`, or the client is gone
+            agent.cancel()
+            with anyio.CancelScope(shield=True):
+                stop = await turn.wait()
+        return {"stopReason": stop}
+
+    async def set_mode(self, asked: params.SetMode) -> None:
+        await self.set_option(params.SetOption(asked.session_id, "mode", asked.mode_id))

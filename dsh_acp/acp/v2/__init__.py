@@ -1,0 +1,97 @@
+"""The methods of ACP version 2, which is a preview. A version 1 client never loads this."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from msgspec import Meta, structs
+
+from dsh_acp.acp import auth, params
+from dsh_acp.acp.clients import traits_of
+from dsh_acp.acp.connection import INFO, Connection, Methods
+from dsh_acp.acp.prompts import prompted
+from dsh_acp.acp.v2.panel import PanelV2
+from dsh_acp.acp.v2.view import message_id
+from dsh_acp.seams.agent import Agent
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.peer import BAD_PARAMS, RpcError
+from dsh_acp.seams.tools import Tools
+
+CAPABILITIES = {
+    "session": {
+        "prompt": {"image": {}, "embeddedContext": {}},
+        "mcp": {"stdio": {}, "http": {}},
+        **{name: Json() for name in ("delete", "additionalDirectories", "systemPrompt")},
+    }
+}
+
+
+class Initialize(params.Params):
+    info: Json | None = None
+    capabilities: Json | None = None
+
+
+class ReplayFrom(params.Params):
+    type: Literal["start"]
+
+
+class Resume(params.Reopen, kw_only=True):
+    replay_from: ReplayFrom | None = None
+
+
+class Prompt(params.Prompt):
+    idempotency_key: Annotated[str, Meta(min_length=1, max_length=255)] = ""
+
+
+class CancelCall(params.About):
+    tool_call_id: str
+
+
+class CancelTerminal(params.About):
+    terminal_id: str
+
+
+class Version2(Connection[PanelV2]):
+    panel_kind = PanelV2
+
+    def own_methods(self) -> Methods:
+        return {
+            "initialize": (Initialize, self.initialize),
+            "auth/login": (params.Authenticate, partial(auth.authenticate, self.ctx)),
+            "auth/logout": (params.Params, partial(auth.logout, self.ctx)),
+            "session/resume": (Resume, self.resume),
+            "session/prompt": (Prompt, self.prompt),
+            "tool_call/cancel": (CancelCall, self.cancel_call),
+            "terminal/cancel": (CancelTerminal, self.cancel_terminal),
+        }
+
+    async def initialize(self, asked: Initialize) -> Json:
+        self.traits = structs.replace(traits_of(asked.info, asked.capabilities), subagents=True)
+        return {
+            "protocolVersion": 2,
+            "info": INFO,
+            "capabilities": CAPABILITIES,
+            "authMethods": [{"methodId": auth.METHOD, "type": "agent", **auth.method(self.traits)}],
+        }
+
+    async def resume(self, asked: Resume) -> Json:
+        panel = await self.open(asked.opening(asked.session_id))
+        opened = panel.begin(replay=asked.replay_from is not None)
+        panel.show_state()
+        return opened
+
+    async def prompt(self, asked: Prompt) -> Json:
+        panel, key = self.panel(asked.session_id), asked.idempotency_key
+        if not key or key not in panel.keys:
+            agent, prompt = panel.scope[Agent], prompted(asked.prompt, panel.scope)
+            panel.keys[key] = panel.session.append(structs.replace(prompt, key=key)).seq
+            agent.start()
+        return {"messageId": message_id("user_message", panel.keys[key])}
+
+    async def cancel_call(self, asked: CancelCall) -> None:
+        # A session also shows the cards of its subagents' edits and commands.
+        family = self.feed(asked.session_id).family()
+        if not any(feed.ctx[Tools].stop(asked.tool_call_id) for feed in family):
+            raise RpcError(BAD_PARAMS, f"`{asked.tool_call_id}` is not running.")
+
+    async def cancel_terminal(self, asked: CancelTerminal) -> None:
+        await self.cancel_call(CancelCall(asked.session_id, asked.terminal_id))

@@ -1,0 +1,134 @@
+"""The log in the words of version 2. A message's id comes from its place in the log."""
+
+import signal
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+
+from dsh_acp.acp import view
+from dsh_acp.acp.prompts import as_sent
+from dsh_acp.acp.v2.patches import diff_content
+from dsh_acp.acp.view import Card, View, card_change
+from dsh_acp.seams import events
+from dsh_acp.seams.data import Json
+
+CANCELLABLE: Json = {"cancel": {}}
+
+
+class ViewV2(View):
+    _request = 0
+    _shown: frozenset[str] = frozenset()
+    """The kinds of message that the latest request has begun."""
+    _compaction: str | None = None
+
+    def _chunk(self, text: str, thought: bool) -> Json:
+        kind = "agent_thought" if thought else "agent_message"
+        self._shown |= {kind}
+        return {
+            "sessionUpdate": f"{kind}_chunk",
+            "messageId": message_id(kind, self._request),
+            "content": view.text_block(text),
+        }
+
+    def _other(self, event: events.Event, seq: int, live: bool) -> Iterator[Json]:
+        match event:
+            case events.Prompted():
+                yield _message("user_message", seq, as_sent(event, self._blob))
+            case events.Answered(text):
+                yield _message("agent_message", seq, [view.text_block(text)])
+            case events.RequestSent():
+                self._request, self._shown = seq, frozenset()
+            case events.RequestFailed():
+                yield from (_message(kind, self._request, ()) for kind in sorted(self._shown))
+            case events.TodosWritten(todos):
+                plan = {"type": "items", "planId": "todos", "entries": view.plan_entries(todos)}
+                yield {"sessionUpdate": "plan_update", "plan": plan}
+            case events.Compacting():
+                yield self._compacting(event, seq)
+            # Notices and states are not history.
+            case events.Notice(text, severity) if live:
+                title, _, rest = text.strip().partition("\n")
+                more = {"description": rest} if rest else {}
+                yield {"sessionUpdate": "notice", "severity": severity, "title": title, **more}
+            case events.TurnStarted() if live:
+                yield {"sessionUpdate": "state_update", "state": "running"}
+            case events.TurnEnded(reason, error):
+                if self._compaction:
+                    yield self._compacting(events.Compacting("cancelled"), seq)
+                if live:
+                    yield {"sessionUpdate": "state_update", **view.idle(reason, error)}
+
+    def _called(self, card: Card) -> Iterator[Json]:
+        call = card.call
+        if call.workdir:
+            yield _terminal(call.id, command=call.title, cwd=call.workdir)
+        yield card_change(
+            call.id,
+            name=call.name,
+            title=call.title,
+            kind=call.kind,
+            status="pending",
+            content=_content(card),
+            locations=view.locations(call),
+            rawInput=call.arguments,
+        )
+
+    def _started(self, card: Card) -> Iterator[Json]:
+        yield card_change(card.call.id, status="in_progress", capabilities=CANCELLABLE)
+        if card.call.workdir:
+            yield _terminal(card.call.id, capabilities=CANCELLABLE)
+
+    def _output(self, card: Card, text: str) -> Iterator[Json]:
+        if card.call.workdir:
+            data = b64encode(text.encode(errors="replace")).decode()
+            yield {
+                "sessionUpdate": "terminal_output_chunk",
+                "terminalId": card.call.id,
+                "data": data,
+            }
+        else:
+            yield card_change(card.call.id, content=_content(card, card.texts()))
+
+    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
+        if card.call.workdir:
+            if words := card.last_words(result):
+                yield from self._output(card, words)
+            yield _terminal(card.call.id, exitStatus=_exit_status(result), capabilities=None)
+        status = "cancelled" if result.stopped else "failed" if result.failed else "completed"
+        content = _content(card, [result.note] if card.call.workdir else card.texts(result))
+        yield card_change(card.call.id, status=status, content=content, capabilities=None)
+
+    def _compacting(self, event: events.Compacting, seq: int) -> Json:
+        id = self._compaction or f"compaction-{seq}"
+        self._compaction = id if event.status == "in_progress" else None
+        outcomes: dict[str, Json] = {
+            "completed": {"summary": [view.text_block(event.text)]},
+            "failed": {"error": event.text},
+        }
+        update = {"sessionUpdate": "compaction_update", "compactionId": id, "status": event.status}
+        return update | outcomes.get(event.status, {})
+
+
+def message_id(kind: str, seq: int) -> str:
+    return f"{kind}-{seq}"
+
+
+def _message(kind: str, seq: int, content: Iterable[Json]) -> Json:
+    return {"sessionUpdate": kind, "messageId": message_id(kind, seq), "content": list(content)}
+
+
+def _terminal(id: str, **fields: object) -> Json:
+    return {"sessionUpdate": "terminal_update", "terminalId": id, **fields}
+
+
+def _content(card: Card, texts: Iterable[str] = ()) -> list[Json]:
+    call = card.call
+    terminal = [{"type": "terminal", "terminalId": call.id}] if call.workdir else []
+    diffs = [diff_content(call.diffs)] if call.diffs else []
+    return view.card_content(card, diffs + terminal, texts)
+
+
+def _exit_status(result: events.ToolFinished) -> Json:
+    if (code := result.exit_code) is None:
+        return {}
+    names = {-number: number.name for number in signal.Signals}
+    return {"exitCode": code} if code >= 0 else {"signal": names.get(code, str(-code))}

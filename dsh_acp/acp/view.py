@@ -1,0 +1,166 @@
+"""The log as a client sees it: a pure fold that serves a live turn and a reload alike.
+
+What is here holds in every version of the protocol. Each version adds its own words.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+from dsh_acp.acp.clients import Traits
+from dsh_acp.seams import events, markdown
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import Event, Record
+from dsh_acp.seams.messages import text_of
+from dsh_acp.seams.peer import INTERNAL_ERROR
+
+MAX_CARD_CHARACTERS = 10_000
+MAX_PROGRESS_CHARACTERS = 2000
+INTERRUPTED = "The agent was stopped before this turn ended."
+
+
+class Card:
+    """A call that is under way."""
+
+    def __init__(self, call: events.ToolCalled) -> None:
+        self.call = call
+        self.output = ""
+        """Only its end."""
+        self.sessions: list[str] = []
+        """Those of the subagents that it has started."""
+
+    def texts(self, result: events.ToolFinished | None = None) -> list[str]:
+        """The Markdown for a card with no terminal."""
+        # A command's output is its result. Any other call's is progress, shown above that.
+        texts = [markdown.block(self.output)] if self.output and self.call.workdir is None else []
+        if result and (result.failed or not self.call.diffs):
+            texts.append(markdown.block(_capped(text_of(result.content))))
+        return [*texts, result.note] if result else texts
+
+    def last_words(self, result: events.ToolFinished) -> str:
+        """For a terminal: why a command that has no exit status was refused or stopped."""
+        if result.exit_code is not None:
+            return ""
+        said = text_of(result.content)
+        return (said.rpartition("\n")[2] if self.output else said) + "\n"
+
+
+class View(ABC):
+    def __init__(self, traits: Traits, blob: Callable[[str], bytes] | None = None) -> None:
+        self._traits, self._blob = traits, blob
+        self._cards: dict[str, Card] = {}
+        self._cost: float | None = None
+        self._context: Json | None = None
+
+    def feed(self, record: Record, *, live: bool) -> Iterator[Json]:
+        match event := record.event.for_editor():
+            case events.Chunk(text, thought):
+                yield self._chunk(text, thought)
+            case events.ToolCalled():
+                self._cards[event.id] = Card(event)
+                yield from self._called(self._cards[event.id])
+            case events.ToolStarted(id) if id in self._cards:
+                yield from self._started(self._cards[id])
+            case events.ToolOutput(id, text) if card := self._cards.get(id):
+                card.output = (card.output + text)[-MAX_PROGRESS_CHARACTERS:]
+                yield from self._output(card, text)
+            case events.ToolFinished(id) if id in self._cards:
+                yield from self._finished(self._cards.pop(id), event)
+            case events.SubagentChanged() if self._traits.subagents:
+                yield from self._subagent(event)
+            case events.Usage():
+                yield from self._usage(event)
+            case events.Titled(title):
+                yield {"sessionUpdate": "session_info_update", "title": title}
+            case Event():
+                yield from self._other(event, record.seq, live)
+
+    @abstractmethod
+    def _chunk(self, text: str, thought: bool) -> Json: ...
+
+    @abstractmethod
+    def _called(self, card: Card) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _started(self, card: Card) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _output(self, card: Card, text: str) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]: ...
+
+    @abstractmethod
+    def _other(self, event: Event, seq: int, live: bool) -> Iterator[Json]: ...
+
+    def _subagent(self, child: events.SubagentChanged) -> Iterator[Json]:
+        yield {
+            "sessionUpdate": "subagent_update",
+            "sessionId": child.session,
+            "title": child.title,
+            "state": idle(child.ended) if child.ended else {"state": "running"},
+            "capabilities": {} if child.ended else {"cancel": {}},
+        }
+        if not child.ended and (card := self._cards.get(child.call_id)):
+            card.sessions.append(child.session)
+            yield from self._output(card, "")
+
+    def _usage(self, usage: events.Usage) -> Iterator[Json]:
+        if usage.cost is not None:
+            self._cost = (self._cost or 0) + usage.cost
+        if not usage.aside:
+            used = usage.input + usage.output
+            self._context = {"used": used, "size": usage.window} if usage.window else None
+        if self._context:
+            cost = {} if self._cost is None else {"cost": {"amount": self._cost, "currency": "USD"}}
+            yield {"sessionUpdate": "usage_update", **self._context, **cost}
+
+
+def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:
+    for thought, run in groupby(
+        records, lambda r: r.event.thought if type(r.event) is events.Chunk else None
+    ):
+        if thought is None:
+            yield from run
+        else:
+            chunks = list(run)
+            text = "".join(r.event.text for r in chunks if isinstance(r.event, events.Chunk))
+            yield Record(chunks[0].seq, chunks[0].time, events.Chunk(text, thought))
+
+
+def idle(ending: events.Ending, error: str = "") -> Json:
+    if ending not in ("error", "interrupted"):
+        return {"state": "idle", "stopReason": ending}
+    message = INTERRUPTED if ending == "interrupted" else error
+    details = {"error": {"code": INTERNAL_ERROR, "message": message}} if message else {}
+    return {"state": "idle", "stopReason": "error", **details}
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def card_change(id: str, **fields: object) -> Json:
+    return {"sessionUpdate": "tool_call_update", "toolCallId": id, **fields}
+
+
+def card_content(card: Card, diffs: list[Json], texts: Iterable[str] = ()) -> list[Json]:
+    """Diffs come first, which is the only place where CodeCompanion looks for one."""
+    said = [{"type": "content", "content": text_block(t)} for t in (card.call.detail, *texts) if t]
+    return [*diffs, *said, *({"type": "session", "sessionId": id} for id in card.sessions)]
+
+
+def locations(call: events.ToolCalled, first_line: int = 1) -> list[Json]:
+    return [
+        {"path": place.path} | ({"line": place.line - 1 + first_line} if place.line else {})
+        for place in call.locations
+    ]
+
+
+def plan_entries(todos: Iterable[events.Todo]) -> list[Json]:
+    return [{"content": t.content, "status": t.status, "priority": "medium"} for t in todos]
+
+
+def _capped(text: str) -> str:
+    half = MAX_CARD_CHARACTERS // 2
+    return text if len(text) <= MAX_CARD_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"

@@ -1,0 +1,282 @@
+"""Version 2 of the protocol, over the same sessions as version 1."""
+
+import copy
+import random
+import subprocess
+from base64 import b64decode
+from pathlib import Path
+
+import pytest
+
+from dsh_acp.acp.v2.patches import diff_content
+from dsh_acp.seams import text
+from harness import AgentError, Editor, call, need, say, wait_for
+
+SLOW = say(*["word "] * 1000, pause=0.02)
+KEYS = ("messageId", "toolCallId", "terminalId", "compactionId", "sessionId")
+NOT_HISTORY = ("state_update", "notice", "replay_complete")
+
+
+class Client(Editor):
+    def initialize(self, **capabilities):
+        info = {"name": "test", "version": "1"}
+        return self.request("initialize", protocolVersion=2, info=info, capabilities=capabilities)
+
+    def submit(self, session, text, **more):
+        prompt = [{"type": "text", "text": text}]
+        return self.request("session/prompt", sessionId=session, prompt=prompt, **more)["messageId"]
+
+    def prompt(self, session, text):
+        before = len(self.endings(session))
+        self.submit(session, text)
+        return self.ending(session, before)["stopReason"]
+
+    def resume(self, session, **more):
+        return self.request("session/resume", sessionId=session, cwd=str(self.cwd), **more)
+
+    def sent(self, session):
+        return [p["update"] for p in self.calls("session/update") if p["sessionId"] == session]
+
+    def endings(self, session):
+        return [update for update in self.sent(session) if "stopReason" in update]
+
+    def ending(self, session, number):
+        assert wait_for(lambda: len(self.endings(session)) > number)
+        return self.endings(session)[number]
+
+    def states(self):
+        return [update["state"] for update in self.updates("state_update")]
+
+    def panel(self, session):
+        """What a client holds after applying each upsert and chunk."""
+        held = {}
+        for update in copy.deepcopy(self.sent(session)):
+            kind = update.pop("sessionUpdate")
+            if kind in NOT_HISTORY or kind == "available_commands_update":
+                continue
+            key = next(((name, update[name]) for name in KEYS if name in update), kind)
+            entry = held.setdefault(key, {"kind": kind.removesuffix("_chunk")})
+            if kind == "terminal_output_chunk":
+                entry["output"] = entry.get("output", b"") + b64decode(update["data"])
+            elif kind.endswith("_chunk"):
+                entry["text"] = entry.get("text", "") + update["content"]["text"]
+            elif "messageId" in update:
+                entry["text"] = "".join(block["text"] for block in update["content"])
+            else:
+                entry |= update
+        return list(held.values())
+
+    def shown(self, session, kind):
+        return [entry for entry in self.panel(session) if entry["kind"] == kind]
+
+    def calls_shown(self, session):
+        return [entry for entry in self.panel(session) if "toolCallId" in entry]
+
+
+def connect(world, *arguments, **capabilities):
+    client = world.start(*arguments, kind=Client)
+    assert client.initialize(**capabilities)["protocolVersion"] == 2
+    return client
+
+
+def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
+    world.write("a.txt", "old\n")
+    client = connect(world)
+    opened = client.request("session/new", cwd=str(world.workspace))
+    session = opened["sessionId"]
+    assert "mode" in [option["configId"] for option in opened["configOptions"]]
+    assert "help" in [command["name"] for command in opened["availableCommands"]]
+    world.model.script(
+        say("A false ", "start", "!", reasoning="Hm", cut_after=4),
+        call("todo_write", todos=[{"content": "Edit", "status": "in_progress"}]),
+        call("read", file_path="a.txt"),
+        call("edit", file_path="a.txt", old_string="old", new_string="new"),
+        call("bash", command="cat a.txt; touch b; exit 3"),
+        say("All ", "done."),
+    )
+    assert client.prompt(session, "Go") == "end_turn"
+    asking = ["requires_action", "running"]
+    assert client.states() == ["running", *asking, *asking, "idle"]
+    assert "A false" in client.text()
+    assert [m["text"] for m in client.shown(session, "agent_message")] == ["", "All done."]
+    assert "Trying again" in client.updates("notice")[0]["title"]
+    [terminal] = client.shown(session, "terminal_update")
+    assert (terminal["output"], terminal["exitStatus"]) == (b"new\n", {"exitCode": 3})
+    *_, edit, command = client.calls_shown(session)
+    assert edit["content"][0]["patch"]["text"].endswith("@@ -1 +1 @@\n-old\n+new\n")
+    assert (edit["status"], command["status"]) == ("completed", "failed")
+    assert client.questions()[0]["subject"]["toolCall"]["toolCallId"] == edit["toolCallId"]
+    assert client.shown(session, "plan_update")[0]["plan"]["entries"][0]["content"] == "Edit"
+
+    world.turn(client, session, prompt="Say more. " * 2000)
+    world.turn(client, session)
+    assert client.prompt(session, "/compact") == "end_turn"
+    steps = [update["status"] for update in client.updates("compaction_update")]
+    assert steps == ["in_progress", "completed"]
+    assert len(client.shown(session, "compaction_update")) == 1
+
+    client.crash()
+    later = connect(world)
+    later.resume(session, replayFrom={"type": "start"})
+    assert later.panel(session) == client.panel(session)
+    assert [u["sessionUpdate"] for u in later.sent(session)[-2:]] == [
+        "replay_complete",
+        "state_update",
+    ]
+    assert later.states() == ["idle"]
+
+
+def test_a_prompt_is_acknowledged_at_once_and_only_once(world):
+    client = connect(world)
+    session = client.new_session()
+    world.model.script(SLOW)
+    first = client.submit(session, "Go", idempotencyKey="k")
+    assert client.updates("user_message")[0]["messageId"] == first
+    assert client.submit(session, "Go", idempotencyKey="k") == first
+    assert wait_for(client.text) and not client.endings(session)
+    for bad in ("", "k" * 256, 7):
+        with pytest.raises(AgentError, match="idempotencyKey"):
+            client.submit(session, "Go", idempotencyKey=bad)
+
+    client.resume(session)
+    assert client.states() == ["running", "running"]
+    client.crash()
+    client = connect(world)
+    with pytest.raises(AgentError, match="replayFrom"):
+        client.resume(session, replayFrom={"type": "message"})
+    client.resume(session)
+    assert client.sent(session) == [{"sessionUpdate": "state_update", "state": "idle"}]
+    assert client.submit(session, "Go", idempotencyKey="k") == first
+    assert len(world.log(session, "user/prompt")) == 1
+
+    world.model.script(say(status=402, error="No balance"))
+    assert client.prompt(session, "Again") == "error"
+    assert "No balance" in client.endings(session)[0]["error"]["message"]
+
+
+def test_one_call_is_stopped_and_the_turn_goes_on(world):
+    client = connect(world, "--mode", "full-access")
+    session = client.new_session()
+    sleep = call("bash", command="echo up; sleep 100")
+    world.model.script(sleep, sleep, say("Moving on."))
+    client.submit(session, "Go")
+    for number, what in enumerate(["tool_call", "terminal"]):
+        assert wait_for(lambda n=number: len(client.updates("terminal_output_chunk")) > 2 * n)
+        card = client.calls_shown(session)[number]
+        assert card["capabilities"] == {"cancel": {}}
+        ids = {
+            "sessionId": session,
+            "toolCallId": card["toolCallId"],
+            "terminalId": card["toolCallId"],
+        }
+        client.request(f"{what}/cancel", **ids)
+    assert client.ending(session, 0)["stopReason"] == "end_turn"
+    assert [card["status"] for card in client.calls_shown(session)] == ["cancelled"] * 2
+    assert all("Stopped while it ran" in result for result in world.model.requests[-1].results)
+    with pytest.raises(AgentError, match="not running"):
+        client.request("tool_call/cancel", **ids)
+
+
+def test_a_finished_job_and_a_due_reminder_each_start_a_turn(world):
+    client = connect(world, "--mode", "full-access")
+    session = client.new_session()
+    waiting = "until test -e go; do sleep 0.02; done"
+    world.turn(client, session, call("bash", command=waiting, run_in_background=True))
+    world.model.script(call("reminder_set", text="Look again", after_seconds=1), say("Set."))
+    world.write("go", "")
+    assert client.ending(session, 2)["stopReason"] == "end_turn"
+    assert client.states() == ["running", "idle"] * 3
+    assert len(client.updates("user_message")) == 1
+    assert "is due: Look again" in world.model.requests[-1].text
+
+
+def test_a_session_moves_between_the_versions(world):
+    old, session = world.open()
+    world.turn(old, session, prompt="First")
+    old.crash()
+    new = connect(world)
+    new.resume(session, replayFrom={"type": "start"})
+    assert [m["text"] for m in new.panel(session) if "text" in m] == ["First", "Done."]
+    new.request(
+        "session/set_config_option", sessionId=session, configId="mode", type="id", value="auto"
+    )
+    world.turn(new, session, prompt="Second")
+    new.crash()
+    old = world.launch()
+    assert old.reopen(session)["modes"]["currentModeId"] == "auto"
+    world.turn(old, session, prompt="Third")
+    assert [u["content"]["text"] for u in old.updates("user_message_chunk")] == ["First", "Second"]
+    assert all(word in world.model.requests[-1].text for word in ("First", "Second", "Third"))
+
+
+def test_a_subagent_is_a_session_of_its_own_and_can_be_stopped_alone(world):
+    client = connect(world)
+    session = client.new_session()
+    world.model.script(
+        call("subagent", description="Look", prompt="Look around"),
+        say("Nothing here."),
+        call("subagent", description="Dawdle", prompt="Take your time"),
+        SLOW,
+    )
+    client.submit(session, "Go")
+    assert wait_for(lambda: "word" in client.text())
+    first, second = (child["sessionId"] for child in client.shown(session, "subagent_update"))
+    client.cancel(second)
+    assert client.ending(session, 0)["stopReason"] == "end_turn"
+    endings = [child["state"]["stopReason"] for child in client.shown(session, "subagent_update")]
+    assert endings == ["end_turn", "cancelled"]
+    assert [m["text"] for m in client.panel(first) if "text" in m] == [
+        "Look around",
+        "Nothing here.",
+    ]
+    assert {"type": "session", "sessionId": first} in client.calls_shown(session)[0]["content"]
+
+    client.crash()
+    later = connect(world)
+    later.resume(session, replayFrom={"type": "start"})
+    for id in (session, first, second):
+        assert later.panel(id) == client.panel(id)
+    later.crash()
+
+    for capabilities, sessions in [({"subagents": {}}, {session, first, second}), ({}, {session})]:
+        with world.launch(**capabilities) as old:
+            old.reopen(session)
+            assert {update["sessionId"] for update in old.calls("session/update")} == sessions
+
+
+def test_login_and_logout(world):
+    key = world.env.pop("DEEPSEEK_API_KEY")
+    client = world.start(kind=Client)
+    [method] = client.initialize(auth={"terminal": {}})["authMethods"]
+    assert (method["type"], method["args"]) == ("terminal", ["login"])
+    [method] = client.initialize()["authMethods"]
+
+    def is_refused():
+        with pytest.raises(AgentError) as refusal:
+            client.request("auth/login", methodId=method["methodId"])
+        return refusal.value.code == -32000
+
+    assert is_refused()
+    assert world.run("login", "deepseek", input=f"{key}\n").returncode == 0
+    client.request("auth/login", methodId=method["methodId"])
+    world.turn(client, client.new_session())
+    client.request("auth/logout")
+    assert is_refused()
+
+
+@pytest.mark.parametrize("name", ["plain.txt", 'a "b"\\\tc é.txt'])
+def test_git_applies_every_patch(tmp_path, name):
+    chance, path = random.Random(name), tmp_path / name
+    for size in (0, 1, 5, 40, 40, 20_000, 20_000):
+        lines = [f"line {n}\f" for n in range(size)]
+        old = ("\n".join(lines) + chance.choice(["", "\n"])).encode() if size else None
+        at = chance.randint(0, size)
+        lines[at : at + chance.randint(0, 3)] = ["@@ -1 +1 @@", "new"]
+        new = ("\n".join(lines) + chance.choice(["", "\n"])).encode()
+        if old is not None:
+            path.write_bytes(old)
+        patch = diff_content([text.diff(path, old, new)[0]])["patch"]["text"]
+        apply = [need("git"), "apply", "--verbose", "-p1"]
+        done = subprocess.run(apply, input=patch.encode(), cwd=Path("/"), capture_output=True)
+        assert done.returncode == 0 and b"offset" not in done.stderr, done.stderr
+        assert path.read_bytes() == new
