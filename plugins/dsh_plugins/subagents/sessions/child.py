@@ -44,20 +44,16 @@ class Child(User):
             layers=(*parent[Opening].layers, preset, limits, *task.layers),
         )
         scope = await parent[Sessions].open(opening, self._attach)
-        child = events.SubagentChanged(task.call_id, scope[Session].id, task.description)
-        ending: events.Ending = "cancelled"
+        session = scope[Session]
+        child = events.SubagentChanged(task.call_id, session.id, task.description)
         try:
             self._log.append(child)
             parent.emit(ChildOpened(scope.owner))
-            answer = await self._converse(scope)
-            ending = "end_turn"
-        except Failure:
-            ending = "error"
-            raise
+            return await self._converse(scope)
         finally:
             await scope.close()
-            self._log.append(structs.replace(child, ended=ending))
-        return answer
+            end = session.last(events.TurnEnded)
+            self._log.append(structs.replace(child, ended=end.reason if end else "cancelled"))
 
     async def choose(
         self, card: events.ToolCalled, answers: Sequence[Answer], note: str = ""
