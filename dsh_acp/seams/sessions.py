@@ -9,6 +9,8 @@ from msgspec import Struct
 from dsh_acp.kernel import Context, Layer, Point, Scope
 from dsh_acp.seams.config import Tree
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import Record
+from dsh_acp.seams.store import Header
 
 
 class Opening(Struct, frozen=True):
@@ -37,6 +39,15 @@ class Sessions(Protocol):
         """The session's scope; closing that closes the session.
 
         `attach` runs before any plugin, to provide the front end's services and to follow the log.
+        """
+
+    def read(self, id: str) -> tuple[Header, list[Record]]:
+        """A session's log so far, whether or not it is open somewhere."""
+
+    async def fork(self, id: str, turns: int | None = None) -> str:
+        """Copy a session's first `turns` turns, or all that have finished. Gives the copy's id.
+
+        The session may be open. The copy is not: `open` it, in the same workspace.
         """
 
     def tree(self, scope: Scope, preset: str | None = None) -> Tree:

@@ -28,6 +28,7 @@ class Header(Data, frozen=True):
     created: int
     parent: str | None = None
     """The session that this one is a subagent of."""
+    forked_from: str | None = None
 
 
 class Summary(Data, frozen=True):

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import anyio
@@ -12,7 +13,7 @@ from anyio.lowlevel import checkpoint
 from dsh_acp.kernel import ConfigError, Context, Failure, Plugin, Scope
 from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import OptionSet, TurnEnded
+from dsh_acp.seams.events import OptionSet, Record, TurnEnded
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import Session
@@ -47,6 +48,18 @@ class Host(Sessions):
             raise
         return scope
 
+    def read(self, id: str) -> tuple[Header, list[Record]]:
+        header, lines = self._ctx[Store].read(id)
+        with suppress(ConfigError):  # a log can be read without its preset
+            _learn_events(self._tree(Opening(Path(header.cwd)), _logged_preset(lines)))
+        return header, list(from_lines(id, lines))
+
+    async def fork(self, id: str, turns: int | None = None) -> str:
+        original, records = self.read(id)
+        header = _new_header(original.cwd, forked_from=id)
+        await import_module(".forking", __name__).fork(self._ctx[Store], header, records, turns)
+        return header.id
+
     def tree(self, scope: Scope, preset: str | None = None) -> Tree:
         return self._tree(scope[Opening], preset or scope[Options].get("preset"))
 
@@ -67,8 +80,7 @@ class Host(Sessions):
         await done.wait()
 
     def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
-        cwd, now = str(opening.cwd.resolve()), time.time_ns() // 1_000_000
-        header = Header(FORMAT, os.urandom(8).hex(), cwd, now, opening.parent)
+        header = _new_header(str(opening.cwd.resolve()), opening.parent)
         session = Session(ctx, self._ctx[Store], header, opening.cwd)
         ctx.effect(session.close)
         tree = self._tree(opening, None)
@@ -81,11 +93,7 @@ class Host(Sessions):
         if Path(header.cwd) != opening.cwd.resolve():
             raise Failure(f"Session {header.id} belongs to {header.cwd}. Open it from there.")
         tree = self._tree(opening, _logged_preset(lines))
-        # Importing a plugin is what makes its events known. Mounting reports those that fail.
-        for row in tree.rows_in("session"):
-            if row.enabled:
-                with suppress(ConfigError):
-                    Plugin.load(row)
+        _learn_events(tree)
         session = Session(ctx, self._ctx[Store], header, opening.cwd)
         session.restore(journal, from_lines(header.id, lines), next_seq=len(lines))
         session.end_turn(TurnEnded("interrupted"))
@@ -95,6 +103,19 @@ class Host(Sessions):
         workspace = self._ctx.get(WorkspaceConfig)
         layer = workspace.layer(opening.cwd) if workspace else None
         return self._ctx[Config].resolve(preset, layer, opening.layers)
+
+
+def _new_header(cwd: str, parent: str | None = None, forked_from: str | None = None) -> Header:
+    now = time.time_ns() // 1_000_000
+    return Header(FORMAT, os.urandom(8).hex(), cwd, now, parent, forked_from)
+
+
+def _learn_events(tree: Tree) -> None:
+    """Importing a plugin is what makes its events known. Mounting reports those that fail."""
+    for row in tree.rows_in("session"):
+        if row.enabled:
+            with suppress(ConfigError):
+                Plugin.load(row)
 
 
 def _logged_preset(lines: list[Json]) -> str | None:

@@ -1,0 +1,52 @@
+"""The turns of a conversation, as `/rewind` and `/fork` count them."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams import events
+from dsh_acp.seams.events import Record
+from dsh_acp.seams.messages import text_of
+
+
+class TurnSpan(Struct, frozen=True):
+    prompt: str
+    start: int
+    """The `seq` of its first record, which is its prompt unless that came in the turn before."""
+    end: int
+    """One past the `seq` of its last record."""
+
+
+def turns_in(records: Sequence[Record]) -> list[TurnSpan]:
+    """The finished turns that reached the model. A slash command alone is none."""
+    turns: list[TurnSpan] = []
+    start: int | None = None
+    waiting: list[events.Prompted] = []
+    prompt: str | None = None
+    for record in records:
+        match event := record.event:
+            case events.Prompted():
+                waiting.append(event)
+                start = record.seq if start is None else start
+            case events.TurnStarted():
+                start = record.seq if start is None else start
+            case events.PromptAccepted() if waiting:
+                accepted = waiting.pop(0)
+                prompt = prompt or accepted.typed or text_of(accepted.content)
+            case events.PromptDismissed():
+                del waiting[:1]
+            case events.RequestSent():
+                prompt = prompt or ""
+            case events.TurnEnded():
+                if start is not None and prompt is not None:
+                    turns.append(TurnSpan(prompt, start, record.seq + 1))
+                start = prompt = None
+    return turns
+
+
+def turn_numbered(turns: Sequence[TurnSpan], number: int) -> TurnSpan:
+    if not 1 <= number <= len(turns):
+        there = f"Choose from 1 to {len(turns)}." if turns else "None has finished yet."
+        raise Failure(f"There is no turn {number}. {there}")
+    return turns[number - 1]

@@ -1,0 +1,67 @@
+"""A fork is a copy of the start of a log, and of the files beside it. It shares nothing."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from dsh_acp.seams import events
+from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.events import Event, Record
+from dsh_acp.seams.records import to_line
+from dsh_acp.seams.store import Header, Store, StoreError
+from dsh_acp.seams.transcript import Transcript
+from dsh_acp.seams.turns import turn_numbered, turns_in
+
+
+async def fork(store: Store, header: Header, records: Sequence[Record], turns: int | None) -> None:
+    original, lines = store.read(header.forked_from or "")
+    end = _last_rest(records) if turns is None else turn_numbered(turns_in(records), turns).end
+    lines = [_retitled(line) for line in lines[:end]]
+    source, target = store.folder(original), store.folder(header)
+    transcript = Transcript(record.event for record in records if record.seq < end)
+    for event in _loose_ends(transcript, source, target):
+        lines.append(to_line(Record(len(lines), header.created, event)))
+    journal = store.create(header)
+    try:
+        with closing(journal):
+            if source.is_dir():
+                await run_sync(_copy, source, target)
+            journal.append(lines)
+            journal.sync()
+    except BaseException:
+        store.delete(header.id)
+        raise
+
+
+def _last_rest(records: Sequence[Record]) -> int:
+    """Where the log ends, without a turn that is still going on."""
+    end, in_turn = 0, False
+    for record in records:
+        if isinstance(record.event, events.Prompted | events.TurnStarted | events.TurnEnded):
+            in_turn = not isinstance(record.event, events.TurnEnded)
+        if not in_turn:
+            end = record.seq + 1
+    return end
+
+
+def _retitled(line: Json) -> Json:
+    if line["type"] != events.Titled.type:
+        return line
+    return {**line, "data": {"title": f"{line['data']['title']} (fork)"}}
+
+
+def _loose_ends(transcript: Transcript, source: Path, target: Path) -> Iterator[Event]:
+    for _ in transcript.prompts:
+        yield events.PromptDismissed()
+    if encode(str(source)).strip(b'"') in encode(transcript.messages):
+        yield events.Reminder("fork", f"The output that was saved in {source} is now in {target}.")
+
+
+def _copy(source: Path, target: Path) -> None:
+    try:
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns("*.part"), dirs_exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"Cannot copy {source}: {error}. Free some space and try again.") from None
