@@ -24,6 +24,7 @@ Methods = dict[str, tuple[type[params.Params], Callable[[Any], Awaitable[Json | 
 P = TypeVar("P", bound=Panel)
 
 INFO = {"name": "dsh-acp", "version": __version__}
+SESSION_EXTRAS = ("fork", "delete", "additionalDirectories", "systemPrompt")
 
 
 class Connection(ABC, Generic[P]):
@@ -35,6 +36,7 @@ class Connection(ABC, Generic[P]):
         self.panels: dict[str, P] = {}
         self.methods: Methods = {
             "session/new": (params.Open, self.new),
+            "session/fork": (params.Reopen, self.fork),
             "session/list": (params.Listing, self.listing),
             "session/set_config_option": (params.SetOption, self.set_option),
             "session/cancel": (params.About, self.cancel),
@@ -74,6 +76,15 @@ class Connection(ABC, Generic[P]):
     async def new(self, asked: params.Open) -> Json:
         panel = await self.open(asked.opening())
         return {"sessionId": panel.session.id, **panel.begin(replay=False)}
+
+    async def fork(self, asked: params.Reopen) -> Json:
+        id = await self.ctx[Sessions].fork(asked.session_id)
+        try:
+            panel = await self.open(asked.opening(id))
+        except Failure:
+            self.ctx[Store].delete(id)
+            raise
+        return {"sessionId": id, **panel.begin(replay=False)}
 
     async def listing(self, asked: params.Listing) -> Json:
         cwd = Path(asked.cwd) if asked.cwd else None

@@ -209,6 +209,23 @@ def test_a_session_moves_between_the_versions(world):
     assert all(word in world.model.requests[-1].text for word in ("First", "Second", "Third"))
 
 
+@pytest.mark.parametrize("kind", [Editor, Client])
+def test_a_fork_goes_its_own_way(world, kind):
+    client = world.start(kind=kind)
+    client.initialize()
+    session = client.new_session()
+    world.turn(client, session, prompt="Shared")
+    with pytest.raises(AgentError, match="belongs to"):
+        client.request("session/fork", sessionId=session, cwd=str(world.root))
+    fork = client.request("session/fork", sessionId=session, cwd=str(world.workspace))["sessionId"]
+    world.turn(client, session, prompt="Original")
+    client.request("session/delete", sessionId=session)
+    world.turn(client, fork, prompt="Copy")
+    seen = world.model.requests[-1].text
+    assert "Shared" in seen and "Copy" in seen and "Original" not in seen
+    assert [s["sessionId"] for s in client.request("session/list")["sessions"]] == [fork]
+
+
 def test_a_subagent_is_a_session_of_its_own_and_can_be_stopped_alone(world):
     client = connect(world)
     session = client.new_session()

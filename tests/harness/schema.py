@@ -9,7 +9,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-FILES = {1: "schema/v1/schema.json", 2: "schema/v2/schema.json"}
+UNSTABLE = ("session/fork",)
 
 
 def check(editor):
@@ -22,7 +22,7 @@ def check(editor):
     for frame in frames:
         assert frame["jsonrpc"] == "2.0"
         if "error" in frame:
-            _validator(version, "Error").validate(frame["error"])
+            _validator(f"v{version}/schema", "Error").validate(frame["error"])
         elif "result" in frame:
             if method := editor.methods.get(frame["id"]):
                 validate(version, method, "Response", frame["result"])
@@ -32,21 +32,22 @@ def check(editor):
 
 
 def validate(version, method, kind, value):
+    file = f"v{version}/schema" + ".unstable" * (method in UNSTABLE)
     [name] = [
         name
-        for name, definition in _definitions(version).items()
+        for name, definition in _definitions(file).items()
         if definition.get("x-method") == method and name.endswith(kind)
     ]
-    _validator(version, name).validate(value)
+    _validator(file, name).validate(value)
 
 
 @cache
-def _definitions(version):
-    return json.loads(Path(os.environ["ACP_SDK"], FILES[version]).read_text())["$defs"]
+def _definitions(file):
+    return json.loads(Path(os.environ["ACP_SDK"], f"schema/{file}.json").read_text())["$defs"]
 
 
 @cache
-def _validator(version, name):
+def _validator(file, name):
     from jsonschema import Draft202012Validator  # slow to import, and seldom needed
 
-    return Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": _definitions(version)})
+    return Draft202012Validator({"$ref": f"#/$defs/{name}", "$defs": _definitions(file)})

@@ -47,7 +47,7 @@ class Screen:
 
     def screenshot(self, name):
         if folder := os.environ.get("SCREENSHOTS"):
-            time.sleep(2)
+            time.sleep(5)  # drawing in software is slow
             self._run("import", "-window", "root", str(Path(folder, f"{name}.png")))
 
     def _run(self, *command):
@@ -68,7 +68,8 @@ def zed(world, file):
         "ZED_ALLOW_EMULATED_GPU": "1",
         "ZED_ALLOW_ROOT": "true",
     }
-    with _running("Xvfb", "-displayfd", "1", "-screen", "0", "1400x850x24", env=env) as server:
+    display = ("Xvfb", "-noreset", "-displayfd", "1", "-screen", "0", "1400x850x24")
+    with _running(*display, env=env) as server:
         env["DISPLAY"] = f":{int(server.stdout.readline())}"
         editor = (os.environ["ZED_EDITOR"], str(world.workspace), str(file))
         with _running("openbox", env=env), _running(*editor, env=env):

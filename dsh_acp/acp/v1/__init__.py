@@ -6,7 +6,7 @@ import anyio
 
 from dsh_acp.acp import auth, params
 from dsh_acp.acp.clients import traits_of
-from dsh_acp.acp.connection import INFO, Connection, Methods
+from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, Connection, Methods
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v1.panel import PanelV1
 from dsh_acp.seams.agent import Agent
@@ -17,10 +17,7 @@ CAPABILITIES = {
     "auth": {"logout": {}},
     "promptCapabilities": {"embeddedContext": True, "image": True},
     "mcpCapabilities": {"http": True, "sse": True},
-    "sessionCapabilities": {
-        name: {}
-        for name in ("list", "resume", "close", "delete", "additionalDirectories", "systemPrompt")
-    },
+    "sessionCapabilities": {name: {} for name in ("list", "resume", "close", *SESSION_EXTRAS)},
 }
 
 

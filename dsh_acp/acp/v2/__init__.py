@@ -7,7 +7,7 @@ from msgspec import Meta, structs
 
 from dsh_acp.acp import auth, params
 from dsh_acp.acp.clients import traits_of
-from dsh_acp.acp.connection import INFO, Connection, Methods
+from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, Connection, Methods
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v2.panel import PanelV2
 from dsh_acp.acp.v2.view import message_id
@@ -20,7 +20,7 @@ CAPABILITIES = {
     "session": {
         "prompt": {"image": {}, "embeddedContext": {}},
         "mcp": {"stdio": {}, "http": {}},
-        **{name: Json() for name in ("delete", "additionalDirectories", "systemPrompt")},
+        **{name: Json() for name in SESSION_EXTRAS},
     }
 }
 

@@ -15,7 +15,7 @@ def apply(ctx: Context) -> None:
     async def help(_: str) -> str:
         """List the commands and this session's settings"""
         lines = [
-            f"- {code(f'/{name} {command.hint}'.strip())}: {command.description}"
+            f"- {code(f'/{name} [{command.hint}]' if command.hint else f'/{name}')}: {command.description}"
             for name, command in sorted(commands.offered.items())
         ]
         chosen = (f"{o.name}: {code(options.get(id))}" for id, o in options.offered.items())
