@@ -20,6 +20,8 @@ class Event(Data, frozen=True):
     """A plugin adds a kind of event by subclassing this and naming its `type`."""
 
     type: ClassVar[str]
+    lasting: ClassVar[bool] = False
+    """Whether it still holds after a rewind to before it, as a setting or a cost does."""
 
     def __init_subclass__(cls) -> None:
         EVENT_TYPES[cls.type] = cls
@@ -116,6 +118,8 @@ class PrefixReset(Event, frozen=True):
     reason: str
     prefix: Prefix | None = None
     messages: tuple[Message, ...] | None = None
+    back_to: int | None = None
+    """For a rewind: the conversation is again as it was before the record with this `seq`."""
 
 
 class Compacting(Event, frozen=True):
@@ -155,6 +159,7 @@ class Replied(Event, frozen=True):
 
 class Usage(Event, frozen=True):
     type = "request/usage"
+    lasting = True
     input: int
     """All the tokens of the request, the cached ones included."""
     output: int
@@ -251,6 +256,22 @@ class Notice(Event, frozen=True):
     severity: Literal["info", "warning", "error"] = "info"
 
 
+class Rewound(Event, frozen=True):
+    """The marker of a rewind, which follows its `files/changed` and its `prefix/reset`."""
+
+    type = "session/rewind"
+    text: str
+    since: int
+    """The `seq` at which the rewind began. Going back to there undoes it."""
+    files: bool = True
+    conversation: bool = True
+    redo: bool = False
+    """Whether it undoes an earlier rewind."""
+
+    def for_editor(self) -> Notice:
+        return Notice(self.text)
+
+
 class Answered(Event, frozen=True):
     """The Markdown that a slash command answers with."""
 
@@ -270,10 +291,12 @@ class TodosWritten(Event, frozen=True):
 
 class Titled(Event, frozen=True):
     type = "session/title"
+    lasting = True
     title: str
 
 
 class OptionSet(Event, frozen=True):
     type = "option/set"
+    lasting = True
     id: str
     value: str

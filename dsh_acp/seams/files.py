@@ -29,6 +29,10 @@ class Files(Protocol):
     async def write(self, path: Path, data: bytes) -> None:
         """Replace or create a file and its folders, through symlinks, keeping mode and links."""
 
+    async def write_saved(self, path: Path, data: bytes) -> None:
+        """Like `write`, but past any editor, which might format the text."""
+        await self.write(path, data)
+
     async def stat(self, path: Path) -> Entry | None:
         """What is at the path, without following a link at its end."""
 

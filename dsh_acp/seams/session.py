@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import anyio
 
 from dsh_acp.kernel import Context, Point
-from dsh_acp.seams.events import Event, Prompted, Record, TurnEnded
+from dsh_acp.seams.events import Event, PrefixReset, Prompted, Record, TurnEnded
 from dsh_acp.seams.records import to_line
 from dsh_acp.seams.store import Header, Journal, Store, StoreError
 from dsh_acp.seams.transcript import Transcript
+from dsh_acp.seams.turns import standing
 
 E = TypeVar("E", bound=Event)
 
@@ -73,16 +74,36 @@ class Session:
                 self.append(event)
 
     def all(self, kind: type[E]) -> Sequence[E]:
+        """The events of one kind, less those that a rewind took back."""
         return self._by_type[kind]
 
     def last(self, kind: type[E]) -> E | None:
         return next(reversed(self._by_type[kind]), None)
 
-    def watch(self, ctx: Context, kind: type[E], listener: Callable[[E], None]) -> None:
-        """Call `listener` with every event of one kind, past and future."""
-        for event in self.all(kind):
-            listener(event)
+    def watch(
+        self,
+        ctx: Context,
+        kind: type[E],
+        listener: Callable[[E], None],
+        forget: Callable[[], None] | None = None,
+    ) -> None:
+        """Call `listener` with every event of one kind, past and future.
+
+        After a rewind, `forget` is called, and `listener` hears the events that still stand.
+        """
+
+        def catch_up() -> None:
+            for event in self.all(kind):
+                listener(event)
+
+        def start_over(reset: PrefixReset) -> None:
+            if forget and reset.back_to is not None:
+                forget()
+                catch_up()
+
+        catch_up()
         ctx.on(kind)(listener)
+        ctx.on(PrefixReset)(start_over)
 
     def path(self, name: str) -> Path:
         """The absolute path for a name that the model or the user gave."""
@@ -136,6 +157,15 @@ class Session:
         self.records.append(record)
         self._by_type[type(record.event)].append(record.event)
         self.transcript.feed(record.event)
+        if isinstance(record.event, PrefixReset) and record.event.back_to is not None:
+            self._keep_what_stands()
+
+    def _keep_what_stands(self) -> None:
+        stands = standing(self.records)
+        self._by_type.clear()
+        for record in self.records:
+            if record.seq in stands or record.event.lasting:
+                self._by_type[type(record.event)].append(record.event)
 
     def _announce(self, record: Record) -> None:
         # A listener may append too. The queue keeps every listener's view in the log's order.

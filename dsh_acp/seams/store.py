@@ -37,6 +37,12 @@ class Summary(Data, frozen=True):
     updated: int
 
 
+class Deleted(Data, frozen=True):
+    """Emitted when a session is gone, for plugins that keep something about it elsewhere."""
+
+    header: Header
+
+
 class Journal(Protocol):
     """The right to write one log. Only one exists at a time, across all processes."""
 
@@ -63,6 +69,8 @@ class Store(Protocol):
 
         Subagents' sessions are left out.
         """
+
+    def summary(self, id: str) -> Summary: ...
 
     def delete(self, id: str) -> None: ...
 

@@ -120,6 +120,12 @@ class Approve(Point[Verdict]):
     verdict: Verdict
 
 
+class MayWrite(Point[bool]):
+    """Could the command change files? Middleware that knows it cannot spares it the snapshots."""
+
+    command: Command
+
+
 class Execute(Point[Result]):
     call: Call
     intent: Intent

@@ -122,11 +122,16 @@ class Transcript:
 
     def _reset(self, reset: events.PrefixReset) -> None:
         self.prefix = reset.prefix or self.prefix
+        before = self.messages
+        if reset.back_to is not None:
+            self.inbox, self.awaits_reply = [], False
         if reset.messages is not None:
             self.messages = list(reset.messages)
             kept = (*self.messages, *self.inbox)
             self._told = {m.source: m for m in kept if isinstance(m, UserMessage)}
-        self._stale = len(self.messages)
+        # Cutting off the end leaves the signatures before it valid, and the provider's cache warm.
+        only_cut = reset.back_to is not None and self.messages == before[: len(self.messages)]
+        self._stale = min(self._stale, len(self.messages)) if only_cut else len(self.messages)
         self._hash, self._hashed = b"", 0
 
 

@@ -1,4 +1,8 @@
-"""The turns of a conversation, as `/rewind` and `/fork` count them."""
+"""The turns of a conversation, as `/rewind` and `/fork` count them.
+
+A log is a line, and rewinds make a tree of it. The records that stand are the path from the last
+one back to the start.
+"""
 
 from collections.abc import Sequence
 
@@ -18,8 +22,20 @@ class TurnSpan(Struct, frozen=True):
     """One past the `seq` of its last record."""
 
 
+def standing(records: Sequence[Record]) -> set[int]:
+    """The `seq` of each record that no rewind has taken back."""
+    kept: set[int] = set()
+    limit = None
+    for record in reversed(records):
+        if limit is None or record.seq < limit:
+            kept.add(record.seq)
+            if isinstance(record.event, events.PrefixReset):
+                limit = record.event.back_to
+    return kept
+
+
 def turns_in(records: Sequence[Record]) -> list[TurnSpan]:
-    """The finished turns that reached the model. A slash command alone is none."""
+    """The finished turns that stand, and that reached the model. A slash command alone is none."""
     turns: list[TurnSpan] = []
     start: int | None = None
     waiting: list[events.Prompted] = []
@@ -38,11 +54,14 @@ def turns_in(records: Sequence[Record]) -> list[TurnSpan]:
                 del waiting[:1]
             case events.RequestSent():
                 prompt = prompt or ""
+            case events.Rewound():
+                start = record.seq + 1  # a prompt may have joined the turn of the command
             case events.TurnEnded():
                 if start is not None and prompt is not None:
                     turns.append(TurnSpan(prompt, start, record.seq + 1))
                 start = prompt = None
-    return turns
+    stands = standing(records)
+    return [turn for turn in turns if turn.end - 1 in stands]
 
 
 def turn_numbered(turns: Sequence[TurnSpan], number: int) -> TurnSpan:

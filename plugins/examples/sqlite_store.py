@@ -99,6 +99,10 @@ class SqliteStore(Store):
         found = [Summary(msgspec.json.decode(row[0], type=Header), *row[1:]) for row in rows]
         return found[:50], str(skip + 50) if len(found) > 50 else None
 
+    def summary(self, id: str) -> Summary:
+        row = self._db.execute("select title, updated from sessions where id = ?", (id,)).fetchone()
+        return Summary(self._header(id), *row)
+
     def delete(self, id: str) -> None:
         folder = self.folder(self._header(id))
         with closing(SqliteJournal(self._db, id, folder)), self._db:

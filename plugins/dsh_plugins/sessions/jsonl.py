@@ -124,6 +124,11 @@ class JsonlStore(Store):
                 last = place
         return summaries, None
 
+    def summary(self, id: str) -> Summary:
+        if summary := _summarise(self._find(id)):
+            return summary
+        raise NoSuchSession(id)
+
     def delete(self, id: str) -> None:
         path = self._find(id)
         with _explained(path):

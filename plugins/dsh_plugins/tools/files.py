@@ -34,7 +34,7 @@ class FileSeen(Event, frozen=True):
 def apply(ctx: Context) -> None:
     tools, files, session = ctx[Tools], ctx[Files], ctx[Session]
     seen: dict[str, str] = {}
-    session.watch(ctx, FileSeen, lambda event: seen.update({event.path: event.hash}))
+    session.watch(ctx, FileSeen, lambda event: seen.update({event.path: event.hash}), seen.clear)
 
     def note_seen(path: Path, data: bytes) -> None:
         session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest()))

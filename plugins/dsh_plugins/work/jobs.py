@@ -25,6 +25,7 @@ MAX_RUNNING = 10
 
 class JobStarted(Event, frozen=True):
     type = "job/start"
+    lasting = True
     id: int
     title: str
 

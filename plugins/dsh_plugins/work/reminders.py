@@ -45,7 +45,7 @@ class Schedule:
         self._session = ctx[Session]
         self.pending: dict[int, Scheduled] = {}
         self._changed = anyio.Event()
-        self._session.watch(ctx, Scheduled, self._note)
+        self._session.watch(ctx, Scheduled, self._note, self.pending.clear)
 
     def fire_due(self) -> None:
         now = time.time()

@@ -17,7 +17,7 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
+from dsh_acp.seams.tools import Execute, MayWrite, PreExecute, Result, Verdict
 from dsh_plugins.safety.policy.grants import Grants
 from dsh_plugins.safety.policy.rules import Firm, Permissions
 
@@ -60,6 +60,10 @@ def apply(ctx: Context, settings: Settings) -> None:
         # process wraps `decide`.
         refusal = await judge().refusal(point.intent)
         return Result.of(refusal, failed=True) if refusal else await next()
+
+    @ctx.wrap(MayWrite)
+    async def may_write(point: MayWrite, next: Next[bool]) -> bool:
+        return not await judge().only_reads(point.command) and await next()
 
     async def permissions(argument: str) -> str:
         """List or revoke what you have always allowed"""

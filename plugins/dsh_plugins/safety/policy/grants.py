@@ -49,6 +49,7 @@ class SessionGrants(Event, frozen=True):
     """All of them, from here on."""
 
     type = "approval/grants"
+    lasting = True
     permits: tuple[Permit, ...]
 
 

@@ -84,6 +84,12 @@ class Judge:
         kind = Firm if any(concern.firm for concern in concerns) else Verdict
         return kind("ask", "\n\n".join(reasons), grant)
 
+    async def only_reads(self, command: Command) -> bool:
+        if self._mode in READ_ONLY_MODES:
+            return (await self._ctx[Processes].confinement()).level != "none"
+        segments = _module("syntax").pipeline(command.line)
+        return segments is not None and all(map(_module("programs").only_reads, segments))
+
     async def _concerns(self, intent: Intent) -> AsyncIterator[Concern]:
         for path in intent.reads:
             if concern := await self._reading(path):

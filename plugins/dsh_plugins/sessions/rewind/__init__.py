@@ -1,0 +1,90 @@
+"""`/rewind`, `/undo`, `/redo` and `/diff`, and the record of changed files that they rest on."""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dsh_acp.kernel import Context, Next
+from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.events import Event
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.target import Target
+from dsh_acp.seams.tools import Execute, MayWrite, PostExecute, Result, Tools
+
+if TYPE_CHECKING:
+    from dsh_plugins.sessions.rewind.recorder import Recorder
+    from dsh_plugins.sessions.rewind.travel import Travel
+
+needs = (Boundary, Commands, Files, Home, Processes, Session, Tools)
+wants = (Target,)
+
+OWN_CALL = "/rewind"
+"""The name of the call that restores files. It records its own changes."""
+
+
+class FilesChanged(Event, frozen=True):
+    type = "files/changed"
+    lasting = True
+    call: str
+    changes: str
+    """The blob that lists them."""
+
+
+def apply(ctx: Context) -> None:
+    if ctx[Session].header.parent:
+        return  # a subagent's calls pass through its parent's middleware
+
+    @cache
+    def recorder() -> "Recorder":
+        made: Recorder = import_module(".recorder", __name__).Recorder(ctx)
+        return made
+
+    @cache
+    def travel() -> "Travel":
+        made: Travel = import_module(".travel", __name__).Travel(ctx)
+        return made
+
+    async def yes() -> bool:
+        return True
+
+    @ctx.wrap(Execute)
+    async def record(point: Execute, next: Next[Result]) -> Result:
+        call, intent = point.call, point.intent
+        may_write = await ctx.run(MayWrite(intent.command), yes) if intent.command else False
+        if may_write:
+            return await recorder().around_command(call.id, next)
+        if intent.writes and call.name != OWN_CALL:
+            return await recorder().around_edit(call.id, intent.writes, ctx[Files].read, next)
+        return await next()
+
+    @ctx.wrap(PostExecute)
+    async def record_formatting(point: PostExecute, next: Next[Result]) -> Result:
+        # What a hook does to the file that was just edited is not the user's work.
+        call, paths = point.call, point.intent.writes
+        if paths and call.name != OWN_CALL:
+            return await recorder().around_edit(call.id, paths, ctx[Files].read_saved, next)
+        return await next()
+
+    @ctx[Commands].add(ctx, hint="turn, and perhaps `files` or `conversation`")
+    async def rewind(text: str) -> str | None:
+        """List the turns, or go back to before one"""
+        return await travel().rewind(text)
+
+    @ctx[Commands].add(ctx, hint="files or conversation, for only that")
+    async def undo(text: str) -> None:
+        """Take back the last turn, and what it did to files"""
+        await travel().undo(text)
+
+    @ctx[Commands].add(ctx)
+    async def redo(_: str) -> None:
+        """Take back the last /undo or /rewind"""
+        await travel().redo()
+
+    @ctx[Commands].add(ctx)
+    async def diff(_: str) -> str:
+        """Show all that this session changed"""
+        return str(await import_module(".diff", __name__).report(ctx[Session]))

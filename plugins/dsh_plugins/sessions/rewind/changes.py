@@ -1,0 +1,98 @@
+"""What a path was before a call, and after it. Contents are blobs of the session."""
+
+import hashlib
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.data import Data
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.session import Session
+from dsh_plugins.sessions.rewind import FilesChanged
+
+MAX_BYTES = 10 * 2**20
+
+Read = Callable[[Path], Awaitable[bytes]]
+
+
+class State(Data, frozen=True):
+    kind: Literal["absent", "file", "link", "folder", "unknown"]
+    """`unknown` is too large, unreadable, or no ordinary file."""
+    mode: int = 0
+    content: str = ""
+    """A file's blob, or a link's target."""
+
+
+ABSENT, UNKNOWN = State("absent"), State("unknown")
+
+
+class Change(Data, frozen=True):
+    path: str
+    """Relative to the workspace, if it is inside. No folder in it is a link."""
+    before: State
+    after: State
+
+
+class Net(Struct):
+    """Several changes to one path, as one."""
+
+    before: State
+    after: State
+    seen: set[State]
+    mixed: bool = False
+    """Whether somebody else changed it in between."""
+
+
+def blob_name(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+async def state_of(files: Files, path: Path, read: Read, keep: Callable[[bytes], str]) -> State:
+    try:
+        if (entry := await files.stat(path)) is None:
+            return ABSENT
+        if entry.kind == "link":
+            return State("link", content=entry.target)
+        if entry.kind == "folder":
+            return State("folder", entry.mode)
+        if entry.kind == "file" and entry.size <= MAX_BYTES:
+            return State("file", entry.mode, keep(await read(path)))
+    except OSError:
+        pass
+    return UNKNOWN
+
+
+def log_changes(session: Session, call: str, changes: Sequence[Change]) -> None:
+    if changes:
+        # In a blob, since a command may change thousands, and a name need not be valid Unicode.
+        listed = json.dumps(msgspec.to_builtins(changes)).encode()
+        session.append(FilesChanged(call, session.save_blob(listed)))
+
+
+def changed_since(session: Session, seq: int) -> dict[str, Net]:
+    """Files have one history, whatever became of the conversation: a rewind is a change too."""
+    nets: dict[str, Net] = {}
+    for record in session.records:
+        if record.seq >= seq and isinstance(record.event, FilesChanged):
+            for change in _listed(session, record.event):
+                net = nets.setdefault(change.path, Net(change.before, ABSENT, {change.before}))
+                net.mixed |= change.before not in net.seen
+                net.after = change.after
+                net.seen.add(change.after)
+    return {
+        path: net
+        for path, net in sorted(nets.items())
+        if net.before != net.after or net.after == UNKNOWN
+    }
+
+
+def _listed(session: Session, event: FilesChanged) -> list[Change]:
+    try:
+        return msgspec.convert(json.loads(session.blob(event.changes)), list[Change])
+    except (OSError, ValueError) as error:
+        raise Failure(f"The record of changed files in {session.folder} is lost: {error}") from None
