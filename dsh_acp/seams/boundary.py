@@ -3,6 +3,7 @@
 Paths are as they were given. Resolve them where the files are, which may be another machine.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
@@ -43,6 +44,10 @@ class Boundary(Protocol):
     @property
     def secret(self) -> Sequence[Path]:
         """What no command may read."""
+
+    def is_agents_own(self, path: Path) -> bool:
+        """Whether it is in a `readable` folder. Those are on this machine, whatever the target."""
+        return any(map(Path(os.path.normpath(path)).is_relative_to, self.readable))
 
     def allow_reading(self, ctx: Context, folder: Path) -> None: ...
 

@@ -37,7 +37,10 @@ class LoggedPrompt(Prompt):
             changed = "tools" if prefix.tools != logged.tools else "system prompt"
             session.append(PrefixReset(f"the {changed} changed", prefix))
         for name, current in list(self._facts.items()):
-            text = await current()
+            try:
+                text = await current()
+            except ConnectionError:  # a target is out of reach, which its tools will report
+                continue
             if text and not session.transcript.has_told(reminder := Reminder(name, text)):
                 session.append(reminder)
 

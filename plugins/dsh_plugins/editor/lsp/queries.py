@@ -86,7 +86,8 @@ class Queries:
 
     async def _lines(self, path: Path) -> list[str]:
         # A file outside the workspace is only named, since reading it may need approval.
-        if not (await self._files.resolve(path)).is_relative_to(self._session.header.cwd):
+        real, workspace = await self._files.resolve_all([path, self._session.cwd])
+        if not real.is_relative_to(workspace):
             return []
         try:
             return text.decode(await self._files.read(path)).split("\n")

@@ -1,0 +1,144 @@
+"""One lasting shell on a target, which answers questions about files and ends our programs.
+
+The rules it keeps:
+- A question costs one round trip, and questions are answered in order.
+- A caller that stops waiting never leaves the shell in the middle of an answer.
+- When the connection drops, each open question fails, and the next one connects again.
+"""
+
+import errno
+import os
+import shlex
+from collections import deque
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import anyio
+
+from dsh_acp.kernel import Context, Failure
+from dsh_plugins.remote.targets.routes import Pipes, Route
+
+SILENT_SECONDS = 60
+_PIECE = 2**18
+
+
+class Question:
+    def __init__(self, words: tuple[object, ...], data: bytes = b"") -> None:
+        self.line, self.data = command(*words), data
+        self.answer: tuple[int, bytes] | OSError | None = None
+        self.settled = anyio.Event()
+
+    def settle(self, answer: tuple[int, bytes] | OSError) -> None:
+        self.answer = answer
+        self.settled.set()
+
+
+class Connection:
+    def __init__(self, ctx: Context, name: str, route: Route) -> None:
+        self._ctx, self.name, self.route = ctx, name, route
+        self.tag = f"DSH_ACP_{new_mark().upper()}"
+        """The name of a variable that all our programs there inherit."""
+        self._waiting: deque[Question] = deque()
+        self._asked = anyio.Event()
+        self._state = "down"
+        self._last_words = b""
+
+    async def ask(self, *words: object, data: bytes = b"") -> tuple[int, bytes]:
+        """Call a function of far_end.sh, and give its status and output."""
+        question = self._enqueue(Question(words, data))
+        try:
+            await question.settled.wait()
+        finally:
+            question.settled.set()  # if it has not been sent yet, it never will be
+        if isinstance(question.answer, OSError):
+            raise question.answer
+        assert question.answer
+        return question.answer
+
+    async def ready(self) -> None:
+        if self._state != "up":
+            await self.ask(":")
+
+    def tell(self, *words: object) -> anyio.Event:
+        """Like `ask`, but the caller need not wait, and trouble is ignored."""
+        return self._enqueue(Question(words)).settled
+
+    def lost(self, why: str) -> OSError:
+        why = why.strip() or "It gave no reason."
+        text = f"The connection to the target `{self.name}` failed; the next call tries again."
+        return ConnectionResetError(errno.ECONNRESET, f"{text} {why}")
+
+    def _enqueue(self, question: Question) -> Question:
+        self._waiting.append(question)
+        self._asked.set()
+        if self._state == "down":
+            self._state = "connecting"
+            self._ctx.spawn(self._run)
+        return question
+
+    async def _run(self) -> None:
+        self._last_words, why = b"", ""
+        try:
+            with anyio.fail_after(SILENT_SECONDS) as patience:
+                async with self.route.first_shell() as shell, anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._converse, shell, patience)
+                    async for data in shell.stderr:  # it ends with the connection, even an idle one
+                        self._last_words = (self._last_words + data)[-500:]
+                    tasks.cancel_scope.cancel()
+        except TimeoutError:
+            why = f"It was silent for {SILENT_SECONDS} s."
+        except Exception as error:
+            why = str(Failure.of(error))
+        finally:
+            self._state = "down"
+            while self._waiting:
+                said = self._last_words.decode(errors="replace").strip()
+                self._waiting.popleft().settle(self.lost(f"{said} {why}"))
+
+    async def _converse(self, shell: Pipes, patience: anyio.CancelScope) -> None:
+        async def exchange(data: bytes, mark: str, trailing: int) -> bytearray:
+            for start in range(0, len(data), _PIECE):
+                patience.deadline = anyio.current_time() + SILENT_SECONDS
+                await shell.stdin.send(data[start : start + _PIECE])
+            received = bytearray()
+            while not received.endswith(mark.encode(), 0, -trailing):
+                received += await shell.stdout.receive()
+                patience.deadline = anyio.current_time() + SILENT_SECONDS
+            return received
+
+        with suppress(anyio.EndOfStream, anyio.BrokenResourceError, ConnectionError):
+            await exchange(opening("serve", self.tag), self.tag, trailing=1)
+            self._state = "up"
+            while True:
+                while not self._waiting:
+                    self._asked, patience.deadline = anyio.Event(), float("inf")
+                    await self._asked.wait()
+                question, mark = self._waiting[0], new_mark()
+                if not question.settled.is_set():
+                    line = os.fsencode(f"{self.tag} {mark} {question.line}\n")
+                    answer = await exchange(line + question.data, mark, trailing=3)
+                    question.settle((int(answer[-3:]), bytes(answer[: -len(mark) - 3])))
+                self._waiting.popleft()
+
+
+def new_mark() -> str:
+    return os.urandom(8).hex()
+
+
+def command(*words: object) -> str:
+    """Shell for these words, on one line."""
+    if any("\0" in str(word) for word in words):
+        raise ValueError("embedded null byte")
+    return shlex.join(map(str, words)).replace("\n", "'\"$nl\"'")
+
+
+def opening(*words: object) -> bytes:
+    """The first line for a new shell: far_end.sh, and a call of one of its functions."""
+    return os.fsencode(f"nl=$(printf '\\n.'); nl=${{nl%.}}; {_far_end()}; {command(*words)}\n")
+
+
+@cache
+def _far_end() -> str:
+    lines = Path(__file__).with_name("far_end.sh").read_text().splitlines()
+    return command("eval", "\n".join(line.strip() for line in lines if not line.startswith("#")))

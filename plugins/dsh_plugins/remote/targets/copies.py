@@ -1,0 +1,126 @@
+"""Copying a workspace, and getting what changed in the copy as a patch. Git does the work.
+
+A copy has the uncommitted files, but not the ignored ones. The user's repository is only read.
+"""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.processes import Launch, Processes, Reach
+
+# A repository's own config must not get to run programs.
+_START = """set -e
+git() { command git -c core.fsmonitor=false -c core.hooksPath=/dev/null "$@"; }
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+stage() {
+  git rev-parse --git-dir >/dev/null 2>&1 || source=--git-dir=$1
+  git ${source:+"$source"} ls-files -z --cached --others --exclude-standard >"$scratch/list"
+  git --git-dir="$1" --work-tree=. update-index --add --remove --replace -z --stdin <"$scratch/list"
+}
+"""
+_CLONE = """
+top=$(git rev-parse --show-toplevel) below=$(git rev-parse --show-prefix)
+copy=$(cd "$(mktemp -d)" && pwd -P)
+git clone --quiet --shared --no-checkout "$top" "$copy"
+cd "$top"
+stage "$copy/.git"
+cd "$copy"
+git remote remove origin
+git checkout-index --all --index
+mkdir -p "./$below"
+printf '%s\\0' "$copy" "$below" "$(git write-tree)"
+"""
+_PACK = """
+git init --quiet "$scratch/copy"
+stage "$scratch/copy/.git"
+cd "$scratch/copy"
+git write-tree
+git write-tree | git pack-objects --quiet --revs --stdout
+"""
+_UNPACK = """
+copy=${1:-$(cd "$(mktemp -d)" && pwd -P)}
+git init --quiet "$copy"
+cd "$copy"
+read -r tree
+git index-pack --stdin >/dev/null
+git reset --quiet --hard "$(git -c user.name=dsh-acp -c user.email= commit-tree -m Copy "$tree")"
+printf %s "$copy"
+"""
+_CHANGES = """
+cp -p "$(git rev-parse --git-path index)" "$scratch/index"
+export GIT_INDEX_FILE="$scratch/index"
+git add --all
+git write-tree
+git diff-index --cached --patch --binary --src-prefix="a/$2" --dst-prefix="b/$2" "$1"
+"""
+
+
+class Place(Struct, frozen=True):
+    processes: Processes
+    folder: Path
+    reach: Reach = "sandbox"
+
+    async def run(self, script: str, *arguments: object, input: bytes = b"") -> bytes:
+        launch = Launch(_argv(script, *arguments), self.folder, self.reach, stdin=bool(input))
+        done = await self.processes.run(launch, input)
+        if done.status:
+            raise Failure(done.stderr.decode(errors="replace").strip()[-1000:] or "git failed")
+        return done.stdout
+
+
+class Copy(Struct):
+    top: Place
+    workspace: Path
+    base: str
+    """The tree that changes are counted from."""
+    prefix: str = ""
+    """From the top of the original's repository to what was copied."""
+
+    async def changes(self) -> tuple[str, bytes]:
+        """The tree as it now is, and the patch that leads there."""
+        tree, _, patch = (await self.top.run(_CHANGES, self.base, self.prefix)).partition(b"\n")
+        return tree.decode(), patch
+
+    async def remove(self) -> None:
+        await self.top.run('cd /; chmod -R u+w "$1"; rm -rf "$1"', self.top.folder)
+
+
+async def worktree(original: Place) -> Copy:
+    """A copy on the same machine. It shares the history, but has its own branches and stash."""
+    top, below, base, _ = os.fsdecode(await original.run(_CLONE)).split("\0")
+    return Copy(Place(original.processes, Path(top)), Path(top, below), base)
+
+
+async def send(original: Place, processes: Processes) -> Copy:
+    """A copy in a new temp folder of another machine, without the history."""
+    parcel = await pack(original)
+    folder = Path(os.fsdecode(await Place(processes, Path("/")).run(_UNPACK, input=parcel)))
+    return await unpacked(original, parcel, Place(processes, folder))
+
+
+async def pack(original: Place) -> bytes:
+    return await original.run(_PACK)
+
+
+def unpacking(folder: Path) -> tuple[str, ...]:
+    """The command that takes a parcel as its input."""
+    return _argv(_UNPACK, folder)
+
+
+async def unpacked(original: Place, parcel: bytes, place: Place) -> Copy:
+    prefix = await original.run("git rev-parse --show-prefix 2>/dev/null || :")
+    base = parcel.partition(b"\n")[0].decode()
+    return Copy(place, place.folder, base, os.fsdecode(prefix.removesuffix(b"\n")))
+
+
+async def apply(original: Place, patch: bytes) -> None:
+    """All of it, or nothing."""
+    await original.run("git apply --whitespace=nowarn", input=patch)
+
+
+def _argv(script: str, *arguments: object) -> tuple[str, ...]:
+    return ("sh", "-c", _START + script, "sh", *map(str, arguments))

@@ -1,0 +1,119 @@
+"""Subagents that work in a copy of the workspace, and return a patch."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import call, say, wait_for
+
+
+@pytest.fixture
+def repository(world, git):
+    """Makes a folder a repository with a commit, and with changes since."""
+
+    def make(folder):
+        for name in ("a", "deleted"):
+            world.write(folder / name, "committed\n")
+        git(folder, "init", "-q")
+        git(folder, "add", ".")
+        git(folder, "commit", "-qm", "The first")
+        (folder / "deleted").unlink()
+        for name, text in {"a": "edited\n", "it's\nnew": "", ".gitignore": "x", "x": ""}.items():
+            world.write(folder / name, text)
+        return lambda: [git(folder, *c.split()) for c in ("status -s", "for-each-ref", "diff")]
+
+    return make
+
+
+def applying(request):
+    return call("bash", command=re.search("`(git apply .*?)`", request.results[-1])[1])
+
+
+@pytest.mark.parametrize("on_a_target", [False, True])
+def test_a_worktree_has_the_uncommitted_work_and_its_patch_applies(
+    world, repository, target, prefix, on_a_target
+):
+    folder = target(prefix) if on_a_target else world.workspace
+    state = repository(folder)
+    before, seen = state(), []
+    editor, session = world.open("--mode", "auto")
+    script = (
+        r"pwd; git log --format=%s; ls -b; echo more >>a; printf '\0\1' >bin; git add -A;"
+        "git -c user.name=t -c user.email=t@example.com commit -qm Mine; git branch side"
+    )
+
+    def last_words(request):
+        seen.extend([request.results[0], state()])
+        return say("I did it.")
+
+    world.model.script(
+        call("subagent", description="Work", prompt="Work", isolation="worktree"),
+        call("bash", command=script),
+        call("write", file_path=str(world.workspace / "by tool"), content="x\n"),
+        last_words,
+        applying,
+    )
+    editor.prompt(session, "Go")
+    copy, *listing = seen[0].splitlines()
+    assert listing == ["The first", "a", "it's\\nnew"] and seen[1] == before
+    answer = world.model.requests[-1].results[0]
+    assert answer.startswith("I did it.") and " edited\n+more" in answer
+    made = [(folder / name).read_bytes() for name in ("a", "bin", "by tool")]
+    assert made == [b"edited\nmore\n", b"\0\1", b"x\n"]
+    assert not Path(copy).exists() and not world.log(session, "session/notice")
+    assert on_a_target or not editor.questions()
+
+
+@pytest.mark.parametrize("route", ["prefix", pytest.param("sshd", marks=pytest.mark.interop)])
+def test_a_workflow_spreads_over_targets(world, repository, target, route, request):
+    for name in ("one", "two"):
+        target(request.getfixturevalue(route), name, move=False)
+    state = repository(world.workspace)
+    before = state()
+    script = """import asyncio
+await asyncio.gather(*[
+    agent(f"Step {n}", schema={"type": "integer"}, isolation=place)
+    for n, place in enumerate(["one", "two", "worktree"])
+])"""
+
+    def step(asked):
+        number = re.search(r"Step (\d)", asked.text)[1]
+        return (
+            say(number) if asked.results else call("bash", command=f"echo $ON_THE_BOX >f{number}")
+        )
+
+    editor, session = world.open("--mode", "auto")
+    world.model.script(call("workflow", script=script), *[step] * 6)
+    editor.prompt(session, "Go")
+    last = world.model.requests[-1]
+    assert last.results == ["[0, 1, 2]"] and state() == before
+    assert "can name these targets: " in last.text
+    assert last.text.count("git apply") == 3 and last.text.count("+yes") == 2
+    titles = sorted(question["toolCall"]["title"] for question in editor.questions())
+    assert titles[:2] == ["Copy the workspace to one", "Copy the workspace to two"]
+    assert len(titles) == 4  # the command in the worktree has a sandbox
+
+
+def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, target, prefix):
+    target(prefix, move=False)
+    editor, session = world.open()
+
+    def isolated(where):
+        return call("subagent", description="Work", prompt="Work", isolation=where)
+
+    editor.answer = lambda _: "reject_once"
+    results = world.turn(editor, session, *map(isolated, ["worktree", "box", "nowhere"]))
+    assert "needs a git repository" in results[0] and "did not allow" in results[1]
+    assert "No plugin offers the isolation `nowhere`" in results[2]
+
+    repository(world.workspace)
+    editor.choose(session, "mode", "auto")
+    world.model.script(isolated("worktree"), call("bash", command="echo half >b; pwd; sleep 99"))
+    turn = editor.start_prompt(session, "Go")
+    assert wait_for(lambda: any("/tmp." in o["text"] for o in world.log(session, "tool/output")))
+    editor.cancel(session)
+    assert turn.result(20)["stopReason"] == "cancelled"
+    editor.choose(session, "mode", "read-only")
+    assert "Nothing can change" in world.turn(editor, session, isolated("worktree"))[0]
+    assert "+half" in world.model.requests[-1].text
