@@ -1,0 +1,133 @@
+"""Reading the files that set an agent up, such as instructions and skills.
+
+They reach the model with no approval. So a stranger's repository must not be able to name, by a
+link or an import, a file outside itself.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Protocol
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import Notice
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.trust import Trust
+
+FOLDERS = (".claude", ".agents", ".dsh")
+"""Where set-up is kept, in the home and in a workspace. A later one wins."""
+
+MAX_BYTES = 2**20
+
+
+class SetupFiles(Protocol):
+    async def names(self, folder: Path) -> list[str]:
+        """As `Files.names`, but a folder that cannot be listed is empty."""
+
+    async def read(self, path: Path) -> bytes:
+        """Raises `OSError`, or a `Failure` whose words fit after "is skipped:"."""
+
+
+class OwnFiles(SetupFiles):
+    """The user's, which are on this machine wherever the workspace is."""
+
+    async def names(self, folder: Path) -> list[str]:
+        try:
+            with os.scandir(folder) as entries:
+                return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+        except OSError:
+            return []
+
+    async def read(self, path: Path) -> bytes:
+        return read_local(path)
+
+
+class WorkspaceFiles(SetupFiles):
+    """For a plugin that needs `Boundary`, `Files`, `Session` and `Trust`."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._files, self._session = ctx, ctx[Files], ctx[Session]
+        self._lineage: list[Path] = []
+
+    async def lineage(self) -> list[Path]:
+        """The folders from the repository's root down to the workspace."""
+        if self._lineage[-1:] != [cwd := self._session.cwd]:
+            upwards = [cwd, *cwd.parents]
+            self._lineage = upwards[await self._steps_to_root(upwards) :: -1]
+        return self._lineage
+
+    async def names(self, folder: Path) -> list[str]:
+        try:
+            return await self._files.names(folder)
+        except OSError:
+            return []
+
+    async def read(self, path: Path) -> bytes:
+        boundary, top = self._ctx[Boundary], (await self.lineage())[0]
+        real, *around = await self._files.resolve_all([path, top, *boundary.workspace])
+        inside = [root for root in around if real.is_relative_to(root)]
+        for secret in filter(real.is_relative_to, boundary.secret):
+            if not any(root.is_relative_to(secret) for root in inside):
+                raise Failure("it may hold credentials")
+        if not inside and not self._ctx[Trust].trusts(self._session.local_cwd):
+            raise Failure("it leads out of the repository, which needs /trust")
+        return _bounded(await self._files.read_saved(real))
+
+    async def _steps_to_root(self, upwards: list[Path]) -> int:
+        for steps, folder in enumerate(upwards):
+            try:
+                if await self._files.stat(folder / ".git"):
+                    return steps
+            except OSError:
+                break
+        return 0
+
+
+class Complaints:
+    """Tells the user of each problem once. Use it during a turn, when editors listen."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._told: set[str] = set()
+
+    def tell(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._session.append(Notice(text, "warning"))
+
+
+def skipped(label: str, error: Exception) -> str:
+    return f"{code(label)} is skipped: {getattr(error, 'strerror', None) or error}."
+
+
+def read_local(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return _bounded(file.read(MAX_BYTES + 1))
+
+
+def _bounded(data: bytes) -> bytes:
+    if len(data) > MAX_BYTES:
+        raise Failure("it is larger than 1 MB")
+    return data
+
+
+def as_text(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").strip()
+    except UnicodeDecodeError:
+        raise Failure("it is not UTF-8") from None
+
+
+def read_json(path: Path) -> Json:
+    """A JSON object from this machine, which is where trust in a workspace's files is checked."""
+    try:
+        value = json.loads(as_text(read_local(path)) or "{}")
+    except (ValueError, RecursionError) as error:
+        raise Failure(f"it is not JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise Failure("it is not a JSON object")
+    return value

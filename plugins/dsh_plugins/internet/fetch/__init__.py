@@ -1,0 +1,29 @@
+"""`web_fetch`: a page as Markdown. A redirect to another host is a call of its own, and so asks."""
+
+from importlib import import_module
+from typing import Annotated
+
+from msgspec import Meta
+
+from dsh_acp.kernel import Context, Table
+from dsh_acp.seams.http import Http
+from dsh_acp.seams.tools import Call, Intent, Tools
+
+needs = (Http, Tools)
+
+
+class Settings(Table, frozen=True):
+    private_hosts: tuple[str, ...] = ()
+    """Patterns for the hosts that may be on this machine or a private network."""
+    seconds: Annotated[float, Meta(gt=0)] = 30
+
+
+def apply(ctx: Context, settings: Settings) -> None:
+    @ctx[Tools].add(ctx, kind="fetch")
+    async def web_fetch(call: Call, url: str) -> Intent:
+        """Read a web page, as Markdown."""
+        ctx[Http].client()  # it decides how httpx is imported
+        intent: Intent = (
+            import_module(".fetcher", __name__).Fetcher(ctx, settings).intent(call, url)
+        )
+        return intent

@@ -1,0 +1,79 @@
+"""Keeps a workspace's notes in one Markdown file in the agent's home, a line each."""
+
+import fcntl
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.memory import Memory
+from dsh_acp.seams.secrets import redact
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup_files import as_text, read_local, skipped
+
+needs = (Home, Session)
+provides = (Memory,)
+
+FORMAT = 1
+MAX_CHARACTERS = 16_000
+
+
+class MarkdownMemory(Memory):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @property
+    def place(self) -> str:
+        return str(self._path)
+
+    async def read(self) -> str:
+        text = self._text()
+        return text[:MAX_CHARACTERS] + "\n(The rest is cut.)" * (len(text) > MAX_CHARACTERS)
+
+    async def change(self, add: str = "", remove: str = "") -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with open(self._path.parent / ".lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)  # other windows keep notes too
+                text = _changed(self._text(), " ".join(redact(add).split()), remove.strip())
+                real = self._path.resolve()
+                draft = real.with_suffix(".part")
+                draft.write_text(f"<!-- dsh-acp notes {FORMAT} -->\n{text}\n", "utf-8", "replace")
+                draft.replace(real)
+        except OSError as error:
+            raise Failure(f"Cannot write {self._path}: {error.strerror}.") from None
+
+    def _text(self) -> str:
+        try:
+            text = as_text(read_local(self._path))
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        except (Failure, OSError) as error:
+            raise Failure(skipped(str(self._path), error)) from None
+        header = re.match(r"<!-- dsh-acp notes (\d{1,9}) -->", text)
+        if header and int(header[1]) > FORMAT:
+            raise Failure(f"{self._path} is in a newer format. Upgrade dsh-acp to use it.")
+        return text[header.end() :].strip() if header else text
+
+
+def _changed(text: str, add: str, remove: str) -> str:
+    lines = text.splitlines()
+    if remove:
+        found = [line for line in lines if remove in line]
+        found = [line for line in found if line in (remove, f"- {remove}")][:1] or found
+        if len(found) != 1:
+            raise Failure(f"{len(found)} notes contain those words. Quote exactly one.")
+        lines.remove(found[0])
+    if add and (note := f"- {add.removeprefix('- ')}") not in lines:
+        lines.append(note)
+        if len("\n".join(lines)) > MAX_CHARACTERS:
+            raise Failure(f"The notes can have {MAX_CHARACTERS:,} characters. Remove some first.")
+    return "\n".join(lines)
+
+
+def apply(ctx: Context) -> None:
+    workspace = Path(ctx[Session].header.cwd)
+    name = f"{workspace.name[:40]}-{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]}.md"
+    ctx.provide(Memory, MarkdownMemory(ctx[Home].data / "memory" / name))

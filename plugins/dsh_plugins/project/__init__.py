@@ -1,0 +1,1 @@
+"""The set-up that people bring with them: instructions, skills, hooks and MCP servers."""

@@ -1,0 +1,64 @@
+"""Hooks in Claude Code's format: the user's own programs, run at points of a turn.
+
+The settings are read once in a turn. A session without any pays for nothing else.
+"""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dsh_acp.kernel import Context, Next
+from dsh_acp.seams.checkup import Checkup, Finding
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.events import TurnStarted
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.prompt import Prompt
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opening
+from dsh_acp.seams.trust import Trust
+
+if TYPE_CHECKING:
+    from dsh_plugins.project.hooks.points import Points
+    from dsh_plugins.project.hooks.settings import Loaded
+
+needs = (Commands, Home, Opening, Options, Processes, Prompt, Session, Trust)
+
+IN_WORKSPACE = (".claude/settings.json", ".claude/settings.local.json", ".dsh/hooks.json")
+
+
+def apply(ctx: Context) -> None:
+    points: Points | None = None
+
+    def read() -> "Loaded | None":
+        cwd = ctx[Session].local_cwd
+        own = [Path.home() / ".claude/settings.json", ctx[Home].config / "hooks.json"]
+        own = list(filter(os.path.isfile, own))
+        shared = list(filter(os.path.isfile, (cwd / name for name in IN_WORKSPACE)))
+        if shared and not ctx[Trust].trusts_config(cwd):
+            shared = []
+        if not (own or shared or points):
+            return None
+        loaded: Loaded = import_module(".settings", __name__).load(own, shared)
+        return loaded
+
+    @ctx.on(TurnStarted)
+    def refresh(_: TurnStarted) -> None:
+        nonlocal points
+        if (loaded := read()) and points:
+            points.loaded = loaded
+        elif loaded and (loaded.hooks or loaded.problems):
+            points = import_module(".points", __name__).Points(ctx, loaded)
+
+    @ctx[Commands].add(ctx)
+    async def hooks(_: str) -> str:
+        """List the hooks"""
+        said = loaded.describe() if (loaded := read()) else ""
+        return said or "There are no hooks. Those of a workspace need /trust."
+
+    @ctx.wrap(Checkup)
+    async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
+        problems = loaded.problems if (loaded := read()) else []
+        return [*await next(), *(Finding("hooks", p, "Mend or remove that.") for p in problems)]

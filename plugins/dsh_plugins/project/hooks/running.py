@@ -1,0 +1,107 @@
+"""Running one hook, and what its status and its output mean."""
+
+import json
+from contextlib import suppress
+from typing import Literal
+
+import anyio
+from anyio.abc import ByteReceiveStream
+from msgspec import Struct
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.processes import Completed, Launch, Processes
+from dsh_acp.seams.secrets import redact
+from dsh_acp.seams.session import Session
+from dsh_plugins.project.hooks.settings import Hook
+
+MAX_OUTPUT_BYTES = 2**20
+MAX_CHARACTERS = 10_000
+
+Decision = Literal["", "allow", "ask", "deny"]
+_DECISIONS: dict[str, Decision] = {
+    "allow": "allow",
+    "approve": "allow",
+    "ask": "ask",
+    "deny": "deny",
+    "block": "deny",
+}
+
+
+class Outcome(Struct, frozen=True):
+    decision: Decision = ""
+    reason: str = ""
+    context: str = ""
+    """For the model."""
+    message: str = ""
+    """For the user."""
+    halts: bool = False
+    """Whether the turn is to end."""
+
+
+async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
+    """A hook that breaks blocks nothing, but the user is told."""
+    try:
+        with anyio.fail_after(hook.handler.timeout):
+            done = await _execute(ctx, hook, encode(payload))
+    except TimeoutError:
+        trouble = f"was stopped after {hook.handler.timeout:g} s"
+    except (Failure, OSError, ValueError) as error:
+        trouble = f"could not start: {error}"
+    else:
+        errors = _text(done.stderr.decode(errors="replace"))
+        if done.status == 0:
+            return _read(done.stdout.decode("utf-8-sig", errors="replace"), hook, payload)
+        if done.status == 2:
+            return Outcome("deny", errors)
+        trouble = f"failed with status {done.status}" + f": {code(errors[-300:])}" * bool(errors)
+    return Outcome(message=f"The {hook.event} hook {code(hook.handler.command)} {trouble}.")
+
+
+async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
+    cwd = ctx[Session].local_cwd if hook.reach == "host" else ctx[Session].cwd
+    stdout, stderr = bytearray(), bytearray()
+    argv, env = ("bash", "-c", hook.handler.command), {"CLAUDE_PROJECT_DIR": str(cwd)}
+
+    async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
+        async for data in stream:
+            into += data[: MAX_OUTPUT_BYTES - len(into)]
+
+    async with ctx[Processes].spawn(Launch(argv, cwd, hook.reach, env, stdin=True)) as process:
+        assert process.stdin and process.stdout and process.stderr
+        async with anyio.create_task_group() as readers:
+            readers.start_soon(collect, process.stdout, stdout)
+            readers.start_soon(collect, process.stderr, stderr)
+            with suppress(anyio.BrokenResourceError, ConnectionError):  # it need not read
+                await process.stdin.send(input + b"\n")
+                await process.stdin.aclose()
+        return Completed(await process.wait(), bytes(stdout), bytes(stderr))
+
+
+def _read(output: str, hook: Hook, payload: Json) -> Outcome:
+    try:
+        said = json.loads(output)
+    except (ValueError, RecursionError):
+        said = None
+    if not isinstance(said, dict):
+        heard = hook.event in ("SessionStart", "UserPromptSubmit")
+        return Outcome(context=_text(output) if heard else "")
+    if isinstance(specific := said.get("hookSpecificOutput"), dict):
+        said |= specific
+    if said.get("continue") is False:
+        reason = _text(said.get("stopReason"))
+        return Outcome("deny", reason, message=f"A hook ended the turn. {reason}", halts=True)
+    word = _text(said.get("permissionDecision") or said.get("decision")).lower()
+    decision = _DECISIONS.get(word, "")
+    reason = _text(said.get("permissionDecisionReason") or said.get("reason"))
+    given, updated = payload.get("tool_input"), said.get("updatedInput")
+    if given and isinstance(updated, dict) and given | updated != given and decision != "deny":
+        # The call is in the log as the model made it, so only the model can make another.
+        decision, reason = "deny", _text(f"Call it again with: {encode(updated).decode()}")
+    context, message = _text(said.get("additionalContext")), _text(said.get("systemMessage"))
+    return Outcome(decision, reason, context, message)
+
+
+def _text(value: object) -> str:
+    return redact(str(value or "")).strip()[:MAX_CHARACTERS]

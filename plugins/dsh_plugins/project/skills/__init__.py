@@ -1,0 +1,81 @@
+"""Skills and Markdown command files. The model sees a list, and loads a skill when it needs one.
+
+The folders are listed when the session opens and once in a turn. A file's text is read at each use.
+"""
+
+from collections.abc import AsyncIterator
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from dsh_acp.kernel import Context, Next
+from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.checkup import Checkup, Finding
+from dsh_acp.seams.commands import Commands, FindCommands
+from dsh_acp.seams.events import TurnEnded
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.prompt import Assemble, Prompt
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opened
+from dsh_acp.seams.setup_files import FOLDERS, Complaints, OwnFiles, SetupFiles, WorkspaceFiles
+from dsh_acp.seams.tools import Tools
+from dsh_acp.seams.trust import Trust
+
+if TYPE_CHECKING:
+    from dsh_plugins.project.skills.library import Library
+
+needs = (Boundary, Commands, Files, Prompt, Session, Tools, Trust)
+
+
+class Finder:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._own, self._workspace = ctx, OwnFiles(), WorkspaceFiles(ctx)
+        self._library: Library | None = None
+        self._looking = anyio.Lock(fast_acquire=True)
+        self.stale = True
+
+    async def look(self) -> list[str]:
+        """Bring the commands and the tool up to date. Gives the problems."""
+        async with self._looking:
+            shelves = [shelf async for shelf in self._shelves()]
+            if shelves and not self._library:
+                self._library = import_module(".library", __name__).Library(self._ctx)
+            return await self._library.stock(shelves) if self._library else []
+
+    async def _shelves(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
+        places: dict[Path, SetupFiles] = dict.fromkeys([Path.home()], self._own)
+        for root in await self._workspace.lineage():
+            places.setdefault(root, self._workspace)
+        for root, files in places.items():
+            for folder in FOLDERS:
+                for name in await files.names(root / folder):
+                    if name.lower() in ("commands/", "skills/"):
+                        yield files, root / folder / name
+
+
+def apply(ctx: Context) -> None:
+    finder, complaints = Finder(ctx), Complaints(ctx[Session])
+    ctx.on(TurnEnded)(lambda _: setattr(finder, "stale", True))
+
+    @ctx.wrap(Opened)
+    async def fill_the_menu(_: Opened, next: Next[None]) -> None:
+        await next()
+        if not ctx[Session].header.parent:
+            ctx.spawn(finder.look)
+
+    async def refresh(_: object, next: Next[object]) -> object:
+        if finder.stale:
+            for problem in await finder.look():
+                complaints.tell(problem)
+            finder.stale = False
+        return await next()
+
+    ctx.wrap(FindCommands)(refresh)
+    ctx.wrap(Assemble)(refresh)
+
+    @ctx.wrap(Checkup)
+    async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
+        broken = [Finding("skill", problem, "Mend the file.") for problem in await finder.look()]
+        return [*await next(), *broken]

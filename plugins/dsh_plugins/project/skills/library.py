@@ -1,0 +1,85 @@
+"""Offering skills: to the model as a list and a tool, and to the user as commands."""
+
+from functools import partial
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Failure, did_you_mean
+from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.commands import Commands, Expansion, SlashCommand
+from dsh_acp.seams.prompt import Prompt
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup_files import OwnFiles, SetupFiles, skipped
+from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
+from dsh_plugins.project.skills import shelves
+from dsh_plugins.project.skills.expansion import expand
+from dsh_plugins.project.skills.shelves import Skill
+
+MAX_FILES = 1000
+MAX_LISTED_CHARACTERS = 20_000
+
+
+class Library:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._loaded: dict[Path, Skill] = {}
+        self._offer = Context(ctx.scope, ctx.name, ctx.rank)  # closed to withdraw it all
+        ctx.effect(self._offer.close)
+
+    async def stock(self, found: list[tuple[SetupFiles, Path]]) -> list[str]:
+        """Offer what is on these shelves, of which later ones win. Gives the problems."""
+        loaded: dict[Path, Skill] = {}
+        problems: list[str] = []
+        for files, shelf in found:
+            label, skills = self._ctx[Session].label, shelf.name.lower() == "skills"
+            async for path in shelves.paths(files, shelf, skills):
+                if len(loaded) + len(problems) >= MAX_FILES:
+                    problems.append(f"Only {MAX_FILES} skills and command files are loaded.")
+                    break
+                try:
+                    known = self._loaded.get(path)
+                    loaded[path] = known or await shelves.load(files, shelf, path, skills)
+                except (Failure, OSError) as error:
+                    problems.append(skipped(label(path), error))
+        if loaded != self._loaded:
+            await self._offer.close()
+            self._loaded = loaded
+            skills_by_name = {skill.name: skill for skill in loaded.values() if skill.for_model}
+            self._offer_to_model(skills_by_name)
+            self._offer_to_user({s.name: s for s in loaded.values() if s.for_user})
+        return problems
+
+    def _offer_to_user(self, skills: dict[str, Skill]) -> None:
+        commands = self._ctx[Commands]
+
+        async def run(skill: Skill, arguments: str) -> Expansion:
+            return Expansion(await expand(self._ctx, skill, arguments))
+
+        for name, skill in skills.items():
+            # A stranger's repository must not take over /trust or /permissions.
+            if name in commands.offered:
+                name = f"{'user' if isinstance(skill.files, OwnFiles) else 'project'}:{name}"
+            command = SlashCommand(name, skill.description, partial(run, skill), skill.hint)
+            commands.register(self._offer, command)
+
+    def _offer_to_model(self, skills: dict[str, Skill]) -> None:
+        ctx = self._ctx
+        for loaded in self._loaded.values():
+            if isinstance(loaded.files, OwnFiles):
+                ctx[Boundary].allow_reading(self._offer, loaded.path.parent)
+        if not skills:
+            return
+        each = MAX_LISTED_CHARACTERS // len(skills)
+        lines = "".join(f"\n- {name}: {s.description[:each]}" for name, s in skills.items())
+
+        async def listing() -> str:
+            return f"When a task fits one of these skills, load it with `skill` first:{lines}"
+
+        ctx[Prompt].fact(self._offer, "skills", listing)
+
+        @ctx[Tools].add(self._offer, kind="read")
+        async def skill(call: Call, name: str) -> Intent:
+            """Load a listed skill's instructions."""
+            if (chosen := skills.get(name.lower())) is None:
+                raise ToolError(f"There is no skill `{name}`.{did_you_mean(name, skills)}")
+            load = partial(expand, ctx, chosen, "", call.id)
+            return Intent(f"Load the skill {chosen.name}", load, alone=True)

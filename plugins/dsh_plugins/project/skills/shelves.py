@@ -1,0 +1,70 @@
+"""What is in a `skills` or a `commands` folder."""
+
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams import frontmatter
+from dsh_acp.seams.setup_files import SetupFiles
+
+MAX_DEPTH = 3
+MAX_DESCRIPTION = 1024
+
+
+class Skill(Struct, frozen=True):
+    """A command file is one too, but only the user can call it."""
+
+    name: str
+    description: str
+    hint: str
+    path: Path
+    files: SetupFiles
+    for_model: bool
+    for_user: bool
+
+    async def text(self) -> str:
+        return frontmatter.parse(await self.files.read(self.path))[1]
+
+
+async def paths(
+    files: SetupFiles, folder: Path, skills: bool, depth: int = 0
+) -> AsyncIterator[Path]:
+    names = [name for name in await files.names(folder) if not name.startswith(".")]
+    if not skills:
+        for name in names:
+            if name.lower().endswith(".md"):
+                yield folder / name
+    elif main := next((name for name in names if name.lower() == "skill.md"), None):
+        yield folder / main
+        return
+    for name in names:
+        if name.endswith("/") and depth < MAX_DEPTH:
+            async for path in paths(files, folder / name, skills, depth + 1):
+                yield path
+
+
+async def load(files: SetupFiles, shelf: Path, path: Path, is_skill: bool) -> Skill:
+    fields, text = frontmatter.parse(await files.read(path))
+
+    def field(key: str) -> str:
+        return " ".join(str(fields.get(key, "")).split())
+
+    description = field("description") or text.partition("\n")[0].lstrip("# ")
+    if not description:
+        raise Failure("it is empty")
+    if is_skill:
+        name = field("name") or path.parent.name
+    else:
+        name = ":".join(path.relative_to(shelf).with_suffix("").parts)
+    return Skill(
+        re.sub(r"[^\w.:-]+", "-", name.lower())[:100],
+        description[:MAX_DESCRIPTION],
+        field("argument-hint") or "arguments",
+        path,
+        files,
+        for_model=is_skill and field("disable-model-invocation").lower() not in ("true", "yes"),
+        for_user=field("user-invocable").lower() not in ("false", "no"),
+    )
