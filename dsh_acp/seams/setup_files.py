@@ -79,6 +79,8 @@ class WorkspaceFiles(SetupFiles):
 
     async def _steps_to_root(self, upwards: list[Path]) -> int:
         for steps, folder in enumerate(upwards):
+            if folder == Path.home():  # a repository of dotfiles is not the project's
+                break
             try:
                 if await self._files.stat(folder / ".git"):
                     return steps

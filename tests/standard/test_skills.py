@@ -19,6 +19,9 @@ def test_skills_are_listed_loaded_on_demand_and_broken_ones_named(
     manual = "---\ndescription: By hand\ndisable-model-invocation: true\n---\nMANUAL"
     world.write(".claude/skills/team/manual/SKILL.md", manual)
     world.write(".claude/skills/broken/SKILL.md", "---\nname: [\n---\n")
+    (circles := world.workspace / ".dsh/skills/circles").mkdir()
+    for number in range(100):
+        (circles / str(number)).symlink_to(".")
     editor, session = world.open()
     assert wait_for(lambda: {"pdf", "deploy", "manual"} <= menu(editor).keys())
 
@@ -48,7 +51,9 @@ def test_command_files_take_arguments_run_commands_by_the_policy_and_replace_no_
     fix += "Fix $1 for $2 ($ARGUMENTS), $1.50"
     world.write(".claude/commands/git/fix.md", fix)
     world.write(".claude/commands/trust.md", "Not the real one")
-    world.write(".claude/commands/look.md", "Said: !`echo $ARGUMENTS`\nMade: !`touch made`")
+    look = "Said: !`echo $ARGUMENTS`\nMade: !`touch made`\n"
+    look += "```md\n!`touch example`\n```\n```!\necho block\n```"
+    world.write(".claude/commands/look.md", look)
     editor, session = world.open()
     world.turn(editor, session, prompt='/git:fix 12 "Ann Lee"')
     assert told().endswith('Fix 12 for Ann Lee (12 "Ann Lee"), $1.50')
@@ -60,7 +65,8 @@ def test_command_files_take_arguments_run_commands_by_the_policy_and_replace_no_
     editor.answer = lambda asked: "reject_once" if "touch made" in str(asked) else "allow_once"
     world.turn(editor, session, prompt="/look a; touch typed")
     assert "Said: a; touch typed\nMade: The user did not allow" in told()
-    assert not {"made", "typed"} & {path.name for path in world.workspace.iterdir()}
+    assert told().endswith("```md\n!`touch example`\n```\nblock")
+    assert not {"made", "typed", "example"} & {path.name for path in world.workspace.iterdir()}
 
     world.write(".agents/commands/new.md", "Just written")
     world.turn(editor, session, prompt="/new")

@@ -13,7 +13,11 @@ from dsh_acp.seams.setup_files import skipped
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_plugins.project.skills.shelves import Skill
 
-_COMMAND = re.compile(r"(?<!\S)!`([^`\n]+)`")
+_BLOCK_OR_COMMAND = re.compile(
+    r"^[ \t]*(?P<fence>`{3,})(?P<info>[^\n`]*)\n(?P<block>.*?)(?:^[ \t]*(?P=fence)`*[ \t]*$|\Z)"
+    r"|(?<!\S)!`(?P<command>[^`\n]+)`",
+    re.DOTALL | re.MULTILINE,
+)
 _ARGUMENT = re.compile(r"\$ARGUMENTS(?:\[(\d{1,2})\])?|\$([1-9])(?![.,]?\d)")
 
 
@@ -22,7 +26,7 @@ async def expand(ctx: Context, skill: Skill, arguments: str, call_id: str | None
         text = (await skill.text()).replace("${CLAUDE_SKILL_DIR}", str(skill.path.parent))
     except (Failure, OSError) as error:
         raise Failure(skipped(ctx[Session].label(skill.path), error)) from None
-    pieces = _COMMAND.split(text)  # prose, command, prose, …
+    pieces = _split(text)
     pieces[::2] = [_fill(prose, arguments, " ".join, arguments) for prose in pieces[::2]]
     quoted = shlex.join(_words(arguments))
     if lines := [_fill(line, arguments, shlex.join, quoted) for line in pieces[1::2]]:
@@ -32,6 +36,16 @@ async def expand(ctx: Context, skill: Skill, arguments: str, call_id: str | None
     if arguments and not _ARGUMENT.search(text):
         pieces.append(f"\n\nARGUMENTS: {arguments}")
     return redact("".join(pieces))
+
+
+def _split(text: str) -> list[str]:
+    """Prose, command, prose, …. A command inside a code block is only an example."""
+    pieces, done = [], 0
+    for match in _BLOCK_OR_COMMAND.finditer(text):
+        if match["command"] or match["info"].strip() == "!":
+            pieces += [text[done : match.start()], match["command"] or match["block"].strip()]
+            done = match.end()
+    return [*pieces, text[done:]]
 
 
 def _fill(text: str, arguments: str, join: Callable[[list[str]], str], whole: str) -> str:

@@ -31,7 +31,7 @@ class Library:
         problems: list[str] = []
         for files, shelf in found:
             label, skills = self._ctx[Session].label, shelf.name.lower() == "skills"
-            async for path in shelves.paths(files, shelf, skills):
+            for path in await shelves.paths(files, shelf, skills, self._loaded):
                 if len(loaded) + len(problems) >= MAX_FILES:
                     problems.append(f"Only {MAX_FILES} skills and command files are loaded.")
                     break

@@ -1,7 +1,7 @@
 """What is in a `skills` or a `commands` folder."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from dsh_acp.seams import frontmatter
 from dsh_acp.seams.setup_files import SetupFiles
 
 MAX_DEPTH = 3
+MAX_FOLDERS = 2000
 MAX_DESCRIPTION = 1024
 
 
@@ -29,21 +30,24 @@ class Skill(Struct, frozen=True):
         return frontmatter.parse(await self.files.read(self.path))[1]
 
 
-async def paths(
-    files: SetupFiles, folder: Path, skills: bool, depth: int = 0
-) -> AsyncIterator[Path]:
-    names = [name for name in await files.names(folder) if not name.startswith(".")]
-    if not skills:
-        for name in names:
-            if name.lower().endswith(".md"):
-                yield folder / name
-    elif main := next((name for name in names if name.lower() == "skill.md"), None):
-        yield folder / main
-        return
-    for name in names:
-        if name.endswith("/") and depth < MAX_DEPTH:
-            async for path in paths(files, folder / name, skills, depth + 1):
-                yield path
+async def paths(files: SetupFiles, shelf: Path, skills: bool, known: Iterable[Path]) -> list[Path]:
+    """The folder of a `known` skill is not listed again, since that may be a round trip."""
+    mains = {path.parent: path for path in known} if skills else {}
+    found, folders = [], [shelf]
+    for folder in folders:
+        if folder in mains:
+            found.append(mains[folder])
+            continue
+        names = [name for name in await files.names(folder) if not name.startswith(".")]
+        if not skills:
+            found += [folder / name for name in names if name.lower().endswith(".md")]
+        elif main := next((name for name in names if name.lower() == "skill.md"), None):
+            found.append(folder / main)
+            continue
+        if len(folder.parts) - len(shelf.parts) < MAX_DEPTH:
+            inner = [folder / name for name in names if name.endswith("/")]
+            folders += inner[: MAX_FOLDERS - len(folders)]
+    return found
 
 
 async def load(files: SetupFiles, shelf: Path, path: Path, is_skill: bool) -> Skill:
