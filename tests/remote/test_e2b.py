@@ -1,6 +1,9 @@
 """A session in an E2B sandbox, against a local stand-in for the service."""
 
 import json
+import os
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -25,7 +28,6 @@ def test_the_workspace_goes_in_and_changes_come_back_when_approved(world, target
     for name, text in {"a": "one\n", "gone": "x", ".gitignore": ".env\n", ".env": "KEY"}.items():
         world.write(name, text)
     editor, session = world.open()
-    assert service() == []
 
     editor.answer = lambda q: "reject_once" if "Bring" in q["toolCall"]["title"] else "allow_once"
     script = r"ls -A; env | grep -c API_KEY; echo two >>a; rm gone; printf '\0\377' >'new one'"
@@ -52,8 +54,18 @@ def test_the_workspace_goes_in_and_changes_come_back_when_approved(world, target
     assert "Nothing was changed" in json.dumps(editor.cards()[-1])
     assert (world.workspace / "a").read_text() == "the user's\n"
     assert (far / "b").exists() and not (world.workspace / "b").exists()
+    assert service() == [["create", "python"]]
+
+    shutil.rmtree(far)
+    world.write(world.root / "expired", "")
+    shells = (
+        pid for pid in editor.family() if b"dsh_work" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    )
+    os.killpg(next(shells), signal.SIGKILL)
+    *_, fresh = world.turn(editor, session, *[call("read", file_path="a")] * 2)
+    assert fresh == "1\tthe user's" and "has expired" in world.model.requests[-1].text
     editor.request("session/close", sessionId=session)
-    assert service() == [["create", "python"], ["kill"]]
+    assert service() == [["create", "python"], ["create", "python"], ["kill"]]
 
 
 def test_an_isolated_subagent_has_a_sandbox_of_its_own(world, target, service):

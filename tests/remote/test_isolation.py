@@ -17,6 +17,8 @@ def repository(world, git):
             world.write(folder / name, "committed\n")
         git(folder, "init", "-q")
         git(folder, "add", ".")
+        (folder / "module").mkdir()
+        git(folder, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
         git(folder, "commit", "-qm", "The first")
         (folder / "deleted").unlink()
         for name, text in {"a": "edited\n", "it's\nnew": "", ".gitignore": "x", "x": ""}.items():
@@ -95,6 +97,14 @@ await asyncio.gather(*[
     assert len(titles) == 4  # the command in the worktree has a sandbox
 
 
+def test_with_no_temp_folder_nothing_is_touched(world, repository):
+    state = repository(world.workspace)
+    before, world.env["TMPDIR"] = state(), str(world.root / "missing")
+    isolated = call("subagent", description="Work", prompt="Work", isolation="worktree")
+    [result] = world.turn(*world.open("--mode", "full-access"), isolated)
+    assert "mktemp" in result and state() == before
+
+
 def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, target, prefix):
     target(prefix, move=False)
     editor, session = world.open()
@@ -111,7 +121,9 @@ def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, t
     editor.choose(session, "mode", "auto")
     world.model.script(isolated("worktree"), call("bash", command="echo half >b; pwd; sleep 99"))
     turn = editor.start_prompt(session, "Go")
-    assert wait_for(lambda: any("/tmp." in o["text"] for o in world.log(session, "tool/output")))
+    assert wait_for(
+        lambda: any("/dsh-copy." in o["text"] for o in world.log(session, "tool/output"))
+    )
     editor.cancel(session)
     assert turn.result(20)["stopReason"] == "cancelled"
     editor.choose(session, "mode", "read-only")

@@ -93,7 +93,7 @@ def test_an_agent_that_cannot_work_is_a_tool_error(world, other_model):
 
 
 @pytest.mark.peers
-@pytest.mark.parametrize("name", ["opencode", "claude", "codex"])
+@pytest.mark.parametrize("name", ["opencode", "claude", "codex", "dsh"])
 def test_a_real_peer_completes_a_task(world, other_model, name, monkeypatch):
     interfaces = [interface for _, interface in socket.if_nameindex()]
     assert interfaces == ["lo"], "Peers call home, so run this under benchmarks/loopback-only."

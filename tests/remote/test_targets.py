@@ -139,7 +139,7 @@ def test_a_connection_cut_during_a_write_leaves_the_file_whole(world, target):
     assert again == "1\told" and os.listdir(far) == ["notes"]
 
 
-def test_no_mode_claims_a_sandbox_and_saved_output_stays_here(world, target, prefix):
+def test_no_mode_claims_a_sandbox_and_saved_output_stays_here(world, target, prefix, sleeper):
     far = target(prefix)
     world.write(world.root / "outside", "private")
     (far / "link").symlink_to(world.root / "outside")
@@ -163,8 +163,12 @@ def test_no_mode_claims_a_sandbox_and_saved_output_stays_here(world, target, pre
         call("grep", pattern="^12345$", path=saved),
     ) == ["20000\t20000", f"{saved}:12345:12345"]
 
+    command, count = sleeper
+    world.turn(editor, session, call("bash", command=command, run_in_background=True))
+    assert wait_for(lambda: count() == 2)
     editor.answer = lambda _: "reject_once"
     editor.choose(session, "mode", "read-only")
+    assert wait_for(lambda: count() == 0)
     refused = world.turn(
         editor,
         session,

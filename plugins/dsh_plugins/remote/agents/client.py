@@ -1,6 +1,7 @@
 """One task for another agent, with us as its ACP client."""
 
 import os
+import shlex
 
 import anyio
 from anyio.abc import Process
@@ -18,12 +19,13 @@ from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import Delegate
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
+from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
 from dsh_plugins.remote.agents import Program
 from dsh_plugins.remote.agents.mirror import Mirror
 
 STARTING_SECONDS = 60
 STOPPING_SECONDS = 1
+LAST_WORDS_SECONDS = 0.1
 MAX_MENDS = 2
 
 
@@ -41,11 +43,14 @@ class Client:
         if self._task.fork:
             raise ToolError(f"`{name}` cannot be given this conversation. Put it in the prompt.")
         where = f"on the target {self._target.name}" if self._target else "on this machine"
+        # In our workspace it counts as a command, so that rules and a rewind cover it.
+        line, apart = shlex.join(self._program.command), self._task.cwd is not None
         intent = Intent(
             f"Run {name}: {self._task.description}",
             self._drive,
-            effect=f"running the agent {name} {where}, with no sandbox",
-            detail=f"{code(' '.join(self._program.command))} follows its own rules, and asks only "
+            command=None if apart else Command(line, self._cwd, "unsandboxed"),
+            effect=f"running the agent {name} {where}, with no sandbox" * apart,
+            detail=f"{code(line)} follows its own rules, and asks only "
             f"when those say so.\n\n{block(self._task.prompt)}",
         )
         follower = Context(self._ctx.scope, self._ctx.name, self._ctx.rank)
@@ -56,14 +61,14 @@ class Client:
                 tools.stop(self._call.id)
 
         try:
-            result = await tools.perform(self._call, "other", intent)
+            result = await tools.perform(self._call, "execute", intent)
         finally:
             await follower.close()
         if result.failed:
             raise ToolError(result.text)
         return result.text
 
-    async def _drive(self) -> str:
+    async def _drive(self) -> Result:
         passed = () if self._target else self._program.pass_env
         env = {name: os.environ[name] for name in passed if name in os.environ} | self._program.env
         launch = Launch(self._program.command, self._cwd, "unsandboxed", env, stdin=True)
@@ -77,13 +82,16 @@ class Client:
                 tasks.start_soon(self._serve, peer, process, connection)
                 try:
                     answer = await self._converse(peer)
+                except RpcError:
+                    await anyio.sleep(LAST_WORDS_SECONDS)
+                    raise
                 finally:
                     connection.cancel()
         except* RpcError as errors:
             raise self._explain(errors.exceptions[0]) from None
         finally:
             self._mirror.close()
-        return answer
+        return Result.of(answer, exit_code=0)
 
     async def _serve(self, peer: Peer, process: Process, connection: anyio.CancelScope) -> None:
         with connection:

@@ -8,6 +8,7 @@ from dsh_acp.kernel import Context, Failure, Table, did_you_mean
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
@@ -36,7 +37,7 @@ class Settings(Table, frozen=True):
     targets: dict[str, Address] = field(default_factory=dict)
 
 
-needs = (Boundary, Files, Processes, Prompt, Session, Tools)
+needs = (Boundary, Files, Options, Processes, Prompt, Session, Tools)
 wants = (Commands, Target, Trust)
 provides = (Files, Processes, Settings, Target, Trust)
 

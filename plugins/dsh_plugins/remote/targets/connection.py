@@ -13,6 +13,7 @@ from collections import deque
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import anyio
 
@@ -20,6 +21,7 @@ from dsh_acp.kernel import Context, Failure
 from dsh_plugins.remote.targets.routes import Pipes, Route
 
 SILENT_SECONDS = 60
+SLOW_SECONDS = 2
 _PIECE = 2**18
 
 
@@ -41,11 +43,13 @@ class Connection:
         """The name of a variable that all our programs there inherit."""
         self._waiting: deque[Question] = deque()
         self._asked = anyio.Event()
-        self._state = "down"
-        self._last_words = b""
+        self._state: Literal["down", "connecting", "up"] = "down"
+        self._last_words, self._failure, self._resting_until = b"", "", 0.0
 
     async def ask(self, *words: object, data: bytes = b"") -> tuple[int, bytes]:
         """Call a function of far_end.sh, and give its status and output."""
+        if anyio.current_time() < self._resting_until:
+            raise self.lost(self._failure)
         question = self._enqueue(Question(words, data))
         try:
             await question.settled.wait()
@@ -78,23 +82,30 @@ class Connection:
         return question
 
     async def _run(self) -> None:
-        self._last_words, why = b"", ""
+        self._last_words, why, began = b"", "", anyio.current_time()
         try:
-            with anyio.fail_after(SILENT_SECONDS) as patience:
-                async with self.route.first_shell() as shell, anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._converse, shell, patience)
-                    async for data in shell.stderr:  # it ends with the connection, even an idle one
-                        self._last_words = (self._last_words + data)[-500:]
-                    tasks.cancel_scope.cancel()
+            async with self.route.first_shell() as shell:
+                with anyio.fail_after(SILENT_SECONDS) as patience:
+                    await self._use(shell, patience)
         except TimeoutError:
             why = f"It was silent for {SILENT_SECONDS} s."
         except Exception as error:
             why = str(Failure.of(error))
         finally:
+            self._failure = f"{self._last_words.decode(errors='replace').strip()} {why}"
+            # A turn opens with a burst of questions, which must not each wait for a dead host.
+            if self._state != "up" and (waited := anyio.current_time() - began) > SLOW_SECONDS:
+                self._resting_until = began + waited + 1
             self._state = "down"
             while self._waiting:
-                said = self._last_words.decode(errors="replace").strip()
-                self._waiting.popleft().settle(self.lost(f"{said} {why}"))
+                self._waiting.popleft().settle(self.lost(self._failure))
+
+    async def _use(self, shell: Pipes, patience: anyio.CancelScope) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._converse, shell, patience)
+            async for data in shell.stderr:  # it ends with the connection, even an idle one
+                self._last_words = (self._last_words + data)[-500:]
+            tasks.cancel_scope.cancel()
 
     async def _converse(self, shell: Pipes, patience: anyio.CancelScope) -> None:
         async def exchange(data: bytes, mark: str, trailing: int) -> bytearray:

@@ -1,6 +1,6 @@
 """Copying a workspace, and getting what changed in the copy as a patch. Git does the work.
 
-A copy has the uncommitted files, but not the ignored ones. The user's repository is only read.
+A copy has the uncommitted files, but no ignored ones and no submodules. The original is only read.
 """
 
 import os
@@ -14,17 +14,20 @@ from dsh_acp.seams.processes import Launch, Processes, Reach
 # A repository's own config must not get to run programs.
 _START = """set -e
 git() { command git -c core.fsmonitor=false -c core.hooksPath=/dev/null "$@"; }
-scratch=$(mktemp -d)
+new_folder() { (new=$(mktemp -d "${TMPDIR:-/tmp}/dsh-copy.XXXXXX") && cd "$new" && pwd -P); }
+scratch=$(new_folder)
 trap 'rm -rf "$scratch"' EXIT
 stage() {
+  source=
   git rev-parse --git-dir >/dev/null 2>&1 || source=--git-dir=$1
   git ${source:+"$source"} ls-files -z --cached --others --exclude-standard >"$scratch/list"
-  git --git-dir="$1" --work-tree=. update-index --add --remove --replace -z --stdin <"$scratch/list"
+  xargs -0 sh -c 'for f; do [ ! -L "$f" ] && [ ! -f "$f" ] || printf "%s\\0" "$f"; done' sh \\
+    <"$scratch/list" | git --git-dir="$1" --work-tree=. update-index --add -z --stdin
 }
 """
 _CLONE = """
 top=$(git rev-parse --show-toplevel) below=$(git rev-parse --show-prefix)
-copy=$(cd "$(mktemp -d)" && pwd -P)
+copy=$(new_folder)
 git clone --quiet --shared --no-checkout "$top" "$copy"
 cd "$top"
 stage "$copy/.git"
@@ -42,7 +45,7 @@ git write-tree
 git write-tree | git pack-objects --quiet --revs --stdout
 """
 _UNPACK = """
-copy=${1:-$(cd "$(mktemp -d)" && pwd -P)}
+copy=${1:-$(new_folder)}
 git init --quiet "$copy"
 cd "$copy"
 read -r tree
@@ -86,6 +89,7 @@ class Copy(Struct):
         return tree.decode(), patch
 
     async def remove(self) -> None:
+        assert self.top.folder.name.startswith("dsh-copy.")
         await self.top.run('cd /; chmod -R u+w "$1"; rm -rf "$1"', self.top.folder)
 
 

@@ -12,6 +12,8 @@ from anyio.abc import ByteSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.events import Notice, Reminder
+from dsh_acp.seams.session import Session
 from dsh_plugins.remote.targets.routes import SHELL, Pipes, Route
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 600
 """Renewed while we live, so that a sandbox whose agent was killed does not last."""
+EXPIRED = "The E2B sandbox has expired. A new one lacks the changes that were not brought back."
 
 # The SDK gives output only as text, so each byte crosses as the character with its number.
 _AS_TEXT = "LC_ALL=C perl -CO -e '$| = 1; print while sysread STDIN, $_, 65536'"
@@ -44,7 +47,8 @@ class E2b(Route):
     async def first_shell(self) -> AsyncIterator[Pipes]:
         if self._sandbox and not await self._sandbox.is_running():
             self._sandbox = None
-            raise Failure("The sandbox has expired, with any changes that were not brought back.")
+            self._ctx[Session].append(Notice(EXPIRED, "warning"))
+            self._ctx[Session].append(Reminder("target", EXPIRED))
         if self._sandbox is None:
             await self._create()
         async with self.shell() as pipes:

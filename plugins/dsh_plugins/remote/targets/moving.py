@@ -1,7 +1,7 @@
 """Moves a session to its target, all but what the agent itself keeps on this machine."""
 
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,11 @@ from anyio.abc import Process
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
-from dsh_acp.seams.events import ToolCalled, ToolFinished
+from dsh_acp.seams.events import OptionSet, ToolCalled, ToolFinished
 from dsh_acp.seams.files import Entry, Files
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Confinement, Launch, Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
@@ -94,14 +95,33 @@ class MovedFiles(Files):
 class MovedProcesses(Processes):
     def __init__(self, ctx: Context, there: Processes) -> None:
         self._here, self._there, self._session = ctx[Processes], there, ctx[Session]
+        self._options = ctx[Options]
+        self._at_work: set[Process] = set()
+        ctx.on(OptionSet)(self._follow_the_mode)
 
     def spawn(self, launch: Launch) -> AbstractAsyncContextManager[Process]:
         if launch.reach == "host":
             return self._here.spawn(structs.replace(launch, cwd=self._session.local(launch.cwd)))
-        return self._there.spawn(launch)
+        return self._spawn_there(launch)
 
     async def confinement(self) -> Confinement:
         return await self._there.confinement()
+
+    @asynccontextmanager
+    async def _spawn_there(self, launch: Launch) -> AsyncIterator[Process]:
+        mode = self._options.get("mode")
+        async with self._there.spawn(launch) as process:
+            if launch.reach != "unsandboxed" and mode not in READ_ONLY_MODES:
+                self._at_work.add(process)
+            try:
+                yield process
+            finally:
+                self._at_work.discard(process)
+
+    def _follow_the_mode(self, option: OptionSet) -> None:
+        """As in the sandbox, what was started to change things ends when nothing may change."""
+        while option.id == "mode" and option.value in READ_ONLY_MODES and self._at_work:
+            self._at_work.pop().kill()
 
 
 class MovedTrust:

@@ -27,9 +27,8 @@ class Errand:
     def __init__(self, ctx: Context, task: Delegate, work: Next[str]) -> None:
         self._task, self._work, self._session = task, work, ctx[Session]
         self._original = copies.Place(ctx[Processes], self._session.cwd)
-        # What it opens ends with the task, or with the plugin.
+        # What it opens ends with the task.
         self._ctx = Context(ctx.scope, ctx.name, ctx.rank)
-        ctx.effect(self._ctx.close)
 
     async def run(self, address: Address | None) -> str:
         if self._ctx[Options].get("mode") in READ_ONLY_MODES:
@@ -45,7 +44,7 @@ class Errand:
         try:
             copy = await copies.worktree(self._original)
         except Failure as failure:
-            raise ToolError(f"A worktree needs a git repository, and git says: {failure}") from None
+            raise ToolError(f"No worktree could be made. It needs a git repository. {failure}") from None
 
         @self._ctx.on(ChildOpened)
         def show_the_history(child: ChildOpened) -> None:
