@@ -25,6 +25,7 @@ from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Sessions
+from dsh_acp.seams.target import Target
 
 MODEL_SECONDS = 60
 LOG_IN = "Run `dsh-acp login`."
@@ -94,7 +95,8 @@ async def _sandbox(scope: Scope) -> Finding:
         if sys.platform == "darwin"
         else "Install bubblewrap (`apt install bubblewrap`), and let it make user namespaces."
     )
-    return Finding("sandbox", confinement.description, "" if confinement.level == "full" else fix)
+    nothing_to_mend = confinement.level == "full" or scope.get(Target) is not None
+    return Finding("sandbox", confinement.description, "" if nothing_to_mend else fix)
 
 
 async def _ripgrep(scope: Scope) -> Finding:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 from importlib import import_module
 from pathlib import Path
@@ -104,4 +105,5 @@ def test_a_real_peer_completes_a_task(world, other_model, name, monkeypatch):
     other_model.script(peer.shell("echo by the peer | tee made"), say("I made it."))
     [answer] = world.turn(editor, session, delegate(name))
     assert answer == "I made it." and (world.workspace / "made").read_text() == "by the peer\n"
-    assert editor.cards()[-1]["status"] == "completed" and "tee made" in editor.cards()[-1]["title"]
+    assert {card["status"] for card in editor.cards()} == {"completed"}
+    assert any(re.search("tee made|bash", o["text"]) for o in world.log(session, "tool/output"))

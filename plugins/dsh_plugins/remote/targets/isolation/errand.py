@@ -44,7 +44,9 @@ class Errand:
         try:
             copy = await copies.worktree(self._original)
         except Failure as failure:
-            raise ToolError(f"No worktree could be made. It needs a git repository. {failure}") from None
+            raise ToolError(
+                f"No worktree could be made. It needs a git repository. {failure}"
+            ) from None
 
         @self._ctx.on(ChildOpened)
         def show_the_history(child: ChildOpened) -> None:
