@@ -1,6 +1,7 @@
 """The session's boundary: its workspace, and what is kept from it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Registry
@@ -51,7 +52,7 @@ class SessionBoundary(Boundary):
         inside = (root / name for root in self.workspace for name in PROTECTED)
         return (*inside, self._home.config, self._home.data)
 
-    @property
+    @cached_property
     def secret(self) -> Sequence[Path]:
         home = Path.home()
         return (*(home / name for name in SECRET_IN_HOME), self._home.config, self._home.data)

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # Zed drops what comes right after the reply that opens a session.
 ASK_SERVERS_AFTER_SECONDS = 0.15
+WARM_UP_AFTER_SECONDS = 0.5
 
 
 class Models(Llm):
@@ -37,6 +38,11 @@ class Models(Llm):
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
         return await self._exchange.complete(request, on_chunk)
 
+    async def warm_up(self) -> None:
+        """Load the HTTP client and the wires while the user types."""
+        await anyio.sleep(WARM_UP_AFTER_SECONDS)
+        _ = self._exchange
+
     @cached_property
     def _exchange(self) -> Llm:
         client = self._ctx[Http].client()
@@ -47,7 +53,7 @@ class Models(Llm):
 
 def apply(ctx: Context, settings: Settings) -> None:
     catalogue, options = Catalogue(settings.providers, ctx[Credentials]), ctx[Options]
-    ctx.provide(Llm, Models(ctx, catalogue))
+    ctx.provide(Llm, llm := Models(ctx, catalogue))
 
     def models() -> list[Choice]:
         names = dict.fromkeys([*catalogue.usable_models(), options.get("model")])
@@ -89,3 +95,4 @@ def apply(ctx: Context, settings: Settings) -> None:
             catalogue.endpoint(options.get("model"))
         await next()
         await ask_chosen_servers()
+        ctx.spawn(llm.warm_up)

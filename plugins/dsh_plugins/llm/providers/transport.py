@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import anyio
@@ -85,9 +86,14 @@ def _traits(model: Any) -> Traits:
 
 
 def _url(endpoint: Endpoint, path: str) -> httpx.URL:
-    base = httpx.URL(endpoint.base_url)  # whose query, such as Azure's `api-version`, stays
+    return _joined(endpoint.base_url, endpoint.settings.api, path)
+
+
+@cache
+def _joined(base_url: str, api: str | None, path: str) -> httpx.URL:
+    base = httpx.URL(base_url)  # whose query, such as Azure's `api-version`, stays
     root = base.path.rstrip("/")
-    if endpoint.settings.api == "messages":
+    if api == "messages":
         root = root.removesuffix("/v1") + "/v1"
     return base.copy_with(path=f"{root}/{path}")
 

@@ -41,7 +41,7 @@ class Places:
         """Whether it is in a secret folder, or is a folder whose search would reach one."""
         secrets = await self._folders(self._boundary.secret)
         for secret in secrets:
-            if secret.is_relative_to(real) and await self._files.stat(secret):
+            if _holds(real, secret) and await self._files.stat(secret):
                 return True
         return _is_within(_innermost(real, secrets), await self._open_folder(real))
 
@@ -86,9 +86,13 @@ class Places:
 
 
 def _innermost(path: Path, folders: Iterable[Path]) -> Path | None:
-    text = f"{path}/"
-    around = (folder for folder in folders if text.startswith(f"{str(folder).rstrip('/')}/"))
+    around = (folder for folder in folders if _holds(folder, path))
     return max(around, key=lambda folder: len(folder.parts), default=None)
+
+
+def _holds(folder: Path, path: Path) -> bool:
+    # `is_relative_to` is twenty times slower, and each read asks this some fifty times.
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 def _is_within(inner: Path | None, outer: Path | None) -> bool:
