@@ -162,8 +162,14 @@ def test_http_servers_from_the_editor(world, server, transport, type, path):
     session = editor.new_session(mcpServers=servers)
     ready(editor, session, "shop")
     assert world.turn(editor, session, call("mcp__shop__add", a=2, b=3)) == ["5"]
-    assert "`lost` failed" in editor.text()
+    assert "`lost` failed: its `url` answered with status 404" in editor.text()
     process.kill()
     process.wait()
     [lost] = world.turn(editor, session, call("mcp__shop__add", a=2, b=3))
     assert "MCP" in lost or "no tool" in lost
+
+
+def test_doctor_names_a_server_that_cannot_work(world):
+    world.configure('[mcp.odd]\ntype = "carrier pigeon"\n[mcp.off]\nenabled = false')
+    report = world.run("doctor").stdout
+    assert "warn mcp: The MCP server `odd` is skipped" in report and "`off`" not in report

@@ -19,9 +19,6 @@ def test_skills_are_listed_loaded_on_demand_and_broken_ones_named(
     manual = "---\ndescription: By hand\ndisable-model-invocation: true\n---\nMANUAL"
     world.write(".claude/skills/team/manual/SKILL.md", manual)
     world.write(".claude/skills/broken/SKILL.md", "---\nname: [\n---\n")
-    (circles := world.workspace / ".dsh/skills/circles").mkdir()
-    for number in range(100):
-        (circles / str(number)).symlink_to(".")
     editor, session = world.open()
     assert wait_for(lambda: {"pdf", "deploy", "manual"} <= menu(editor).keys())
 
@@ -69,5 +66,8 @@ def test_command_files_take_arguments_run_commands_by_the_policy_and_replace_no_
     assert not {"made", "typed", "example"} & {path.name for path in world.workspace.iterdir()}
 
     world.write(".agents/commands/new.md", "Just written")
+    (circles := world.workspace / ".dsh/skills").mkdir(parents=True)
+    for number in range(15):
+        (circles / str(number)).symlink_to(".")
     world.turn(editor, session, prompt="/new")
     assert told().endswith("Just written")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import field
 
 from dsh_acp.kernel import Context, Next, Table
+from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import TurnStarted
 from dsh_acp.seams.images import Images
@@ -59,6 +60,11 @@ def apply(ctx: Context, settings: Settings) -> None:
     async def connect(_: Opened, next: Next[None]) -> None:
         await next()
         refresh()
+
+    @ctx.wrap(Checkup)
+    async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
+        refresh()
+        return [*await next(), *(await pool.findings() if pool else ())]
 
     @ctx[Commands].add(ctx, hint="restart")
     async def mcp(argument: str) -> str:

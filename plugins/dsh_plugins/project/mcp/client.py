@@ -7,8 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
-import mcp_types as types
-from mcp import Client
+from mcp import Client, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import MCPError
 

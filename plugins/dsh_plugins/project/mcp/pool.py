@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 
 from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.seams.checkup import Checkup, Finding
+from dsh_acp.seams.checkup import Finding
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble
@@ -27,7 +27,6 @@ class Pool:
         self._problems: list[str] = []
         self._must_wait = False
         ctx.wrap(Assemble)(self._before_request)
-        ctx.wrap(Checkup)(self._check)
         Offer(ctx, self._connections)
 
     def follow(
@@ -38,7 +37,7 @@ class Pool:
         for name, connection in list(self._connections.items()):
             if wanted.get(name) != connection.definition:
                 self._connections.pop(name).stop()
-        for name in wanted.keys() - self._connections.keys():
+        for name in sorted(wanted.keys() - self._connections.keys()):
             self._connections[name] = Connection(self._ctx, name, wanted[name])
             self._must_wait = True
 
@@ -52,6 +51,12 @@ class Pool:
         await self._wait()
         states = (str(self._connections[name]) for name in sorted(self._connections))
         return "\n".join(f"- {line}" for line in (*states, *self._problems))
+
+    async def findings(self) -> list[Finding]:
+        await self._wait()
+        fix = "Check its entry, and that the server itself works."
+        found = [Finding("mcp", str(c), "" if c.link else fix) for c in self._connections.values()]
+        return found + [Finding("mcp", problem, "Mend its entry.") for problem in self._problems]
 
     async def _wait(self) -> None:
         with anyio.move_on_after(WAIT_SECONDS):
@@ -70,11 +75,3 @@ class Pool:
             elif not connection.link:
                 self._complaints.tell(f"{connection} Its tools will join when it is ready.")
         return await next()
-
-    async def _check(self, _: Checkup, next: Next[list[Finding]]) -> list[Finding]:
-        findings, fix = await next(), "Check its entry, and that it starts by hand."
-        await self._wait()
-        findings += [
-            Finding("mcp", str(c), "" if c.link else fix) for c in self._connections.values()
-        ]
-        return findings + [Finding("mcp", problem, "Mend its entry.") for problem in self._problems]

@@ -8,9 +8,9 @@ from typing import Any
 
 import anyio
 import httpx2
-import mcp_types as types
 from anyio.abc import ByteReceiveStream, ByteSendStream
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp import types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -95,11 +95,11 @@ def _refusal(ends: bytearray) -> types.JSONRPCMessage:
 
 @asynccontextmanager
 async def over_http(server: Server) -> AsyncIterator[Any]:
-    refused = False
+    status = 0
 
     async def note(response: httpx2.Response) -> None:
-        nonlocal refused
-        refused = response.status_code in (401, 403)
+        nonlocal status
+        status = response.status_code
 
     def client(*_: object, **__: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
@@ -121,9 +121,12 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
                     max_sse_event_size=limit,
                     keep_open_on_network_error=True,
                 )
-    except Exception:
-        if refused:
-            raise Failure(
-                "it refused access. Put a token in its `headers`: OAuth is not supported"
-            ) from None
+    except Exception as error:
+        if status in (401, 403):
+            advice = "Put a token in its `headers`: OAuth is not supported"
+            raise Failure(f"it refused access. {advice}") from None
+        if status >= 300:
+            raise Failure(f"its `url` answered with status {status}") from None
+        if not status:
+            raise Failure(f"its `url` cannot be reached ({Failure.of(error)})") from None
         raise
