@@ -5,16 +5,14 @@ from importlib import import_module
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.setup_files import as_text
 
 MAX_FRONT_MATTER = 16_000
 
 
 def parse(data: bytes) -> tuple[Json, str]:
     """The fields, by their names in lower case, and the text after them."""
-    try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n").strip()
-    except UnicodeDecodeError:
-        raise Failure("it is not UTF-8") from None
+    text = as_text(data)
     if not text.startswith("---"):
         return {}, text
     match = re.match(r"---[ \t]*\n(.*?)^---[ \t]*$", text[:MAX_FRONT_MATTER], re.DOTALL | re.M)

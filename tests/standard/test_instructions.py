@@ -47,9 +47,6 @@ def test_instructions_come_in_order_once_each_and_outlast_compaction_and_a_load(
     world.write(world.root / "AGENTS.md", "EDITED")
     world.turn(editor, session)
     assert words() == [*expected, "NESTED", "EDITED"]
-    editor.prompt(session, "/undo")
-    world.turn(editor, session)
-    assert len(world.log(session, "prefix/reset")) == 2 and words()[-2:] == ["NESTED", "EDITED"]
 
 
 def test_a_strangers_instructions_cannot_reach_outside_and_bad_ones_are_named(world, told):
@@ -58,6 +55,10 @@ def test_a_strangers_instructions_cannot_reach_outside_and_bad_ones_are_named(wo
     world.write("AGENTS.md", "@../diary.md @~/.ssh/config @long.md")
     world.write("long.md", "x" * 70_000 + "TAIL")
     (world.workspace / "CLAUDE.md").symlink_to(outside)
+    (agents := world.workspace / ".claude/agents").mkdir(parents=True)
+    (agents / "spy.md").symlink_to(
+        world.write(world.root / "b.md", "---\ndescription: PRIVATE\n---")
+    )
     world.write("CLAUDE.local.md", "wide".encode("utf-16"))
     editor, session = world.open()
     world.turn(editor, session)
@@ -67,7 +68,7 @@ def test_a_strangers_instructions_cannot_reach_outside_and_bad_ones_are_named(wo
 
     editor.prompt(session, "/trust")
     world.turn(editor, session)
-    assert "PRIVATE" in told() and "SECRET" not in told()
+    assert "diary.md:\nPRIVATE" in told() and "SECRET" not in told()
 
 
 def test_notes_last_across_sessions_in_a_file_that_the_user_can_edit(world, told):

@@ -7,20 +7,22 @@ from pathlib import Path
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams import frontmatter
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.claude_names import names_for
 from dsh_acp.seams.events import Notice
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup_files import FOLDERS, OwnFiles, SetupFiles, WorkspaceFiles
 from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
+from dsh_acp.seams.trust import Trust
 
-needs = (Subagents, Session, Files)
+needs = (Boundary, Files, Session, Subagents, Trust)
 
-FOLDERS = (".claude/agents", ".agents/agents", ".dsh/agents")
 MAX_DESCRIPTION = 300
 
 
 def apply(ctx: Context) -> None:
-    subagents, session, files = ctx[Subagents], ctx[Session], ctx[Files]
+    subagents, session = ctx[Subagents], ctx[Session]
     searched = False
 
     def register(path: Path, data: bytes) -> None:
@@ -41,24 +43,22 @@ def apply(ctx: Context) -> None:
         description = " ".join(str(fields["description"]).split())[:MAX_DESCRIPTION]
         subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
 
-    async def find() -> dict[Path, bytes | None]:
-        """The user's own files, read here, and then the workspace's, which may be elsewhere."""
-        found: dict[Path, bytes | None] = {}
-        for folder in FOLDERS:
-            own = (path for path in sorted(Path.home().glob(f"{folder}/*")) if path.is_file())
-            found |= {path: path.read_bytes() for path in own if path.suffix.lower() == ".md"}
-        for place in (session.cwd / folder for folder in FOLDERS):
-            if await files.stat(place):
-                names = (name for name in await files.names(place) if name.lower().endswith(".md"))
-                found |= {place / name: None for name in names}
-        return found
+    async def find() -> dict[Path, SetupFiles]:
+        places = {session.cwd: WorkspaceFiles(ctx), Path.home(): OwnFiles()}
+        return {
+            folder / name: files
+            for root, files in reversed(places.items())
+            for folder in (root / name / "agents" for name in FOLDERS)
+            for name in await files.names(folder)
+            if name.lower().endswith(".md")
+        }
 
     @ctx.wrap(FindAgents)
     async def load(_: FindAgents, next: Next[None]) -> None:
         nonlocal searched
-        for path, data in ({} if searched else await find()).items():
+        for path, files in ({} if searched else await find()).items():
             try:
-                register(path, await files.read(path) if data is None else data)
+                register(path, await files.read(path))
             except (Failure, OSError) as error:
                 session.append(Notice(f"The agent {path} is skipped: {error}.", "warning"))
         searched = True
