@@ -21,6 +21,7 @@ from dsh_acp.kernel import Failure, did_you_mean
 SUBCOMMANDS = {
     "run": "answer one prompt in the terminal",
     "demo": "watch the agent fix a failing test; needs no key",
+    "sessions": "list, show, search, fork, verify, replay, export or delete sessions",
     "config": "print the tree of plugins, and where each value comes from",
     "login": "store a key, or pick a local server",
     "setup": "connect an editor",

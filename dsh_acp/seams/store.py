@@ -56,6 +56,8 @@ class Journal(Protocol):
 
 
 class Store(Protocol):
+    """`read`, `page` and `summary` may be called from any thread."""
+
     def create(self, header: Header) -> Journal: ...
 
     def claim(self, id: str) -> tuple[Header, list[Json], Journal]:

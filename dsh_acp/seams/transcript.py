@@ -10,6 +10,7 @@ import hashlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+from dsh_acp.kernel import Failure
 from dsh_acp.seams import events
 from dsh_acp.seams.data import encode
 from dsh_acp.seams.events import Event
@@ -133,6 +134,23 @@ class Transcript:
         only_cut = reset.back_to is not None and self.messages == before[: len(self.messages)]
         self._stale = min(self._stale, len(self.messages)) if only_cut else len(self.messages)
         self._hash, self._hashed = b"", 0
+
+
+def verify(records: Iterable[events.Record]) -> int:
+    """Rebuild every request, and check it against its recorded hash. Gives how many there are."""
+    transcript, requests, steps = Transcript(), 0, 0
+    for record in records:
+        event, line = record.event, f"line {record.seq + 2} of the log"
+        steps += isinstance(event, events.StepStarted)
+        if isinstance(event, events.RequestSent):
+            requests += 1
+            if transcript.hash(event.model, event.thinking) != event.hash:
+                raise Failure(f"Mismatch at step {steps} ({line}): another request was sent.")
+        try:
+            transcript.feed(event)
+        except IndexError:
+            raise Failure(f"Mismatch at step {steps + 1} ({line}): a prompt is missing.") from None
+    return requests
 
 
 def _as_message(reminder: events.Reminder) -> UserMessage:

@@ -1,8 +1,6 @@
 """What the panel shows and asks, and the slash commands."""
 
-import subprocess
-
-from harness import call, need, wait_for
+from harness import call, wait_for
 from harness.zed_like import ZedLike
 
 PROGRESS = '''
@@ -69,15 +67,7 @@ def test_commands_are_announced_late_and_again_and_need_no_model(world, zed):
     assert all(f"`/{name}" in zed.text() for name in zed.commands())
 
     zed.prompt(session, "/diff")
-    assert "not a git repository" in zed.text()
-    world.write("a.txt", "one\n")
-    commit = ["-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-m", "a"]
-    for arguments in (["init"], ["add", "."], commit):
-        subprocess.run([need("git"), *arguments], cwd=world.workspace, env=world.env, check=True)
-    world.write("a.txt", "two\n")
-    world.write("new.txt", "")
-    zed.prompt(session, "/diff")
-    assert "-one\n+two" in zed.text() and "Untracked: `new.txt`" in zed.text()
+    assert "changed no file" in zed.text()
     assert not world.model.requests
 
     world.turn(zed, session, prompt="/review the parser")

@@ -4,27 +4,34 @@ import json
 import re
 from collections import deque
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 import msgspec
 
 from dsh_acp.kernel import Context, Table
-from dsh_acp.seams.events import Chunk, Replied
+from dsh_acp.seams.events import Chunk, Event, Prompted, Replied
 from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
 from dsh_acp.seams.messages import AssistantMessage, Request
+from dsh_acp.seams.session import Session
 
+needs = (Session,)
 provides = (Llm,)
+
+E = TypeVar("E", bound=Event)
 
 
 class Settings(Table, frozen=True):
     log: str
+    subagents: tuple[str, ...] = ()
+    """More logs. A subagent gets the replies of the one that begins with its task."""
     pause: float = 0
     """Seconds between words."""
 
 
 class RecordedModel(Llm):
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, session: Session, settings: Settings) -> None:
+        self._session, self._settings = session, settings
         self._replies: deque[AssistantMessage] | None = None
 
     def info(self, model: str) -> ModelInfo:
@@ -32,7 +39,7 @@ class RecordedModel(Llm):
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
         if self._replies is None:
-            self._replies = _recorded(Path(self._settings.log))
+            self._replies = deque(reply.message for reply in _recorded(self._log(), Replied))
         if not self._replies:
             raise ModelError(f"{self._settings.log} holds no more replies.")
         message = self._replies.popleft()
@@ -41,12 +48,19 @@ class RecordedModel(Llm):
             await anyio.sleep(self._settings.pause)
         return Reply(message)
 
+    def _log(self) -> str:
+        if not self._session.header.parent:
+            return self._settings.log
+        for log in self._settings.subagents:
+            if _recorded(log, Prompted)[:1] == self._session.all(Prompted)[:1]:
+                return log
+        raise ModelError("No subagent with this task was recorded.")
 
-def _recorded(log: Path) -> deque[AssistantMessage]:
-    lines = map(json.loads, log.read_bytes().splitlines())
-    replies = (line["data"] for line in lines if line.get("type") == Replied.type)
-    return deque(msgspec.convert(data, Replied).message for data in replies)
+
+def _recorded(log: str, kind: type[E]) -> list[E]:
+    lines = map(json.loads, Path(log).read_bytes().splitlines())
+    return [msgspec.convert(line["data"], kind) for line in lines if line.get("type") == kind.type]
 
 
 def apply(ctx: Context, settings: Settings) -> None:
-    ctx.provide(Llm, RecordedModel(settings))
+    ctx.provide(Llm, RecordedModel(ctx[Session], settings))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.changes import FilesChanged  # noqa: F401 (known before a log is read)
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import Event
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
@@ -24,14 +24,6 @@ wants = (Target,)
 
 OWN_CALL = "/rewind"
 """The name of the call that restores files. It records its own changes."""
-
-
-class FilesChanged(Event, frozen=True):
-    type = "files/changed"
-    lasting = True
-    call: str
-    changes: str
-    """The blob that lists them."""
 
 
 def apply(ctx: Context) -> None:
@@ -69,7 +61,7 @@ def apply(ctx: Context) -> None:
             return await recorder().around_edit(call.id, paths, ctx[Files].read_saved, next)
         return await next()
 
-    @ctx[Commands].add(ctx, hint="turn, and perhaps `files` or `conversation`")
+    @ctx[Commands].add(ctx, hint="N, N files or N conversation")
     async def rewind(text: str) -> str | None:
         """List the turns, or go back to before one"""
         return await travel().rewind(text)

@@ -5,8 +5,8 @@ import difflib
 from anyio.to_thread import run_sync
 
 from dsh_acp.seams import markdown
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Net, State, changed_since
 from dsh_acp.seams.session import Session
-from dsh_plugins.sessions.rewind.changes import ABSENT, UNKNOWN, Net, State, changed_since
 from dsh_plugins.sessions.rewind.restore import named
 
 MAX_CHARACTERS = 40_000
@@ -14,7 +14,7 @@ MAX_LINES = 10_000
 
 
 async def report(session: Session) -> str:
-    nets = changed_since(session, 0)
+    nets = changed_since(session.records, session.folder, 0)
     patch, left_out = await run_sync(_patch, session, nets)
     parts = [markdown.block(patch, "diff")] if patch else []
     if left_out:

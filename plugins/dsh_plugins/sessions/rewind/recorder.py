@@ -14,6 +14,7 @@ from msgspec import structs
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.changes import ABSENT, Change, State, log_changes
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import Notice
 from dsh_acp.seams.files import Files
@@ -22,8 +23,8 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.store import StoreError
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Result
-from dsh_plugins.sessions.rewind.changes import ABSENT, Change, Read, State, log_changes, state_of
 from dsh_plugins.sessions.rewind.pruning import snapshots_of
+from dsh_plugins.sessions.rewind.states import Read, state_of
 
 if TYPE_CHECKING:
     from dsh_plugins.sessions.rewind.snapshots import Snapshots

@@ -10,6 +10,7 @@ import anyio
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams import text
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, Net, State, changed_since, log_changes
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
@@ -17,18 +18,7 @@ from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
 from dsh_plugins.sessions.rewind import OWN_CALL
-from dsh_plugins.sessions.rewind.changes import (
-    ABSENT,
-    UNKNOWN,
-    Change,
-    Net,
-    Read,
-    State,
-    blob_name,
-    changed_since,
-    log_changes,
-    state_of,
-)
+from dsh_plugins.sessions.rewind.states import Read, blob_name, state_of
 
 MAX_NAMED = 30
 MAX_DIFFS = 10
@@ -63,7 +53,11 @@ class Restoration:
 
     async def back_to(self, seq: int, title: str) -> None:
         """Raises `Failure` if the user or the policy says no."""
-        if not (plan := await self._possible(changed_since(self._session, seq))):
+        if not (
+            plan := await self._possible(
+                changed_since(self._session.records, self._session.folder, seq)
+            )
+        ):
             return
 
         async def run() -> str:

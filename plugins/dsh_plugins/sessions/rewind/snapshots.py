@@ -16,10 +16,11 @@ from typing import NamedTuple
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Failure
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, State
 from dsh_acp.seams.processes import Processes
-from dsh_plugins.sessions.rewind.changes import ABSENT, MAX_BYTES, UNKNOWN, Change, State
 from dsh_plugins.sessions.rewind.pruning import short_hash
 from dsh_plugins.sessions.rewind.shadow import Shadow
+from dsh_plugins.sessions.rewind.states import MAX_BYTES
 
 MAX_PATHS = 250_000
 MAX_TOTAL_BYTES = 2 * 2**30

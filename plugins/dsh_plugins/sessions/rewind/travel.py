@@ -5,13 +5,13 @@ import textwrap
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams import events
+from dsh_acp.seams.changes import changed_since
 from dsh_acp.seams.events import Rewound
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import PreExecute
 from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import turn_numbered, turns_in
-from dsh_plugins.sessions.rewind.changes import changed_since
 from dsh_plugins.sessions.rewind.restore import NOT_COVERED, Restoration, always_ask, named
 
 USAGE = (
@@ -86,7 +86,9 @@ class Travel:
             self._reset_conversation(seq)
         if files and not conversation:
             self._remind("The user put these files back to an earlier state", restoration.restored)
-        elif kept := list(restoration.left if files else changed_since(session, seq)):
+        elif kept := list(
+            restoration.left if files else changed_since(session.records, session.folder, seq)
+        ):
             self._remind("These files have changed since the conversation above", kept)
         what = " and ".join(["files"] * files + ["conversation"] * conversation)
         said = [f"Rewound the {what} to before {place}.", restoration.summary() * files]

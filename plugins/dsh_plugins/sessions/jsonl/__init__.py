@@ -12,8 +12,11 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,23 +25,30 @@ from dsh_acp.seams.config import Home
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import Titled
 from dsh_acp.seams.store import FORMAT, Header, Journal, NoSuchSession, Store, StoreError, Summary
+from dsh_plugins.sessions.jsonl.marks import Marks
+
+if TYPE_CHECKING:
+    from dsh_plugins.sessions.jsonl.catalogue import Catalogue
 
 needs = (Home,)
 provides = (Store,)
 
-PAGE_SIZE = 50
 TITLE_WITHIN_LINES = 50
 
 
 class FileJournal(Journal):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, marks: Marks) -> None:
         self._path = path
         self._entry_is_synced = False
-        self._fd = os.open(path, os.O_WRONLY | os.O_APPEND)
+        self._fd = self._mark = -1
         try:
+            self._fd = os.open(path, os.O_WRONLY | os.O_APPEND)
             fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._mark = marks.hold(path)
+        except OSError as error:
             self.close()
+            if not isinstance(error, BlockingIOError):
+                raise
             raise StoreError(
                 f"Session {path.stem} is open in another window or process. Close it there first."
             ) from None
@@ -66,14 +76,20 @@ class FileJournal(Journal):
                 self._entry_is_synced = True
 
     def close(self) -> None:
-        if self._fd >= 0:
-            os.close(self._fd)
-            self._fd = -1
+        for descriptor in (self._fd, self._mark):
+            if descriptor >= 0:
+                os.close(descriptor)
+        self._fd = self._mark = -1
 
 
 class JsonlStore(Store):
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self._root, self._marks = root, Marks(root.parent / "writing")
+
+    @cached_property
+    def _catalogue(self) -> "Catalogue":
+        made: Catalogue = import_module(".catalogue", __name__).Catalogue(self._root, self._marks)
+        return made
 
     def create(self, header: Header) -> Journal:
         path = self.folder(header).with_suffix(".jsonl")
@@ -85,12 +101,12 @@ class JsonlStore(Store):
             draft.touch(0o600)
             draft.write_bytes(encode(header) + b"\n")
             draft.replace(path)
-            return FileJournal(path)
+            return FileJournal(path, self._marks)
 
     def claim(self, id: str) -> tuple[Header, list[Json], Journal]:
         path = self._find(id)
         with _explained(path):
-            journal = FileJournal(path)
+            journal = FileJournal(path, self._marks)
             try:
                 data = path.read_bytes()
                 header, lines = _parse(path, data)
@@ -110,42 +126,34 @@ class JsonlStore(Store):
             return _parse(path, path.read_bytes())
 
     def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
-        places: list[tuple[str, Path]] = []
-        for path in self._root.glob(f"{_workspace_name(cwd) if cwd else '*'}/*.jsonl"):
-            with suppress(FileNotFoundError):
-                places.append((f"{path.stat().st_mtime_ns:020}:{path.stem}", path))
-        summaries: list[Summary] = []
-        last = None
-        for place, path in sorted(places, reverse=True):
-            if (cursor is None or place < cursor) and (summary := _summarise(path)):
-                if len(summaries) == PAGE_SIZE:
-                    return summaries, last
-                summaries.append(summary)
-                last = place
-        return summaries, None
+        return self._catalogue.page(_workspace_name(cwd) if cwd else None, cursor)
 
     def summary(self, id: str) -> Summary:
-        if summary := _summarise(self._find(id)):
+        if summary := summarise(self._find(id)):
             return summary
         raise NoSuchSession(id)
 
     def delete(self, id: str) -> None:
         path = self._find(id)
         with _explained(path):
-            journal = FileJournal(path)
+            journal = FileJournal(path, self._marks)
             try:
                 shutil.rmtree(path.with_suffix(""), ignore_errors=True)
                 path.unlink()
+                self._marks.remove(path)
             finally:
                 journal.close()
+        self._catalogue.forget(path.parent.name, id)
 
     def folder(self, header: Header) -> Path:
         return self._root / _workspace_name(Path(header.cwd)) / header.id
 
     def _find(self, id: str) -> Path:
         if re.fullmatch(r"[\w-]{1,100}", id):
-            for path in self._root.glob(f"*/{id}.jsonl"):
-                return path
+            with suppress(FileNotFoundError, NotADirectoryError):
+                for folder in os.listdir(self._root):
+                    if os.path.exists(path := f"{self._root}/{folder}/{id}.jsonl"):
+                        return Path(path)
         raise NoSuchSession(id)
 
 
@@ -180,7 +188,7 @@ def _parse(path: Path, data: bytes) -> tuple[Header, list[Json]]:
     return header, lines[1:]
 
 
-def _summarise(path: Path) -> Summary | None:
+def summarise(path: Path) -> Summary | None:
     marker = f'"type":"{Titled.type}"'.encode()
     with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
         header = msgspec.json.decode(file.readline(), type=Header)
@@ -188,7 +196,7 @@ def _summarise(path: Path) -> Summary | None:
         line = next(titles, b"")
         title = json.loads(line)["data"]["title"] if line.endswith(b"\n") else ""
         updated = os.fstat(file.fileno()).st_mtime_ns // 1_000_000
-        return None if header.parent else Summary(header, title, updated)
+        return Summary(header, title, updated)
     return None
 
 

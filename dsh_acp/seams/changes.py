@@ -1,8 +1,7 @@
 """What a path was before a call, and after it. Contents are blobs of the session."""
 
-import hashlib
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,13 +10,18 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.data import Data
-from dsh_acp.seams.files import Files
+from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.session import Session
-from dsh_plugins.sessions.rewind import FilesChanged
 
-MAX_BYTES = 10 * 2**20
 
-Read = Callable[[Path], Awaitable[bytes]]
+class FilesChanged(Event, frozen=True):
+    """A call changed files."""
+
+    type = "files/changed"
+    lasting = True
+    call: str
+    changes: str
+    """The blob that lists them."""
 
 
 class State(Data, frozen=True):
@@ -48,25 +52,6 @@ class Net(Struct):
     """Whether somebody else changed it in between."""
 
 
-def blob_name(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-async def state_of(files: Files, path: Path, read: Read, keep: Callable[[bytes], str]) -> State:
-    try:
-        if (entry := await files.stat(path)) is None:
-            return ABSENT
-        if entry.kind == "link":
-            return State("link", content=entry.target)
-        if entry.kind == "folder":
-            return State("folder", entry.mode)
-        if entry.kind == "file" and entry.size <= MAX_BYTES:
-            return State("file", entry.mode, keep(await read(path)))
-    except OSError:
-        pass
-    return UNKNOWN
-
-
 def log_changes(session: Session, call: str, changes: Sequence[Change]) -> None:
     if changes:
         # In a blob, since a command may change thousands, and a name need not be valid Unicode.
@@ -74,12 +59,12 @@ def log_changes(session: Session, call: str, changes: Sequence[Change]) -> None:
         session.append(FilesChanged(call, session.save_blob(listed)))
 
 
-def changed_since(session: Session, seq: int) -> dict[str, Net]:
+def changed_since(records: Iterable[Record], blobs: Path, seq: int) -> dict[str, Net]:
     """Files have one history, whatever became of the conversation: a rewind is a change too."""
     nets: dict[str, Net] = {}
-    for record in session.records:
+    for record in records:
         if record.seq >= seq and isinstance(record.event, FilesChanged):
-            for change in _listed(session, record.event):
+            for change in _listed(blobs, record.event):
                 net = nets.setdefault(change.path, Net(change.before, ABSENT, {change.before}))
                 net.mixed |= change.before not in net.seen
                 net.after = change.after
@@ -91,8 +76,8 @@ def changed_since(session: Session, seq: int) -> dict[str, Net]:
     }
 
 
-def _listed(session: Session, event: FilesChanged) -> list[Change]:
+def _listed(blobs: Path, event: FilesChanged) -> list[Change]:
     try:
-        return msgspec.convert(json.loads(session.blob(event.changes)), list[Change])
+        return msgspec.convert(json.loads((blobs / event.changes).read_bytes()), list[Change])
     except (OSError, ValueError) as error:
-        raise Failure(f"The record of changed files in {session.folder} is lost: {error}") from None
+        raise Failure(f"The record of changed files in {blobs} is lost: {error}") from None

@@ -1,0 +1,133 @@
+"""List, read, search, fork, check and delete past sessions."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+
+from dsh_acp.boot import boot
+from dsh_acp.cli.render import harmless
+from dsh_acp.kernel import Failure, Scope
+from dsh_acp.seams.archive import Archive
+from dsh_acp.seams.sessions import Sessions
+from dsh_acp.seams.store import Store, Summary
+from dsh_acp.seams.transcript import verify
+
+FORMATS = ("markdown",)
+"""Each is a module here, with `render(header, records) -> str`."""
+
+
+def configure(parser: ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def add(action: Callable[[Scope, Namespace], Awaitable[None]]) -> ArgumentParser:
+        what = action.__doc__
+        command = actions.add_parser(action.__name__.strip("_"), help=what, description=what)
+        command.set_defaults(action=action)
+        if action in (_list, _search):
+            command.add_argument("--all", action="store_true", help="in every workspace")
+        else:
+            command.add_argument("id", metavar="ID")
+        return command
+
+    add(_list).add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
+    add(_show)
+    add(_search).add_argument("words", nargs="+", metavar="TEXT")
+    add(_fork).add_argument("--turn", type=int, metavar="N", help="keep only turns 1 to N")
+    add(_verify)
+    add(_replay).add_argument(
+        "--mode", choices=("auto", "full-access"), default="auto", help="default: auto"
+    )
+    export = add(_export)
+    export.add_argument("--format", choices=FORMATS, default=FORMATS[0])
+    export.add_argument("-o", "--output", type=Path, metavar="FILE")
+    add(_delete)
+
+
+async def main(arguments: Namespace) -> int:
+    async with boot("sdk", arguments.patch) as scope:
+        try:
+            await arguments.action(scope, arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # as under `head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+async def _list(scope: Scope, arguments: Namespace) -> None:
+    """this folder's sessions, newest first"""
+    if arguments.limit < 1:
+        raise Failure("`--limit` must be at least 1.")
+    cwd = None if arguments.all else Path.cwd()
+    summaries, cursor = scope[Store].page(cwd, None)
+    while cursor and len(summaries) < arguments.limit:
+        more, cursor = scope[Store].page(cwd, cursor)
+        summaries += more
+    for summary in summaries[: arguments.limit]:
+        print(_line(summary, arguments.all))
+    if cursor or len(summaries) > arguments.limit:
+        print("There are more. Raise `--limit` to see them.", file=sys.stderr)
+    elif not summaries:
+        print(f"There is no session{_here(arguments)}", file=sys.stderr)
+
+
+async def _show(scope: Scope, arguments: Namespace) -> None:
+    """a session's conversation, without the tools' output"""
+    show = import_module(".terminal", __name__).render
+    print(harmless(show(*scope[Sessions].read(arguments.id))))
+
+
+async def _search(scope: Scope, arguments: Namespace) -> None:
+    """the latest sessions that have all these words in one message"""
+    cwd = None if arguments.all else Path.cwd()
+    if not (hits := await scope[Archive].search(" ".join(arguments.words), cwd)):
+        print(f"Nothing was found{_here(arguments)}", file=sys.stderr)
+    for hit in hits:
+        print(f"{_line(hit.session, arguments.all)}\n    {harmless(hit.excerpt)}")
+
+
+async def _fork(scope: Scope, arguments: Namespace) -> None:
+    """copy a session, and print the copy's id"""
+    print(await scope[Sessions].fork(arguments.id, arguments.turn))
+
+
+async def _verify(scope: Scope, arguments: Namespace) -> None:
+    """rebuild every request from the log, and compare it with the hash of what was sent"""
+    print(f"Requests that match the log: {verify(scope[Sessions].read(arguments.id)[1])}, all.")
+
+
+async def _replay(scope: Scope, arguments: Namespace) -> None:
+    """run the recorded replies against real tools in a scratch copy, and compare the results"""
+    await import_module(".replay", __name__).replay(scope, arguments)
+
+
+async def _export(scope: Scope, arguments: Namespace) -> None:
+    """write a whole session as a document"""
+    render = import_module(f".{arguments.format}", __name__).render
+    document = render(*scope[Sessions].read(arguments.id))
+    if arguments.output is None:
+        print(harmless(document) if sys.stdout.isatty() else document, end="")
+        return
+    try:
+        arguments.output.write_text(document, "utf-8")
+    except OSError as error:
+        raise Failure(f"Cannot write {arguments.output}: {error.strerror}.") from None
+
+
+async def _delete(scope: Scope, arguments: Namespace) -> None:
+    """delete a session, with its subagents and snapshots"""
+    scope[Store].delete(arguments.id)
+    print(f"Deleted {arguments.id}.")
+
+
+def _line(summary: Summary, with_workspace: bool) -> str:
+    when = datetime.fromtimestamp(summary.updated / 1000).strftime("%Y-%m-%d %H:%M")
+    columns = [summary.header.id, when, *[summary.header.cwd] * with_workspace, summary.title]
+    return harmless("  ".join(columns).replace("\n", " "))
+
+
+def _here(arguments: Namespace) -> str:
+    return "." if arguments.all else " in this folder. `--all` looks in every workspace."

@@ -1,0 +1,155 @@
+"""The search index: a row for each message, found by its runs of three characters.
+
+That needs no notion of a word, so it serves code and Chinese alike. Each search first takes in what
+has been written since the last one.
+"""
+
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams import events
+from dsh_acp.seams.archive import Hit
+from dsh_acp.seams.cache import with_index
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.messages import text_of
+from dsh_acp.seams.records import from_lines
+from dsh_acp.seams.store import NoSuchSession, Store, StoreError, Summary
+
+MAX_HITS = 20
+MAX_QUERY_CHARACTERS = 500
+EXCERPT_CHARACTERS = 300
+CLOCK_SLACK_MILLISECONDS = 2000
+ROWS = 2**32
+"""A message's rowid is its session's number times this, plus its `seq`."""
+TABLES = """
+    create table if not exists sessions (number integer primary key, id text unique, lines integer);
+    create table if not exists checked (workspace text primary key, time integer);
+    create virtual table if not exists messages using fts5(workspace, text, tokenize = trigram);
+"""
+SEARCHED = (events.Prompted, events.Replied, events.ToolCalled, events.ToolFinished)
+
+# Words of one or two of these are common, so each is padded with spaces to make three characters.
+_WIDE = "[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
+
+
+class Index:
+    def __init__(self, store: Store, file: Path) -> None:
+        self._store, self._file = store, file
+
+    def search(self, text: str, cwd: Path | None) -> list[Hit]:
+        words = text.encode(errors="replace").decode().replace("\0", " ").split()
+        if not words or len(text) > MAX_QUERY_CHARACTERS:
+            raise Failure(f"Give some words to search for, in {MAX_QUERY_CHARACTERS} characters.")
+
+        def work(db: Connection) -> list[Hit]:
+            self._catch_up(db, cwd)
+            return list(self._hits(db, words, cwd))
+
+        hits = with_index(self._file, TABLES, work)
+        return sorted(hits, key=lambda hit: hit.session.updated, reverse=True)
+
+    def forget(self, id: str) -> None:
+        with_index(self._file, TABLES, lambda db: _forget(db, id))
+
+    def _catch_up(self, db: Connection, cwd: Path | None) -> None:
+        now, workspace = time.time_ns() // 10**6, _token(cwd) if cwd else ""
+        query = "select max(time) from checked where workspace in (?, '')"
+        since = (db.execute(query, (workspace,)).fetchone()[0] or 0) - CLOCK_SLACK_MILLISECONDS
+        stale = []
+        for summary in self._newest_first(cwd):
+            known = db.execute("select 1 from sessions where id = ?", (summary.header.id,))
+            if known.fetchone() and summary.updated < since:
+                break
+            stale.append(summary.header.id)
+        for count, id in enumerate(reversed(stale), start=1):
+            self._take_in(db, id)
+            if count % 100 == 0:
+                db.commit()  # which lets another process in
+        if stale:
+            db.execute("replace into checked values (?, ?)", (workspace, now))
+        db.commit()
+
+    def _newest_first(self, cwd: Path | None) -> Iterator[Summary]:
+        summaries, cursor = self._store.page(cwd, None)
+        yield from summaries
+        while cursor:
+            summaries, cursor = self._store.page(cwd, cursor)
+            yield from summaries
+
+    def _take_in(self, db: Connection, id: str) -> None:
+        db.execute("insert or ignore into sessions (id, lines) values (?, 0)", (id,))
+        number, done = db.execute(
+            "select number, lines from sessions where id = ?", (id,)
+        ).fetchone()
+        with suppress(StoreError):  # one damaged log must not stop the search
+            header, lines = self._store.read(id)
+            workspace = _token(header.cwd)
+            rows = [
+                (number * ROWS + seq, workspace, _padded(text))
+                for seq, text in _texts(id, lines[done:])
+            ]
+            db.executemany("replace into messages (rowid, workspace, text) values (?, ?, ?)", rows)
+            db.execute("update sessions set lines = ? where id = ?", (len(lines), id))
+
+    def _hits(self, db: Connection, words: list[str], cwd: Path | None) -> Iterator[Hit]:
+        terms = [_padded(word) for word in words]
+        phrases = ['text: "{}"'.format(term.replace('"', '""')) for term in terms if len(term) > 2]
+        phrases += [f'workspace: "{_token(cwd)}"'] if cwd else []
+        values = [" AND ".join(phrases)] if phrases else []
+        short = [term for term in terms if len(term) <= 2]
+        tests = ["messages match ?"] * len(values) + ["instr(lower(text), lower(?))"] * len(short)
+        query = f"select rowid, text from messages where {' and '.join(tests)} and rowid < ?"
+        below, found = 2**63 - 1, 0
+        while found < MAX_HITS:
+            latest = db.execute(f"{query} order by rowid desc limit 1", (*values, *short, below))
+            if (row := latest.fetchone()) is None:
+                return
+            number = row[0] // ROWS
+            below = number * ROWS
+            (id,) = db.execute("select id from sessions where number = ?", (number,)).fetchone()
+            try:
+                yield Hit(self._store.summary(id), _excerpt(row[1], words[0]))
+                found += 1
+            except NoSuchSession:  # its log was removed by hand
+                _forget(db, id)
+
+
+def _forget(db: Connection, id: str) -> None:
+    for (number,) in db.execute("select number from sessions where id = ?", (id,)).fetchall():
+        span = number * ROWS, (number + 1) * ROWS
+        db.execute("delete from messages where rowid >= ? and rowid < ?", span)
+        db.execute("delete from sessions where number = ?", (number,))
+
+
+def _texts(id: str, lines: list[Json]) -> Iterator[tuple[int, str]]:
+    types = {kind.type for kind in SEARCHED}
+    for record in from_lines(id, (line for line in lines if line.get("type") in types)):
+        match event := record.event:
+            case events.Prompted() | events.ToolFinished():
+                yield record.seq, text_of(event.content)
+            case events.Replied(message):
+                yield record.seq, message.text
+            case events.ToolCalled():
+                yield record.seq, "\n".join([event.title, *(diff.new for diff in event.diffs)])
+
+
+def _token(cwd: Path | str) -> str:
+    return hashlib.sha256(os.fsencode(os.path.realpath(cwd))).hexdigest()[:12]
+
+
+def _padded(text: str) -> str:
+    return re.sub(_WIDE, r" \g<0> ", text.replace("\0", " "))
+
+
+def _excerpt(padded: str, word: str) -> str:
+    text = " ".join(re.sub(f" ({_WIDE}) ", r"\1", padded).split())
+    start = max(0, text.lower().find(word.lower()) - EXCERPT_CHARACTERS // 3)
+    end = start + EXCERPT_CHARACTERS
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))

@@ -1,0 +1,235 @@
+"""Going back: the files byte for byte, the conversation, and never the user's own work."""
+
+import os
+import random
+import shlex
+import stat
+import subprocess
+
+import pytest
+
+from harness import call, need, say, together, wait_for
+
+NAMES = [
+    "a",
+    "b.txt",
+    "d",
+    "d/a",
+    "d/e",
+    "d/e/f",
+    "x y",
+    "-n",
+    ":(glob)*",
+    "数据",
+    "l\nf",
+    "\udcff",
+]
+CONTENTS = [b"", b"one\n", b"two\r\nthree\r\n", b"\xef\xbb\xbf$Id$\n", b"\0\xff\xfe", b"owe\n"]
+
+
+def tree(root):
+    found = {}
+    for path in root.rglob("*"):
+        mode = path.lstat().st_mode
+        read = os.readlink if stat.S_ISLNK(mode) else type(path).read_bytes
+        found[str(path.relative_to(root))] = mode, None if stat.S_ISDIR(mode) else read(path)
+    return found
+
+
+def bash(line, **options):
+    return call("bash", command=line, **options)
+
+
+def git(world, *words, cwd=""):
+    command = [need("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *words]
+    subprocess.run(command, cwd=world.workspace / cwd, env=world.env, check=True)
+
+
+def answer(editor, session, prompt):
+    before = len(editor.text())
+    editor.prompt(session, prompt)
+    return editor.text()[before:]
+
+
+def literal(data):
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in data) + "'"
+
+
+def random_command(rng):
+    one, two = (literal(os.fsencode(f"./{name}")) for name in rng.sample(NAMES, 2))
+    content = shlex.quote("".join(f"\\x{byte:02x}" for byte in rng.choice(CONTENTS)))
+    return rng.choice(
+        [
+            f"printf {content} > {one}",
+            f"printf {content} >> {one}",
+            f"rm -rf {one}; mkdir -p {one}",
+            f"rm -rf {one}",
+            f"mv -T {one} {two}",
+            f"rm -rf {one}; ln -s {two} {one}",
+            f"[ -f {one} ] && chmod {rng.choice(['600', '755', '444', '640'])} {one}",
+            f"[ -d {one} ] && chmod {rng.choice(['700', '775'])} {one}",
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.interop) for n in (2, 3))])
+def test_random_edits_and_commands_rewind_byte_for_byte(world, seed):
+    rng = random.Random(seed)
+    for name in ("a", "b.txt", "d/a", "d/e/f", "数据", "l\nf", "\udcff"):
+        world.write(name, rng.choice(CONTENTS)).chmod(rng.choice([0o600, 0o644, 0o755]))
+    editor, session = world.open("--mode", "auto")
+    states = [tree(world.workspace)]
+    for _ in range(3):
+        for _ in range(4):
+            path = rng.choice(["b.txt", "d/a", "x y", "new/deep/file"])
+            edit = [
+                call("read", file_path=path),
+                call("write", file_path=path, content=f"{rng.random()}"),
+            ]
+            calls = [
+                edit,
+                *([bash("; ".join(random_command(rng) for _ in range(6)))] for _ in "12"),
+            ]
+            rng.shuffle(calls)
+            world.turn(editor, session, together(*(each for some in calls for each in some)))
+            states.append(tree(world.workspace))
+        number = rng.randrange(1, len(states))
+        assert states[number - 1] != states[-1]
+        for prompt, state in [(f"/rewind {number}", number - 1), ("/redo", -1)] * 2:
+            said = answer(editor, session, prompt)
+            assert tree(world.workspace) == states[state], said
+        editor.prompt(session, f"/rewind {number}")
+        del states[number:]
+    world.turn(editor, session)
+    editor.prompt(session, "/rewind 1")
+    assert tree(world.workspace) == states[0]
+
+
+def test_the_conversation_and_what_follows_from_it_go_back(world):
+    file = world.write("a.py", "one\n")
+    world.write("sub/AGENTS.md", "Indent with tabs.")
+    world.write("sub/b.py", "b\n")
+    editor, session = world.open()
+    assert "no turn" in answer(editor, session, "/undo")
+    world.turn(editor, session, call("read", file_path="a.py"), prompt="First wish")
+    first = world.model.requests[-1]
+    todo = call("todo_write", todos=[{"content": "Edit", "status": "pending"}])
+    edit = call("edit", file_path="a.py", old_string="one", new_string="two")
+    read = call("read", file_path="sub/b.py")
+    world.turn(editor, session, together(todo, edit, read), prompt="Second wish")
+    assert "1. `First wish`\n2. `Second wish`" in answer(editor, session, "/rewind")
+    assert "-one\n+two" in answer(editor, session, "/diff")
+    assert "from 1 to 2" in answer(editor, session, "/rewind 3")
+    assert "`/rewind N`" in answer(editor, session, "/rewind soon")
+
+    editor.answer = lambda _: "reject_once"
+    assert "Nothing was rewound" in answer(editor, session, "/undo")
+    assert "Restore `a.py`" in str(editor.questions()[-1]) and file.read_text() == "two\n"
+    editor.answer = lambda _: "allow_once"
+    editor.choose(session, "mode", "auto")
+    assert "before turn 2" in answer(editor, session, "/undo")
+    assert file.read_text() == "one\n" and editor.updates("plan")[-1]["entries"] == []
+    assert "changed no file" in answer(editor, session, "/diff")
+    blind = call("write", file_path="sub/b.py", content="")
+    assert "Read sub/b.py before" in world.turn(editor, session, blind)[0]
+    editor.prompt(session, "/undo")
+
+    editor.crash()
+    editor = world.launch()
+    editor.reopen(session)
+    assert "> Rewound the files and conversation to before turn 2" in editor.text()
+    assert world.turn(editor, session, edit, read, prompt="Third wish")[0] == "Changed a.py."
+    sent = world.model.requests[-1]
+    assert sent.history[: len(first.history)] == first.history and not editor.questions()
+    assert "Second wish" not in sent.text and sent.text.count("Indent with tabs") == 1
+    assert "no rewind to take back" in answer(editor, session, "/redo")
+
+    editor.prompt(session, "/rewind 2 FILES")
+    assert file.read_text() == "one\n"
+    editor.prompt(session, "/redo")
+    editor.prompt(session, "/undo conversation")
+    world.turn(editor, session)
+    assert file.read_text() == "two\n" and "Third wish" not in world.model.requests[-1].text
+    editor.prompt(session, "/rewind 1 files")
+    world.turn(editor, session)
+    assert file.read_text() == "one\n" and "First wish" in world.model.requests[-1].text
+
+
+def test_the_users_work_is_named_and_left_alone(world):
+    files = {
+        name: world.write(name, "old\n") for name in ("ours", "saved", "typed", "mixed", "own")
+    }
+    world.write(".gitignore", "secret\n")
+    secret = world.write("secret", "key")
+    editor = world.start("--mode", "auto", buffers={})
+    editor.initialize()
+    session = editor.new_session()
+    world.turn(editor, session, bash("for f in ours saved typed mixed; do echo new > $f; done"))
+    files["own"].write_text("user\n")
+    files["mixed"].write_text("user\n")
+    line = "echo more >> mixed; rm .gitignore; truncate -s 11M big; mkdir made; touch made/a"
+    world.turn(editor, session, bash(line), bash("touch secret"))
+    files["saved"].write_text("user\n")
+    world.write("made/theirs", "user\n")
+    editor.buffers[str(files["typed"])] = "new\nunsaved\n"
+    said = answer(editor, session, "/rewind 1")
+    assert "changed them: `mixed`, `saved`, `typed`" in said and "files: `big`" in said
+    assert [file.read_text() for file in files.values()] == [
+        "old\n", "user\n", "new\n", "user\nmore\n", "user\n",
+    ]  # fmt: skip
+    assert secret.exists() and os.listdir(world.workspace / "made") == ["theirs"]
+    assert not editor.calls("fs/write_text_file")
+
+
+def test_repositories_are_neither_touched_nor_obeyed(world):
+    trap = f"touch {shlex.quote(str(world.root / 'ran'))}; cat"
+    for folder in ("", "nested/"):
+        world.write(f"{folder}a.txt", b"$Id$\r\nmixed\n")
+        for words in (["init"], ["add", "."], ["commit", "-m", "a"]):
+            git(world, *words, cwd=folder)
+        rules = "* text eol=crlf ident filter=trap working-tree-encoding=UTF-16\n"
+        world.write(f"{folder}.gitattributes", rules)
+    for scope in ("--local", "--global"):
+        for key in ("core.fsmonitor", "filter.trap.clean", "filter.trap.smudge"):
+            git(world, "config", scope, key, trap)
+    world.write(".git/hooks/post-index-change", f"#!/bin/sh\n{trap}").chmod(0o755)
+    editor, session = world.open("--mode", "auto")
+    world.turn(editor, session, call("read", file_path="a.txt"), bash("cat a.txt | wc -l"))
+    assert not (world.home / "snapshots").exists()
+    before = tree(world.workspace)
+    task = call("subagent", description="Change", prompt="Change it")
+    world.turn(editor, session, task, bash("echo x > a.txt; rm nested/a.txt"), say("Changed."))
+    assert "--- a/nested/a.txt" in answer(editor, session, "/diff")
+    editor.prompt(session, "/undo")
+    assert tree(world.workspace) == before and not (world.root / "ran").exists()
+
+
+def test_a_stopped_command_is_covered_and_a_running_turn_is_not_rewound(world):
+    editor, session = world.open("--mode", "auto")
+    world.turn(editor, session)
+    world.model.script(
+        bash("touch begun; until [ -e go ]; do sleep .01; done"), bash("touch next; sleep 99")
+    )
+    turn = editor.start_prompt(session, "Run")
+    assert wait_for((world.workspace / "begun").exists)
+    editor.start_prompt(session, "/undo")
+    assert wait_for(lambda: len(world.log(session, "user/prompt")) == 3)
+    world.write("go", "")
+    assert wait_for((world.workspace / "next").exists)
+    editor.cancel(session)
+    turn.result(20)
+    assert "The agent is at work" in editor.text()
+    editor.prompt(session, "/undo")
+    assert tree(world.workspace) == {}
+
+
+def test_with_a_broken_git_edits_are_covered_and_the_user_is_told(world):
+    world.write(world.root / "bin/git", "#!/bin/sh\necho out of order >&2; exit 9").chmod(0o755)
+    world.env["PATH"] = f"{world.root / 'bin'}:{world.env['PATH']}"
+    editor, session = world.open("--mode", "full-access")
+    world.turn(
+        editor, session, bash(": > a"), bash(": > b"), call("write", file_path="c", content="")
+    )
+    editor.prompt(session, "/undo")
+    assert editor.text().count("out of order") == 1
+    assert set(tree(world.workspace)) == {"a", "b"}
