@@ -21,7 +21,7 @@ def parse(data: bytes) -> tuple[Json, str]:
     yaml = import_module("yaml")  # slow to import
     try:
         # Every value stays a string, so that `name: no` is not a boolean.
-        fields = yaml.load(_quoted(match[1]), yaml.BaseLoader) or {}
+        fields = yaml.load(_quoted(match[1].replace("\xa0", " ")), yaml.BaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         raise Failure(f"its front matter is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(fields, dict):

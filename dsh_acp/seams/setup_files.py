@@ -4,6 +4,7 @@ They reach the model with no approval. So a stranger's repository must not be ab
 link or an import, a file outside itself.
 """
 
+import io
 import json
 import os
 from pathlib import Path
@@ -119,7 +120,7 @@ def _bounded(data: bytes) -> bytes:
 
 def as_text(data: bytes) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n").strip()
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().strip()
     except UnicodeDecodeError:
         raise Failure("it is not UTF-8") from None
 

@@ -97,7 +97,10 @@ def test_a_hook_can_answer_an_ordinary_question_but_loosen_no_rule(world):
 def test_a_broken_slow_or_endless_hook_is_named_and_bounded(world):
     own_hooks(
         world,
-        UserPromptSubmit=[hook("no-such-program"), hook("yes", timeout=0.2)],
+        UserPromptSubmit=[
+            hook("no-such-program", type="Command", timeout=None),
+            hook("yes", timeout=0.2),
+        ],
         PreToolUse=[hook("true", "(")],
         PostToolUse=[hook("""echo '{"continue": false, "stopReason": "Enough"}'""")],
         Stop=[hook("""echo '{"decision": "block", "reason": "More"}'""")],

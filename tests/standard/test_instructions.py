@@ -47,6 +47,9 @@ def test_instructions_come_in_order_once_each_and_outlast_compaction_and_a_load(
     world.write(world.root / "AGENTS.md", "EDITED")
     world.turn(editor, session)
     assert words() == [*expected, "NESTED", "EDITED"]
+    editor.prompt(session, "/undo")
+    world.turn(editor, session)
+    assert len(world.log(session, "prefix/reset")) == 2 and words()[-2:] == ["NESTED", "EDITED"]
 
 
 def test_a_strangers_instructions_cannot_reach_outside_and_bad_ones_are_named(world, told):

@@ -15,7 +15,7 @@ def test_skills_are_listed_loaded_on_demand_and_broken_ones_named(
     world.write(own / "pdf/SKILL.md", "---\nname: pdf\ndescription: Use when: PDFs\n---\nPDF-BODY")
     reference = world.write(own / "pdf/reference.md", "REFERENCE")
     world.write(own / "deploy/SKILL.md", "---\ndescription: Shadowed\n---\nOLD")
-    world.write(".dsh/skills/deploy/skill.md", "\ufeff---\r\nDescription: Ship\r\n---\r\nSHIP-BODY")
+    world.write(".dsh/skills/deploy/skill.md", "\ufeff---\r\nDescription:\xa0Ship\r---\rSHIP-BODY")
     manual = "---\ndescription: By hand\ndisable-model-invocation: true\n---\nMANUAL"
     world.write(".claude/skills/team/manual/SKILL.md", manual)
     world.write(".claude/skills/broken/SKILL.md", "---\nname: [\n---\n")

@@ -16,6 +16,7 @@ from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_plugins.project.hooks.settings import Hook
 
+SECONDS = 600
 MAX_OUTPUT_BYTES = 2**20
 MAX_CHARACTERS = 10_000
 
@@ -42,11 +43,12 @@ class Outcome(Struct, frozen=True):
 
 async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
     """A hook that breaks blocks nothing, but the user is told."""
+    seconds = hook.handler.timeout or SECONDS
     try:
-        with anyio.fail_after(hook.handler.timeout):
+        with anyio.fail_after(seconds):
             done = await _execute(ctx, hook, encode(payload))
     except TimeoutError:
-        trouble = f"was stopped after {hook.handler.timeout:g} s"
+        trouble = f"was stopped after {seconds:g} s"
     except (Failure, OSError, ValueError) as error:
         trouble = f"could not start: {error}"
     else:

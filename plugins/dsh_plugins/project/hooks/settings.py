@@ -24,7 +24,7 @@ EVENTS = (
 class Handler(Struct, frozen=True, rename="camel"):
     type: str = "command"
     command: str = ""
-    timeout: Annotated[float, Meta(gt=0)] = 600
+    timeout: Annotated[float, Meta(gt=0)] | None = None
     condition: str = field(default="", name="if")
     background: bool = field(default=False, name="async")
     async_rewake: bool = False
@@ -97,12 +97,14 @@ def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[s
                 matcher = (group.matcher or "").strip()
                 re.compile(matcher := "" if matcher == "*" else matcher)
                 for handler in group.hooks:
-                    if handler.type == "command" and handler.command:
+                    if handler.type.strip().lower() == "command" and handler.command:
                         hooks.append(
                             Hook(event, matcher, handler, "host" if own else "unsandboxed")
                         )
                     else:
-                        unsupported.append(f"{event} with no command")
+                        unsupported.append(
+                            f"{event} of type {code(handler.type)} or with no command"
+                        )
         except (msgspec.ValidationError, re.error) as error:
             yield f"{event} hooks in {code(str(path))} are skipped: {error}."
     if unsupported:

@@ -99,10 +99,10 @@ def _expanded(server: Server, variables: Mapping[str, str]) -> Server:
 
     return structs.replace(
         server,
-        command=expand(server.command),
+        command=expand(server.command).strip(),
         args=tuple(map(expand, server.args)),
         env={name: expand(text) for name, text in server.env.items()},
-        url=expand(server.url),
+        url=expand(server.url).strip(),
         headers={name: expand(text) for name, text in server.headers.items()},
     )
 
