@@ -35,7 +35,7 @@ def steps(bench: Bench, count: int) -> Figures:
 
     def read(request):
         times.append(request)
-        request.body.clear()  # or the scripted server would keep every history
+        request.body["messages"].clear()  # or the scripted server would keep every history
         return call("read", file_path=f"m{len(times) % 50}.py", limit=1)
 
     with bench.editor() as editor:
