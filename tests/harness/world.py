@@ -14,6 +14,7 @@ import pytest
 from harness import schema
 from harness.editor import Editor
 from harness.model import Model, say
+from harness.verifying import verify_sessions
 
 KEY = "sk-scripted-0123456789"
 COMMAND = [sys.executable, "-m", "dsh_acp"]
@@ -37,6 +38,9 @@ class World(ExitStack):
         self.home = root / "agent home"
         for folder in (self.workspace, self.user_home, self.home):
             folder.mkdir()
+        self.verifies = True
+        """Whether every session is verified at the end. A test that damages a log turns it off."""
+        self.callback(lambda: self.verifies and verify_sessions(self))
         self.model = self.enter_context(Model())
         self.callback(self.model.shutdown)
         self.env = {

@@ -1,0 +1,114 @@
+"""`dsh-acp sessions`, and the agent's own search."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from harness import call, say
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_list_and_search_follow_the_logs_and_their_indexes_can_go(world):
+    def found(*words):
+        done = world.run("sessions", *words)
+        assert done.returncode == 0, done.stderr
+        return re.findall(r"^\w{16}", done.stdout, re.MULTILINE)
+
+    def recall(words):
+        return world.turn(editor, asking, call("session_search", words=words))[0]
+
+    editor = world.launch()
+    old, asking = editor.new_session(), editor.new_session()
+    elsewhere = editor.new_session(cwd=str(world.user_home))
+    world.turn(editor, old, prompt='修复数据库连接 in parseConfig, "Über" 100% OR go')
+    world.turn(editor, elsewhere, prompt="数据 of another project")
+    for words in ("数据", "库", "数据库连接", "config PARSE", '"über"', "100% OR", "go"):
+        assert '修复数据库连接 in parseConfig, "Über"' in recall(words), words
+    for words in ("据数", "another", "parseConfig missing", "text:*"):
+        assert "No past session" in recall(words), words
+    assert "Give some words" in recall(" ")
+    assert found("list") == [asking, old]
+    world.turn(editor, old, prompt="Afterthought")
+    editor.crash()
+    assert found("list", "--all") == [old, asking, elsewhere]
+    assert found("search", "afterthought") == [old]
+
+    (world.home / "index/search-1.db").write_bytes(b"garbage" * 999)
+    assert found("search", "--all", "数据", "project") == [elsewhere]
+    shutil.rmtree(world.home / "index")
+    assert found("search", "afterthought") == [old]
+    found("delete", old)
+    assert b"Afterthought" not in b"".join(p.read_bytes() for p in world.home.glob("index/*"))
+    assert found("list") == [asking]
+
+
+def test_show_export_verify_and_replay(world):
+    file = world.write("a.txt", "one\n")
+    world.write("b.txt", "same\n")
+    editor, session = world.open()
+    answers = iter(["allow_once", "allow_once", "reject_once"])
+    editor.answer = lambda _: next(answers)
+    replies = [
+        call("read", file_path=str(file)),
+        call("edit", file_path=str(file), old_string="one", new_string="two"),
+        call("bash", command="cat a.txt b.txt; pwd; mkdir made"),
+        call("bash", command="rm b.txt"),
+        call("subagent", description="Look", prompt="Look around"),
+        call("read", file_path="b.txt"),
+        say("Seen."),
+    ]
+    world.turn(editor, session, *replies, prompt="Go ```\n<b>\x1b[2J")
+
+    shown = world.run("sessions", "show", session).stdout
+    assert "── Turn 1 ──" in shown and "✓ Edit a.txt" in shown and "✗ rm b.txt" in shown
+    assert "\x1b" not in shown
+    exported = world.run("sessions", "export", session).stdout
+    assert "````markdown\nGo ```\n<b>" in exported and "-one\n+two" in exported
+    assert "no session `x`" in world.run("sessions", "show", "x").stderr
+
+    same = world.run("sessions", "replay", session)
+    assert (same.returncode, same.stdout) == (0, "Results that are the same: 5, all.\n"), same
+    world.write("b.txt", "other\n")
+    differs = world.run("sessions", "replay", session)
+    assert "-same\n+other" in differs.stdout and "differ: 2 of 5" in differs.stderr
+    assert differs.returncode == 1 and file.read_text() == "two\n"
+
+    assert "match the log: 6" in world.run("sessions", "verify", session).stdout
+    world.verifies = False
+    log = world.log_file(session)
+    log.write_text(log.read_text().replace("Changed a.txt", "Changed c.txt"))
+    tampered = world.run("sessions", "verify", session)
+    assert tampered.returncode == 1 and "step 3" in tampered.stderr
+
+
+def test_a_session_recorded_in_format_1_opens_verifies_and_continues(world):
+    editor, other = world.open()
+    world.turn(editor, other)
+    fixture, folder = ROOT / "tests/fixtures/format-1", world.log_file(other).parent
+    shutil.copytree(fixture, folder, dirs_exist_ok=True)
+    log = folder / next(fixture.glob("*.jsonl")).name
+    header, rest = log.read_text().split("\n", 1)
+    log.write_text(f"{json.dumps({**json.loads(header), 'cwd': str(world.workspace)})}\n{rest}")
+
+    assert "match the log: 9" in world.run("sessions", "verify", log.stem).stdout
+    editor.reopen(log.stem)
+    assert "Rewound the files" in editor.text() and len(editor.cards()) == 6
+    file = world.write("greet.py", 'print("你好")\n')
+    file.chmod(0o644)
+    world.turn(editor, log.stem)
+    sent = world.model.requests[-1].text
+    assert "Greet in Chinese" in sent and "Delete it" not in sent
+    editor.prompt(log.stem, "/rewind 1")
+    assert file.read_text() == 'print("hello")\n'
+
+
+def test_the_manual_names_every_type_of_event():
+    sources = [*(ROOT / "plugins/dsh_plugins").rglob("*.py"), *(ROOT / "dsh_acp").rglob("*.py")]
+    types = {
+        t for path in sources for t in re.findall(r'^    type = "(.*)"', path.read_text(), re.M)
+    }
+    manual = (ROOT / "docs/sessions.md").read_text()
+    assert {"user/prompt", "goal/set"} <= types
+    assert not [type for type in types if f"| `{type}` |" not in manual]
