@@ -88,7 +88,7 @@ class Wire(ABC):
         self.settings, self.prefix = endpoint.settings, first.prefix
         self._first, self._blob = first, blob
         self._messages: tuple[Message, ...] = ()
-        self._encoded = [encode(item) for item in self.opening()]
+        self._history = bytearray(b",".join(map(encode, self.opening())))
         self._tools = b',"tools":%b' % encode(self.tools()) if self.prefix.tools else b""
         self._ids: dict[str, str] = {}
         self._taken: set[str] = set()
@@ -122,10 +122,11 @@ class Wire(ABC):
         )
 
     def body(self, request: Request, options: Json) -> bytes:
-        self._encoded += [encode(item) for item in self._items(request, len(self._messages))]
+        new = [encode(item) for item in self._items(request, len(self._messages))]
+        self._history += b"," * bool(self._history and new) + b",".join(new)
         self._messages = request.messages
-        head, field = encode(options)[:-1], self.history_field.encode()
-        return b'%b%b,"%b":[%b]}' % (head, self._tools, field, b",".join(self._encoded))
+        field = b',"%b":[' % self.history_field.encode()
+        return b"".join([encode(options)[:-1], self._tools, field, self._history, b"]}"])
 
     def _items(self, request: Request, start: int) -> Iterator[Json]:
         numbered = enumerate(request.messages[start:], start)
