@@ -83,25 +83,29 @@ def site():
 def test_a_fetch_gives_markdown_within_limits_and_each_host_asks(
     world, site, looks_the_same_after_a_load
 ):
-    world.configure('[plugins.web-fetch]\nprivate_hosts = ["localhost"]\nseconds = 3')
+    world.configure('[plugins.web-fetch]\nprivate_hosts = ["localhost"]')
     here, port = f"http://localhost:{site.server_port}", site.server_port
     editor, session = world.open()
     editor.answer = lambda _: "allow_always"
     paths = ("to?/page", "big", "deep", "zip", "missing", "to", f"to?http://127.0.0.1:{port}/page")
-    page, big, deep, zip, missing, circle, private, slow, file = world.turn(
+    page, big, deep, zip, missing, circle, private, file = world.turn(
         editor,
         session,
-        *(call("web_fetch", url=f"{here}/{path}") for path in (*paths, "slow")),
+        *(call("web_fetch", url=f"{here}/{path}") for path in paths),
         call("web_fetch", url=world.write("a.txt", "text").as_uri()),
     )
     assert page == f"Menu\n\n# Café\n\nSee [the prices]({here}/prices).\n\n```\na_b = 1\n```"
     assert big.endswith("(Cut after 2 MB.)") and deep == "Bottom" and "only text" in zip
-    assert "403" in missing and "more than 10 times" in circle and "not read in 3 s" in slow
+    assert "403" in missing and "more than 10 times" in circle
     assert "private network" in private and "Only http" in file
     first, second = map(str, editor.questions())
     assert "`localhost`" in first and "`127.0.0.1`" in second
     assert {host for host, _ in site.seen} == {f"localhost:{port}"}
-    looks_the_same_after_a_load(editor, session)
+
+    world.configure("seconds = 0.2")
+    editor = looks_the_same_after_a_load(editor, session)
+    [slow] = world.turn(editor, session, call("web_fetch", url=f"{here}/slow"))
+    assert "not read in 0.2 s" in slow
 
 
 def test_this_machine_is_refused_however_it_is_spelled_even_with_full_access(world, site):

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
+from anyio.abc import Process
 from mcp import Client, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import MCPError
@@ -16,7 +17,7 @@ from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.images import Images
 from dsh_acp.seams.messages import Part, Text, ToolSpec
 from dsh_acp.seams.tools import Result, ToolError
-from dsh_plugins.project.mcp.definitions import Definition
+from dsh_plugins.project.mcp import Server
 from dsh_plugins.project.mcp.transports import over_http, over_stdio
 
 CALL_SECONDS = 600
@@ -51,7 +52,7 @@ class Link:
             return "\n".join(await _resources(self._client)) or "There are none."
 
 
-async def serve(ctx: Context, definition: Definition, ready: Callable[[Link], None]) -> None:
+async def serve(server: Server, process: Process | None, ready: Callable[[Link], None]) -> None:
     """Stay connected until cancelled. Raises when the server goes."""
     changed = anyio.Event()
 
@@ -66,10 +67,7 @@ async def serve(ctx: Context, definition: Definition, ready: Callable[[Link], No
                 async for _ in changes:
                     changed.set()
 
-    server = definition.server
-    way: AbstractAsyncContextManager[Any] = (
-        over_stdio(ctx, definition) if server.command else over_http(server)
-    )
+    way: AbstractAsyncContextManager[Any] = over_stdio(process) if process else over_http(server)
     identity = types.Implementation(name="dsh-acp", version=version("dsh-acp"))
     async with (
         way as transport,

@@ -1,13 +1,17 @@
 """One server's life: starting, ready, and failed or stopped."""
 
+from contextlib import AsyncExitStack
 from importlib import import_module
+from os.path import expanduser
 from typing import TYPE_CHECKING
 
 import anyio
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.markdown import code
+from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.secrets import redact
+from dsh_acp.seams.session import Session
 from dsh_plugins.project.mcp.definitions import Definition
 
 if TYPE_CHECKING:
@@ -37,16 +41,39 @@ class Connection:
     async def _run(self, ctx: Context) -> None:
         try:
             with self._lifetime:
-                client = await anyio.to_thread.run_sync(  # the SDK takes a second to import
-                    import_module, ".client", __package__, abandon_on_cancel=True
-                )
-                await client.serve(ctx, self.definition, self._ready)
+                await self._serve(ctx)
             self.failure = f"it gave no answer in {START_SECONDS} s"
         except Exception as error:
             self.failure = redact(str(Failure.of(error))).rstrip(".")
         finally:
             self.link = None
             self.settled.set()
+
+    async def _serve(self, ctx: Context) -> None:
+        server = self.definition.server
+        async with AsyncExitStack() as stack:
+            process = None
+            if server.command:
+                try:
+                    process = await stack.enter_async_context(
+                        ctx[Processes].spawn(self._launch(ctx))
+                    )
+                except OSError as error:
+                    raise Failure(
+                        f"{code(server.command)} cannot be run: {error.strerror}"
+                    ) from None
+            # The SDK takes a second to import, which the server spends starting.
+            client = await anyio.to_thread.run_sync(
+                import_module, ".client", __package__, abandon_on_cancel=True
+            )
+            await client.serve(server, process, self._ready)
+
+    def _launch(self, ctx: Context) -> Launch:
+        server, reach = self.definition.server, self.definition.reach
+        command, cwd = server.command, ctx[Session].cwd
+        if reach == "host":
+            command, cwd = expanduser(command), ctx[Session].local_cwd
+        return Launch((command, *server.args), cwd, reach, server.env, stdin=True)
 
     def _ready(self, link: "Link") -> None:
         self._lifetime.deadline = float("inf")

@@ -1,6 +1,5 @@
 """The ways to a server. Each yields a transport for the SDK, and raises when the server is lost."""
 
-import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -8,36 +7,29 @@ from typing import Any
 
 import anyio
 import httpx2
-from anyio.abc import ByteReceiveStream, ByteSendStream
+from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import types
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.kernel import Failure
 from dsh_acp.seams.http import is_loopback
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.processes import Launch, Processes
-from dsh_acp.seams.session import Session
 from dsh_plugins.project.mcp import Server
-from dsh_plugins.project.mcp.definitions import Definition
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 ENDS = 300
 
 
 @asynccontextmanager
-async def over_stdio(ctx: Context, definition: Definition) -> AsyncIterator[Any]:
+async def over_stdio(process: Process) -> AsyncIterator[Any]:
     """The SDK's own would start the server behind the spawner's back, and so the watchdog's."""
-    server, local = definition.server, definition.reach == "host"
-    cwd = ctx[Session].local_cwd if local else ctx[Session].cwd
-    argv = (os.path.expanduser(server.command) if local else server.command, *server.args)
-    launch = Launch(argv, cwd, definition.reach, server.env, stdin=True)
     to_client, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, from_client = anyio.create_memory_object_stream[SessionMessage]()
     try:
-        async with ctx[Processes].spawn(launch) as process, anyio.create_task_group() as pumps:
+        async with anyio.create_task_group() as pumps:
             assert process.stdin and process.stdout and process.stderr
 
             async def watch(errors: ByteReceiveStream) -> None:
@@ -52,8 +44,6 @@ async def over_stdio(ctx: Context, definition: Definition) -> AsyncIterator[Any]
             pumps.start_soon(_read, process.stdout, to_client)
             pumps.start_soon(_write, from_client, process.stdin)
             yield nullcontext((incoming, outgoing))
-    except OSError as error:
-        raise Failure(f"{code(server.command)} cannot be run: {error.strerror}") from None
     finally:
         for stream in (to_client, incoming, outgoing, from_client):
             stream.close()
