@@ -63,7 +63,7 @@ def test_a_worktree_has_the_uncommitted_work_and_its_patch_applies(
     assert answer.startswith("I did it.") and " edited\n+more" in answer
     made = [(folder / name).read_bytes() for name in ("a", "bin", "by tool")]
     assert made == [b"edited\nmore\n", b"\0\1", b"x\n"]
-    assert not Path(copy).exists() and not world.log(session, "session/notice")
+    assert not Path(copy).exists() and "Protected files" not in editor.text()
     assert on_a_target or not editor.questions()
 
 
