@@ -1,17 +1,28 @@
 """A session that is only looked at, to learn what a real one would have. It leaves no log."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Next, Scope
+from dsh_acp.seams.events import ToolCalled
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.sessions import Opened, Opening, Sessions
+from dsh_acp.seams.user import Answer, User
+
+
+class Nobody(User):
+    sees_unprompted_turns = False
+
+    async def choose(self, card: ToolCalled, answers: Sequence[Answer], note: str = "") -> None:
+        return None
 
 
 @asynccontextmanager
 async def trial_session(sessions: Sessions) -> AsyncIterator[Scope]:
     def attach(ctx: Context) -> None:
+        ctx.provide(User, Nobody())
+
         @ctx.wrap(Opened)
         async def keep_quiet(_: Opened, next: Next[None]) -> None:
             """No plugin hears of it, so none refuses it or starts any work."""

@@ -73,6 +73,7 @@ def test_doctor_names_each_check_and_its_fix(world):
     assert done.returncode == 0, done.stdout + done.stderr
     expected = ["ok   key", "ok   model", "sandbox:", "ok   ripgrep", "ok   git", "warn zig server"]
     assert all(line in done.stdout for line in [*expected, str(world.home / "diagnostics.log")])
+    assert "warn plugin" not in done.stdout
     assert KEY not in done.stdout and not list(world.home.glob("sessions/*/*.jsonl"))
 
     del world.env["DEEPSEEK_API_KEY"]

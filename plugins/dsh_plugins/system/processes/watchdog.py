@@ -14,7 +14,7 @@ while read -r line; do all=$line; done
 [ "$all" = done ] && exit
 for id in $all; do kill -s KILL -- "-$id"; done
 for pause in 0.1 0.5 0; do
-  for file in $(grep -lsF "$1=" /proc/[0-9]*/environ); do
+  for file in $(grep -lsF "${1:?}=" /proc/[0-9]*/environ); do
     id=${file#/proc/}
     kill -s KILL "${id%/*}"
   done
