@@ -1,5 +1,6 @@
 """Going back: the files byte for byte, the conversation, and never the user's own work."""
 
+import json
 import os
 import random
 import shlex
@@ -233,3 +234,42 @@ def test_with_a_broken_git_edits_are_covered_and_the_user_is_told(world):
     editor.prompt(session, "/undo")
     assert editor.text().count("out of order") == 1
     assert set(tree(world.workspace)) == {"a", "b"}
+
+
+def test_a_hooks_formatting_a_second_folder_and_the_goal_go_back_too(world):
+    hook = {"matcher": "Write", "hooks": [{"type": "command", "command": "echo tidy >> a.txt"}]}
+    settings = json.dumps({"hooks": {"PostToolUse": [hook]}})
+    world.write(world.user_home / ".claude/settings.json", settings)
+    far = world.write(world.root / "library/b.txt", "old\n")
+    editor = world.launch("--mode", "auto")
+    session = editor.new_session(additionalDirectories=[str(far.parent)])
+    calls = [
+        call("write", file_path="a.txt", content="new\n"),
+        bash(f"echo new > {shlex.quote(str(far))}"),
+        call("reminder_set", text="Later", after_seconds=999),
+        call("update_goal", status="blocked"),
+    ]
+    world.turn(editor, session, together(*calls), prompt="/goal Ship it")
+    assert (world.workspace / "a.txt").read_text() == far.read_text() + "tidy\n"
+    editor.prompt(session, "/undo")
+    assert tree(world.workspace) == {} and far.read_text() == "old\n"
+    assert "There is no goal" in answer(editor, session, "/goal")
+    assert world.turn(editor, session, call("reminder_list")) == ["None are set."]
+
+
+def test_on_a_target_edits_go_back_there_and_commands_are_said_not_to(world):
+    far = world.write(world.root / "far/a.txt", "old\n")
+    near = world.write("a.txt", "near\n")
+    world.configure(f'target = "box"\ntargets.box = {{ prefix = ["env"], path = "{far.parent}" }}')
+    editor, session = world.open()
+    calls = [
+        call("read", file_path="a.txt"),
+        call("write", file_path="a.txt", content="new\n"),
+        call("write", file_path="made/b.txt", content="new\n"),
+        bash("touch c"),
+    ]
+    world.turn(editor, session, together(*calls))
+    assert "not what commands change: they run on `box`" in editor.text()
+    editor.prompt(session, "/undo")
+    assert set(tree(far.parent)) == {"a.txt", "c"}
+    assert (far.read_text(), near.read_text()) == ("old\n", "near\n")

@@ -72,6 +72,8 @@ class Index:
             self._take_in(db, id)
             if count % 100 == 0:
                 db.commit()  # which lets another process in
+        if len(stale) >= 100:
+            db.execute("insert into messages (messages) values ('optimize')")
         if stale:
             db.execute("replace into checked values (?, ?)", (workspace, now))
         db.commit()
@@ -141,7 +143,9 @@ def _texts(id: str, lines: list[Json]) -> Iterator[tuple[int, str]]:
 
 
 def _token(cwd: Path | str) -> str:
-    return hashlib.sha256(os.fsencode(os.path.realpath(cwd))).hexdigest()[:12]
+    """A hash in three caseless characters, which are one term of the index."""
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(cwd))).digest()
+    return "".join(chr(0x20000 + int.from_bytes(digest[at : at + 2])) for at in (0, 2, 4))
 
 
 def _padded(text: str) -> str:

@@ -97,11 +97,16 @@ class JsonlStore(Store):
         with _explained(path):
             for folder in (self._root, path.parent):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder_time = path.parent.stat().st_mtime_ns
+            self.folder(header).mkdir(mode=0o700, exist_ok=True)
             # A log appears with its header or not at all.
             draft.touch(0o600)
             draft.write_bytes(encode(header) + b"\n")
             draft.replace(path)
-            return FileJournal(path, self._marks)
+            journal = FileJournal(path, self._marks)
+        with suppress(OSError):
+            self._marks.note_creation(path, folder_time)
+        return journal
 
     def claim(self, id: str) -> tuple[Header, list[Json], Journal]:
         path = self._find(id)

@@ -39,7 +39,12 @@ class Catalogue:
     def page(self, folder: str | None, cursor: str | None) -> tuple[list[Summary], str | None]:
         def work(db: sqlite3.Connection) -> list[tuple[str, bytes]]:
             db.execute("begin immediate")
-            stale = set(self._marks.collect())
+            stale = set()
+            for name, id, times in sorted(self._marks.collect(), key=lambda mark: mark[2]):
+                stale.add((name, id))
+                if len(times) == 2:
+                    explain = "update folders set modified = ? where modified = ? and folder = ?"
+                    db.execute(explain, (times[1], times[0], name))
             for name in [folder] if folder else self._folders(db):
                 stale.update((name, id) for id in self._came_or_went(db, name))
             self._read_again(db, stale)

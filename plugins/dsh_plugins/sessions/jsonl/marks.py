@@ -1,7 +1,8 @@
-"""Which logs may have been written since the last listing: an empty file for each.
+"""Which logs may have been written since the last listing: a small file for each.
 
 A writer holds a shared lock on its mark, so a mark that can be locked is one whose writer has
-gone, however it ended.
+gone, however it ended. A new log's mark also says how its making moved the folder's time, which
+spares the next listing a look at every name there.
 """
 
 import fcntl
@@ -25,16 +26,21 @@ class Marks:
                 return mark
             os.close(mark)  # it was collected before we had the lock
 
+    def note_creation(self, log: Path, folder_time_before: int) -> None:
+        self._of(log).write_text(f"{folder_time_before} {log.parent.stat().st_mtime_ns}")
+
     def remove(self, log: Path) -> None:
         self._of(log).unlink(missing_ok=True)
 
-    def collect(self) -> Iterator[tuple[str, str]]:
-        """The folder and id of each marked log. Marks that nobody holds are removed."""
+    def collect(self) -> Iterator[tuple[str, str, list[int]]]:
+        """Each mark's folder, id and folder times. Those that nobody holds are removed."""
         for path in self._folder.glob("*.*"):
+            times = []
             with suppress(OSError), path.open("rb") as mark:
+                times = [int(word) for word in mark.read().split() if word.isdigit()]
                 fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 path.unlink()
-            yield path.stem, path.suffix[1:]
+            yield path.stem, path.suffix[1:], times
 
     def _of(self, log: Path) -> Path:
         return self._folder / f"{log.parent.name}.{log.stem}"

@@ -29,6 +29,8 @@ from dsh_plugins.sessions.rewind.states import Read, state_of
 if TYPE_CHECKING:
     from dsh_plugins.sessions.rewind.snapshots import Snapshots
 
+PATIENCE_SECONDS = 3
+
 
 class Recorder:
     def __init__(self, ctx: Context) -> None:
@@ -68,7 +70,13 @@ class Recorder:
         if target := self._ctx.get(Target):
             self._tell(f"they run on `{target.name}`, and snapshots are taken on this machine")
             return await run()
-        await self._snapshot()
+        taken = anyio.Event()
+        if not self._snapshots:
+            self._ctx.spawn(self._explain_a_wait, taken)
+        try:
+            await self._snapshot()
+        finally:
+            taken.set()
         self._running.append(call)
         try:
             return await run()
@@ -79,6 +87,12 @@ class Recorder:
                         await self._snapshot()
                 finally:
                     self._running.remove(call)
+
+    async def _explain_a_wait(self, taken: anyio.Event) -> None:
+        with anyio.move_on_after(PATIENCE_SECONDS):
+            await taken.wait()
+        if not taken.is_set():
+            self._session.append(Notice("Taking a first snapshot of the workspace, for `/rewind`."))
 
     async def _snapshot(self) -> None:
         async with self._one_at_a_time:
@@ -100,7 +114,7 @@ class Recorder:
     async def _changes(self, make: "type[Snapshots]", *, wanted: bool) -> list[Change]:
         ctx, changes = self._ctx, []
         roots = await self._files.resolve_all(ctx[Boundary].workspace)
-        for root in dict.fromkeys(roots):
+        for root in filter(Path.is_dir, dict.fromkeys(roots)):
             if root not in self._snapshots:
                 folder = snapshots_of(ctx[Home], self._session.header)
                 secret = await self._files.resolve_all(ctx[Boundary].secret)

@@ -3,6 +3,9 @@
 import re
 import textwrap
 
+import anyio
+from msgspec import structs
+
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams import events
 from dsh_acp.seams.changes import changed_since
@@ -80,8 +83,19 @@ class Travel:
         if self._is_at_work():
             raise Failure("The agent is at work. Stop it, or let it finish, and then rewind.")
         since = session.records[-1].seq + 1
-        if files:
-            await restoration.back_to(seq, f"Rewind the files to before {place}")
+        what = " and ".join(["files"] * files + ["conversation"] * conversation)
+        rewind = Rewound(f"Rewound the {what} to before {place}.", since, files, conversation, redo)
+        try:
+            if files:
+                await restoration.back_to(seq, f"Rewind the files to before {place}")
+        except anyio.get_cancelled_exc_class():
+            if restoration.restored:  # too late to stop
+                self._finish(seq, rewind, restoration)
+            raise
+        self._finish(seq, rewind, restoration)
+
+    def _finish(self, seq: int, rewind: Rewound, restoration: Restoration) -> None:
+        session, files, conversation = self._session, rewind.files, rewind.conversation
         if conversation:
             self._reset_conversation(seq)
         if files and not conversation:
@@ -90,10 +104,9 @@ class Travel:
             restoration.left if files else changed_since(session.records, session.folder, seq)
         ):
             self._remind("These files have changed since the conversation above", kept)
-        what = " and ".join(["files"] * files + ["conversation"] * conversation)
-        said = [f"Rewound the {what} to before {place}.", restoration.summary() * files]
-        said += ["`/redo` takes this back."] * (not redo)
-        session.append(Rewound(" ".join(filter(None, said)), since, files, conversation, redo))
+        said = [rewind.text, *[restoration.summary()] * files]
+        said += ["`/redo` takes this back."] * (not rewind.redo)
+        session.append(structs.replace(rewind, text=" ".join(said)))
 
     def _is_at_work(self) -> bool:
         """Whether the command joined a turn that the model has a part in."""
