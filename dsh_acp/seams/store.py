@@ -1,6 +1,6 @@
 """Where logs are kept. A store deals in lines of JSON, and need not know what they mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -56,7 +56,7 @@ class Journal(Protocol):
 
 
 class Store(Protocol):
-    """`read`, `page` and `summary` may be called from any thread."""
+    """`read`, `follow`, `page` and `summary` may be called from any thread."""
 
     def create(self, header: Header) -> Journal: ...
 
@@ -65,6 +65,10 @@ class Store(Protocol):
 
     def read(self, id: str) -> tuple[Header, list[Json]]:
         """The log so far. Takes no lock and repairs nothing."""
+
+    def follow(self, id: str) -> Iterator[list[Json]]:
+        """Without end, the lines written since it was last asked. It never waits, takes no lock,
+        and reads only what is new."""
 
     def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
         """Some sessions of a workspace or of all, newest first, and the cursor for the rest.

@@ -10,7 +10,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +92,13 @@ class SqliteStore(Store):
     def read(self, id: str) -> tuple[Header, list[Json]]:
         lines = self._db.execute("select line from lines where id = ? order by seq", (id,))
         return self._header(id), [json.loads(line) for (line,) in lines]
+
+    def follow(self, id: str) -> Iterator[list[Json]]:
+        query, count = "select line from lines where id = ? and seq >= ? order by seq", 0
+        while self._header(id):
+            lines = [json.loads(line) for (line,) in self._db.execute(query, (id, count))]
+            count += len(lines)
+            yield lines
 
     def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
         skip = int(cursor or 0)

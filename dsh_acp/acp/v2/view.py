@@ -2,14 +2,14 @@
 
 import signal
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from dsh_acp.acp import view
 from dsh_acp.acp.prompts import as_sent
-from dsh_acp.acp.v2.patches import diff_content
 from dsh_acp.acp.view import Card, View, card_change
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.patches import git_patch
 
 CANCELLABLE: Json = {"cancel": {}}
 
@@ -123,8 +123,16 @@ def _terminal(id: str, **fields: object) -> Json:
 def _content(card: Card, texts: Iterable[str] = ()) -> list[Json]:
     call = card.call
     terminal = [{"type": "terminal", "terminalId": call.id}] if call.workdir else []
-    diffs = [diff_content(call.diffs)] if call.diffs else []
+    diffs = [_diff_content(call.diffs)] if call.diffs else []
     return view.card_content(card, diffs + terminal, texts)
+
+
+def _diff_content(diffs: Sequence[events.Diff]) -> Json:
+    changes = [
+        {"operation": "add" if diff.old is None else "modify", "path": diff.path} for diff in diffs
+    ]
+    patch = {"format": "git_patch", "text": git_patch(diffs)}
+    return {"type": "diff", "changes": changes, "patch": patch}
 
 
 def _exit_status(result: events.ToolFinished) -> Json:

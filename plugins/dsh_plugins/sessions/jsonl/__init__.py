@@ -130,6 +130,19 @@ class JsonlStore(Store):
         with _explained(path):
             return _parse(path, path.read_bytes())
 
+    def follow(self, id: str) -> Iterator[list[Json]]:
+        path, offset, count = self._find(id), 0, 0
+        while True:
+            if not path.exists():
+                raise NoSuchSession(id)
+            with _explained(path), path.open("rb") as file:
+                head = file.readline()
+                file.seek(offset := offset or len(head))
+                data = file.read()
+            lines = _parse(path, head + data, skipped=count)[1]
+            offset, count = offset + data.rfind(b"\n") + 1, count + len(lines)
+            yield lines
+
     def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
         return self._catalogue.page(_workspace_name(cwd) if cwd else None, cursor)
 
@@ -168,7 +181,8 @@ def _workspace_name(cwd: Path) -> str:
     return f"{readable}-{hashlib.sha256(os.fsencode(real)).hexdigest()[:12]}"
 
 
-def _parse(path: Path, data: bytes) -> tuple[Header, list[Json]]:
+def _parse(path: Path, data: bytes, skipped: int = 0) -> tuple[Header, list[Json]]:
+    """`skipped` is how many lines after the header are left out of `data`."""
     lines: list[Json] = []
     try:
         for text in data.split(b"\n")[:-1]:
@@ -180,15 +194,15 @@ def _parse(path: Path, data: bytes) -> tuple[Header, list[Json]]:
                 )
             if not lines:
                 header = msgspec.convert(line, Header)
-            elif line["seq"] != len(lines) - 1:
+            elif line["seq"] != skipped + len(lines) - 1:
                 raise ValueError("its number is out of sequence")
             lines.append(line)
         if not lines:
             raise ValueError("the header is missing")
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StoreError(
-            f"{path} is damaged at line {len(lines) + 1}: {error}. The file was left as it is. "
-            "Mend that line, or cut the file off before it."
+            f"{path} is damaged at line {skipped + len(lines) + 1}: {error}. "
+            "The file was left as it is. Mend that line, or cut the file off before it."
         ) from None
     return header, lines[1:]
 

@@ -1,20 +1,15 @@
-"""Changes as version 2 wants them: git's patch format, with absolute paths and no prefixes."""
+"""A call's changes in git's patch format, with absolute paths and no prefixes."""
 
 import difflib
 import io
 import re
 from collections.abc import Iterator, Sequence
 
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Diff
 
 
-def diff_content(diffs: Sequence[Diff]) -> Json:
-    changes = [
-        {"operation": "add" if diff.old is None else "modify", "path": diff.path} for diff in diffs
-    ]
-    text = "".join(line for diff in diffs for line in _patch(diff))
-    return {"type": "diff", "changes": changes, "patch": {"format": "git_patch", "text": text}}
+def git_patch(diffs: Sequence[Diff]) -> str:
+    return "".join(line for diff in diffs for line in _patch(diff))
 
 
 def _patch(diff: Diff) -> Iterator[str]:
