@@ -30,6 +30,6 @@ def test_secrets_stay_out_of_commands_logs_and_errors(world, begin):
     with pytest.raises(AgentError, match=r"Bad key \[\w+\]"):
         thread.type("Again")
     assert "using [secret]" in thread.editor.stderr()
-    written = [path.read_text() for path in world.home.rglob("*") if path.is_file()]
+    written = [path.read_text(errors="replace") for path in world.home.rglob("*") if path.is_file()]
     shown = [thread.editor.stderr(), str(thread.editor.received), world.model.requests[-1].text]
     assert not any(KEY in text for text in [*written, *shown])

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import call, need, say, together, wait_for
+from harness.world import KEY
 
 NAMES = [
     "a",
@@ -273,3 +274,16 @@ def test_on_a_target_edits_go_back_there_and_commands_are_said_not_to(world):
     editor.prompt(session, "/undo")
     assert set(tree(far.parent)) == {"a.txt", "c"}
     assert (far.read_text(), near.read_text()) == ("old\n", "near\n")
+
+
+def test_keys_stay_out_of_the_log_and_env_files_out_of_snapshots(world):
+    for name in (".env", "settings.ini"):
+        world.write(name, f"key={KEY}\n")
+    editor, session = world.open("--mode", "auto")
+    world.turn(editor, session, bash("echo more | tee -a .env settings.ini"))
+    [index] = world.home.glob("snapshots/*/*/index")
+    assert b"settings.ini" in index.read_bytes() and b".env" not in index.read_bytes()
+    assert " key=[secret]\n+more" in answer(editor, session, "/diff")
+    editor.prompt(session, "/undo")
+    assert (world.workspace / "settings.ini").read_text() == f"key={KEY}\n"
+    assert KEY not in str(world.log(session))

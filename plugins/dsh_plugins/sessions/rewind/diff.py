@@ -6,6 +6,7 @@ from anyio.to_thread import run_sync
 
 from dsh_acp.seams import markdown
 from dsh_acp.seams.changes import ABSENT, UNKNOWN, Net, State, changed_since
+from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_plugins.sessions.rewind.restore import named
 
@@ -16,7 +17,7 @@ MAX_LINES = 10_000
 async def report(session: Session) -> str:
     nets = changed_since(session.records, session.folder, 0)
     patch, left_out = await run_sync(_patch, session, nets)
-    parts = [markdown.block(patch, "diff")] if patch else []
+    parts = [markdown.block(redact(patch), "diff")] if patch else []
     if left_out:
         parts.append(f"Changed too, but not shown: {named(left_out)}.")
     if mixed := [path for path, net in nets.items() if net.mixed]:

@@ -15,6 +15,7 @@ from dsh_acp.seams.events import Diff
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import new_call_id
+from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
 from dsh_plugins.sessions.rewind import OWN_CALL
@@ -98,6 +99,7 @@ class Restoration:
                 with suppress(OSError):
                     old, new = (self._session.blob(s.content) for s in (net.after, net.before))
                     if old != new and b"\0" not in old + new and len(old + new) < 200_000:
+                        old, new = (redact(text.decode(data)).encode() for data in (old, new))
                         diffs.append(text.diff(self._session.cwd / path, old, new)[0])
         return tuple(diffs)
 

@@ -21,7 +21,7 @@ from dsh_acp.seams.processes import Launch, Processes
 FILES = {
     "HEAD": "ref: refs/heads/none\n",
     "info/attributes": "* -text -crlf -ident !eol !filter !working-tree-encoding\n",
-    "info/exclude": "node_modules/\n.venv/\n__pycache__/\n",
+    "info/exclude": "node_modules/\n.venv/\n__pycache__/\n.env\n.env*.local\n",
 }
 SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.compression=1"),
