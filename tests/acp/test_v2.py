@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from dsh_acp.acp.v2.patches import diff_content
 from dsh_acp.seams import text
+from dsh_acp.seams.patches import git_patch
 from harness import AgentError, Editor, call, need, say, wait_for
 
 SLOW = say(*["word "] * 1000, pause=0.02)
@@ -292,7 +292,7 @@ def test_git_applies_every_patch(tmp_path, name):
         new = ("\n".join(lines) + chance.choice(["", "\n"])).encode()
         if old is not None:
             path.write_bytes(old)
-        patch = diff_content([text.diff(path, old, new)[0]])["patch"]["text"]
+        patch = git_patch([text.diff(path, old, new)[0]])
         apply = [need("git"), "apply", "--verbose", "-p1"]
         done = subprocess.run(apply, input=patch.encode(), cwd=Path("/"), capture_output=True)
         assert done.returncode == 0 and b"offset" not in done.stderr, done.stderr
