@@ -22,6 +22,7 @@ SUBCOMMANDS = {
     "run": "answer one prompt in the terminal",
     "demo": "watch the agent fix a failing test; needs no key",
     "sessions": "list, show, search, fork, verify, replay, export or delete sessions",
+    "web": "chat and inspect sessions in a browser",
     "config": "print the tree of plugins, and where each value comes from",
     "login": "store a key, or pick a local server",
     "setup": "connect an editor",

@@ -64,7 +64,7 @@ def test_show_export_verify_and_replay(world):
     shown = world.run("sessions", "show", session).stdout
     assert "── Turn 1 ──" in shown and "✓ Edit a.txt" in shown and "✗ rm b.txt" in shown
     assert "\x1b" not in shown
-    exported = world.run("sessions", "export", session).stdout
+    exported = world.run("sessions", "export", session, "--format", "markdown").stdout
     assert "````markdown\nGo ```\n<b>" in exported and "-one\n+two" in exported
     assert "no session `x`" in world.run("sessions", "show", "x").stderr
 

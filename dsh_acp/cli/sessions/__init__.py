@@ -15,9 +15,7 @@ from dsh_acp.seams.archive import Archive
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import Store, Summary
 from dsh_acp.seams.transcript import verify
-
-FORMATS = ("markdown",)
-"""Each is a module here, with `render(header, records) -> str`."""
+from dsh_acp.seams.web import WebPage
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,13 +40,15 @@ def configure(parser: ArgumentParser) -> None:
         "--mode", choices=("auto", "full-access"), default="auto", help="default: auto"
     )
     export = add(_export)
-    export.add_argument("--format", choices=FORMATS, default=FORMATS[0])
+    export.add_argument(
+        "--format", choices=("html", "markdown"), help="default: html, or markdown for a .md file"
+    )
     export.add_argument("-o", "--output", type=Path, metavar="FILE")
     add(_delete)
 
 
 async def main(arguments: Namespace) -> int:
-    async with boot("sdk", arguments.patch) as scope:
+    async with boot("web" if arguments.action is _export else "sdk", arguments.patch) as scope:
         try:
             await arguments.action(scope, arguments)
             sys.stdout.flush()
@@ -105,16 +105,22 @@ async def _replay(scope: Scope, arguments: Namespace) -> None:
 
 
 async def _export(scope: Scope, arguments: Namespace) -> None:
-    """write a whole session as a document"""
-    render = import_module(f".{arguments.format}", __name__).render
-    document = render(*scope[Sessions].read(arguments.id))
-    if arguments.output is None:
+    """write a whole session as one HTML Trajectory, or as Markdown"""
+    id, file = arguments.id, arguments.output
+    is_md = file and file.suffix.lower() in (".md", ".markdown")
+    if arguments.format == "markdown" or (is_md and not arguments.format):
+        document = import_module(".markdown", __name__).render(*scope[Sessions].read(id))
+    elif file is None and sys.stdout.isatty():
+        raise Failure("HTML is for a browser. Add `-o FILE.html`, or `--format markdown`.")
+    else:
+        document = scope[WebPage].export(id)
+    if file is None:
         print(harmless(document) if sys.stdout.isatty() else document, end="")
         return
     try:
-        arguments.output.write_text(document, "utf-8")
+        file.write_text(document, "utf-8")
     except OSError as error:
-        raise Failure(f"Cannot write {arguments.output}: {error.strerror}.") from None
+        raise Failure(f"Cannot write {file}: {error.strerror}.") from None
 
 
 async def _delete(scope: Scope, arguments: Namespace) -> None:

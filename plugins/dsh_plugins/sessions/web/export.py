@@ -1,0 +1,47 @@
+"""A Trajectory as one file: the page's own modules and stylesheet, and the log as data."""
+
+import hashlib
+import re
+from base64 import b64encode
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.data import encode
+from dsh_plugins.sessions.web import STATIC
+from dsh_plugins.sessions.web.trace import Family
+
+IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w-]+\.js)";\n', re.MULTILINE)
+DOCUMENT = """\
+<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src {script_hash}; \
+style-src {style_hash}; img-src data:; base-uri 'none'; form-action 'none'; \
+require-trusted-types-for 'script'; trusted-types 'none'">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Trajectory</title>
+<style>{style}</style>
+<body>
+<script type="application/json" id="log">{log}</script>
+<script type="module">{script}</script>
+"""
+
+
+def document(ctx: Context, id: str) -> str:
+    # With no `<` in it, no text of the log can end its element or open a comment.
+    log = encode(Family(ctx, id).news()).decode().replace("<", "\\u003c")
+    script, style = _joined("exported.js", set()), (STATIC / "style.css").read_text("utf-8")
+    hashes = {"script_hash": _hash(script), "style_hash": _hash(style)}
+    return DOCUMENT.format(log=log, script=script, style=style, **hashes)
+
+
+def _joined(module: str, seen: set[str]) -> str:
+    """A module with those it imports in place of the imports. They then share one namespace."""
+    if module in seen:
+        return ""
+    seen.add(module)
+    return IMPORT.sub(lambda found: _joined(found[1], seen), (STATIC / module).read_text("utf-8"))
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,74 @@
+// One row of the Trajectory: its name, its bar on its turn's timeline, and its figures.
+
+import { h } from "./dom.js";
+import { count, dollars, duration, percent } from "./format.js";
+
+const INDENT = 14;
+const ENDINGS = { end_turn: "", cancelled: "stopped", max_turn_requests: "step limit" };
+
+export const columns = () =>
+  h(
+    ".columns",
+    { "aria-hidden": "true" },
+    h(".name", "Turns, steps and calls"),
+    h(".track", "Timeline of the turn"),
+    h(".figure", "Time"),
+    ["Input", "Cached", "Output", "Cost"].map((name) => h(".figure.usage", name)),
+  );
+
+export function nameOf(node) {
+  if (node.kind === "step") return `Step ${node.number}`;
+  if (node.kind === "agent") return "Subagent";
+  if (node.kind !== "turn") return node.call?.name ?? node.tag;
+  if (node.number) return `Turn ${node.number}`;
+  return node.text.startsWith("/") ? "Command" : "Turn";
+}
+
+export function cells(node, level, now) {
+  const { usage, kind } = node;
+  const flag = flagOf(node);
+  const figures = usage?.input
+    ? [count(usage.input), percent(usage.cached, usage.input), count(usage.output), dollars(usage.cost)]
+    : ["", "", "", ""];
+  return [
+    h(
+      turnOf(node).undone && turnOf(node).hasSteps ? ".name.undone" : ".name",
+      { style: { paddingLeft: `${(level - 1) * INDENT + 6}px` } },
+      h("span.twist"),
+      h(kind === "call" || kind === "mark" ? "span.tag" : "strong", nameOf(node)),
+      h("span.label", node.label),
+      flag && h(node.failed ? "span.flag.bad" : "span.flag", flag),
+    ),
+    h(".track", bars(node, now)),
+    h(".figure", kind !== "mark" && duration((node.end ?? now) - node.start)),
+    figures.map((figure) => h(".figure.usage", figure)),
+  ];
+}
+
+function flagOf(node) {
+  if (node.undone && node.hasSteps) return "rewound";
+  if (node.attempts?.some(({ verified }) => !verified)) return "mismatch";
+  if (node.end === undefined) return "in progress";
+  if (node.attempts?.length > 1) return `${node.attempts.length} attempts`;
+  if (node.answer?.startsWith("reject")) return "rejected";
+  if (node.result?.stopped) return "stopped";
+  if (node.result?.exit_code) return `exit ${node.result.exit_code}`;
+  if (node.reason) return ENDINGS[node.reason] ?? node.reason.replace("_", " ");
+  return node.failed && "failed";
+}
+
+function turnOf(node) {
+  return node.parent.parent ? turnOf(node.parent) : node;
+}
+
+function bars(node, now) {
+  const turn = turnOf(node);
+  const length = Math.max(1, (turn.end ?? now) - turn.start);
+  const share = (time) => Math.min(100, (100 * (time - turn.start)) / length);
+  const bar = ({ phase, start, end = now }) => {
+    const style = { left: `${share(start)}%`, width: `${share(end) - share(start)}%` };
+    return h(`i.${phase}`, { style });
+  };
+  if (node.kind === "step" || node.kind === "call") return node.spans.map(bar);
+  return node.kind !== "mark" && bar({ phase: "whole", start: node.start, end: node.end });
+}
