@@ -2,9 +2,10 @@
 the environment, flags."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 from dsh_acp.kernel import ConfigError, Layer, Row, did_you_mean, merge
@@ -12,11 +13,15 @@ from dsh_acp.seams.config import Config, Home, Tree
 
 _LAYER_KEYS = ("plugins", "presets", "preset")
 _PRESET_KEYS = ("plugins", "extends", "description")
+_NEW_PRESET = {"extends": "standard", "description": "Your own preset"}
+
+Named = dict[str, list[Layer]]
+"""Presets or profiles, each with the layers that define and patch it."""
 
 
 def find_home() -> Home:
     if folder := os.environ.get("DSH_ACP_HOME"):
-        path = Path(folder).expanduser().resolve()
+        path = Path(os.path.expanduser(folder)).resolve()
         return Home(path, path)
     folders = import_module("platformdirs").PlatformDirs("dsh-acp")  # slow to import
     return Home(folders.user_config_path, folders.user_data_path)
@@ -24,7 +29,7 @@ def find_home() -> Home:
 
 def shorthands() -> dict[str, str]:
     """Top-level keys, such as `model`, and the row whose setting each of them is."""
-    return dict(_built_in("profiles")["base"].values["shorthands"])
+    return dict(_built_in("profiles")["base"][0].values["shorthands"])
 
 
 class LayeredConfig(Config):
@@ -36,24 +41,23 @@ class LayeredConfig(Config):
         self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
     ) -> Tree:
         users = [*self._user_layers(workspace), *above]
-        presets = _built_in("presets") | {
-            name: Layer(layer.origin, {"description": "Your own preset", **table})
-            for layer in users
-            for name, table in layer.tables("presets").items()
-        }
+        presets = _built_in("presets")
+        for layer in users:
+            for name, table in layer.tables("presets").items():
+                earlier = presets.get(name, [Layer(layer.origin, _NEW_PRESET)])
+                presets = presets | {name: [*earlier, Layer(layer.origin, table)]}
         where = ""
         if not preset:
-            naming = [layer for layer in (*self._profile, *users) if "preset" in layer.values][-1]
-            preset, where = str(naming.values["preset"]), f"{naming.origin}: "
+            preset, where = _latest("preset", [*self._profile, *users])
         lineage = _lineage("preset", preset, presets, where)
         users = [self._spell_out(layer, _LAYER_KEYS) for layer in users]
         lineage = [self._spell_out(layer, _PRESET_KEYS) for layer in lineage]
         rows = merge([*self._profile, *lineage, *users])
-        _check(rows, [*presets.values(), *_built_in("profiles").values()])
-        offered = {name: layer.values.get("description") for name, layer in presets.items()}
+        _check(rows, chain(*presets.values(), *_built_in("profiles").values()))
+        offered = {name: _latest("description", layers)[0] for name, layers in presets.items()}
         return Tree(
             preset,
-            {name: str(description) for name, description in offered.items() if description},
+            {name: description for name, description in offered.items() if description},
             {id: row for id, row in rows.items() if row.use},
         )
 
@@ -84,25 +88,31 @@ class LayeredConfig(Config):
 
 
 @cache
-def _built_in(folder: str) -> dict[str, Layer]:
+def _built_in(folder: str) -> Named:
     files = sorted((Path(__file__).parent / folder).glob("*.toml"))
-    return {file.stem: Layer.read(file) for file in files}
+    return {file.stem: [Layer.read(file)] for file in files}
 
 
-def _lineage(kind: str, name: str, known: dict[str, Layer], where: str = "") -> list[Layer]:
+def _lineage(kind: str, name: str, known: Named, where: str = "") -> list[Layer]:
     """A preset or profile, after those that it extends."""
     names: list[str] = []
-    while name:
+    while name or not names:
         if name in names:
             raise ConfigError(f"{where}{kind} `{name}` extends itself.")
         if name not in known:
             raise ConfigError(f"{where}there is no {kind} `{name}`.{did_you_mean(name, known)}")
         names.append(name)
-        name, where = str(known[name].values.get("extends", "")), f"{known[name].origin}: "
-    return [known[name] for name in reversed(names)]
+        name, where = _latest("extends", known[name])
+    return [layer for name in reversed(names) for layer in known[name]]
 
 
-def _check(rows: dict[str, Row], others: list[Layer]) -> None:
+def _latest(key: str, layers: Sequence[Layer]) -> tuple[str, str]:
+    """A key's value in the last layer that has it, and that layer's name to begin an error with."""
+    found = ((str(x.values[key]), f"{x.origin}: ") for x in reversed(layers) if key in x.values)
+    return next(found, ("", ""))
+
+
+def _check(rows: dict[str, Row], others: Iterable[Layer]) -> None:
     """Refuse a patch for a row that no preset or profile has, since it would do nothing."""
     known = {id for layer in others for id, row in layer.tables("plugins").items() if "use" in row}
     for id, row in rows.items():

@@ -117,7 +117,9 @@ async def open_session(
     def attach(ctx: Context) -> None:
         ctx.provide(User, _Program(approve))
 
-    own_tools = {"plugins": {"sdk-tools": {"use": Plugin(add_tools, needs=(Tools,))}}}
+    own_tools = {
+        "plugins": {"sdk-tools": {"use": Plugin(add_tools, needs=(Tools,)), "required": True}}
+    }
     layers = [Layer("the program", own_tools), Layer("the program", config or {})]
     async with boot(profile, flags=layers, home=Home(home, home) if home else None) as process:
         opening = Opening(Path(cwd).absolute(), resume)

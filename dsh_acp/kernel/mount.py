@@ -29,8 +29,8 @@ class Mount:
         self.ctx: Context | None = None
         self.started_with: list[Context | None] = []
         try:
-            plugin = Plugin.load(row)
-            self.plugin, self.settings = plugin, plugin.settings(row)
+            self.plugin = Plugin.load(row)
+            self.settings = self.plugin.settings(row)
         except ConfigError as error:
             self.error = str(error)
 
@@ -47,6 +47,13 @@ class Mount:
             return self.row.describe(f"its needs form a cycle: {' → '.join(self.cycle)}.")
         names = ", ".join(key.__name__ for key in self.unmet_needs())
         return self.row.describe(f"waiting for {names}, which no running plugin provides.")
+
+    @property
+    def is_held_up(self) -> bool:
+        """Whether it only waits for other rows, which have a problem of their own."""
+        idle = [m for m in self.scope.mounts.values() if not m.ctx and self.depends_on(m)]
+        coming = {key for mount in idle for key in mount.plugin.provides}
+        return self.state == "waiting" and coming.issuperset(self.unmet_needs())
 
     def is_like(self, other: Mount) -> bool:
         return (self.plugin, self.settings) == (other.plugin, other.settings)
@@ -69,7 +76,7 @@ class Mount:
         self.started_with = self.providers()
         try:
             self.plugin.apply(*((ctx, self.settings) if self.plugin.Settings else (ctx,)))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             failure = Failure.of(error)
             self.error = self.row.describe(f"failed to start: {failure}")
             log.error(self.error, exc_info=failure.__cause__)

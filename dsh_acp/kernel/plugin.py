@@ -10,6 +10,7 @@ A plugin is a module, or any object, with these attributes. Only `apply` is requ
 """
 
 import importlib
+import inspect
 import re
 import sys
 from collections.abc import Callable
@@ -47,10 +48,9 @@ class Plugin(Struct, frozen=True):
             raise ConfigError(row.describe(problem)) from error
         if not hasattr(source, "apply"):
             raise ConfigError(row.describe(f"`{row.use}` has no function `apply(ctx)`."))
-        declared = {name: getattr(source, name, None) for name in cls.__struct_fields__}
-        for name in ("needs", "wants", "provides"):
-            if not isinstance(declared[name] or (), tuple | list):
-                raise ConfigError(row.describe(f"`{name}` must be a tuple, such as `(Tools,)`."))
+        declared: dict[str, Any] = {n: getattr(source, n, None) for n in cls.__struct_fields__}
+        if mistake := _mistake_in(declared):
+            raise ConfigError(row.describe(mistake))
         return cls(**{name: value for name, value in declared.items() if value})
 
     def settings(self, row: Row) -> Table:
@@ -59,19 +59,43 @@ class Plugin(Struct, frozen=True):
             return msgspec.convert(row.settings, kind)
         except msgspec.ValidationError as error:
             problem = str(error)
+        except Exception as error:
+            problem = f"its `Settings` class is broken: {Failure.of(error)}"
         place = re.search(r"at `\$\.([\w.]+)", problem)
         key = place[1] if place else ""
         if unknown := re.search(r"unknown field `(.*?)`", problem):
             key = key or unknown[1]
             where = f" in `{place[1]}`" if place else ""
-            known = [*_field_names(kind), "use", "enabled"]
+            known = [*(name for name, _ in _fields(kind)), "use", "enabled"]
             problem = f"unknown setting `{unknown[1]}`{where}.{did_you_mean(unknown[1], known)}"
+        elif wrong := re.fullmatch(r"Invalid enum value (.*) - at `.*\.(\w+)`", problem):
+            choices = ", ".join(_choices(kind, wrong[2]))
+            problem = f"`{wrong[2]}` cannot be {wrong[1]}. Choose from: {choices}."
         raise ConfigError(row.describe(problem, key))
 
 
-def _field_names(kind: type[Table]) -> list[str]:
-    _, tables = msgspec.json.schema_components([kind])
-    return [name for table in tables.values() for name in table.get("properties", ())]
+def _mistake_in(declared: dict[str, Any]) -> str | None:
+    if inspect.iscoroutinefunction(declared["apply"]):
+        return "`apply` cannot be async. Start async work with `ctx.spawn`."
+    for name in ("needs", "wants", "provides"):
+        keys = declared[name] or ()
+        if not isinstance(keys, tuple | list) or not all(map(callable, keys)):
+            return f"`{name}` must be a tuple of services, such as `(Tools,)`."
+    if declared["Settings"] and not hasattr(declared["Settings"], "__struct_fields__"):
+        return "`Settings` must be a subclass of `dsh_acp.kernel.Table`."
+    return None
+
+
+def _fields(kind: type[Table]) -> list[tuple[str, Any]]:
+    """The name and schema of each setting, at any depth."""
+    _, tables = msgspec.json.schema_components([kind], schema_hook=lambda _: {"type": "string"})
+    return [field for table in tables.values() for field in table.get("properties", {}).items()]
+
+
+def _choices(kind: type[Table], setting: str) -> list[str]:
+    schemas = (schema for name, schema in _fields(kind) if name == setting)
+    forms = (form for schema in schemas for form in schema.get("anyOf", [schema]))
+    return [str(choice) for form in forms for choice in form.get("enum", ())]
 
 
 def _find(row: Row) -> object:

@@ -63,10 +63,10 @@ class Scope:
         return outer + sorted(self.hooks[kind], key=lambda hook: hook[0].rank)
 
     def problems(self) -> list[str]:
-        """What is wrong in this scope and those around it, causes before consequences."""
+        """What is wrong in this scope and those around it: the causes, not the consequences."""
         mounts = sorted(self.mounts.values(), key=lambda mount: mount.state == "waiting")
         outer = self.parent.problems() if self.parent else []
-        return outer + [mount.problem for mount in mounts if mount.problem]
+        return outer + [mount.problem for mount in mounts if mount.problem and not mount.is_held_up]
 
     def describe(self) -> str:
         """Every row in this scope and those around it, a line each."""
@@ -103,6 +103,11 @@ class Scope:
                 await self._become(self.mounts | {id: before[id] for id in errors})
                 for id, error in errors.items():
                     before[id].error = error
+
+    async def loaded(self) -> None:
+        """Wait for a `load` that is under way."""
+        async with self._changing:
+            pass
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):

@@ -7,6 +7,8 @@ step/end → another step, or TurnStopping → turn/end
 
 from typing import Protocol
 
+from msgspec import Struct
+
 from dsh_acp.kernel import Point
 from dsh_acp.seams.events import Prompted, StopReason
 from dsh_acp.seams.llm import Reply
@@ -41,6 +43,10 @@ class TurnStopping(Point[None]):
     """Nothing is left to answer. Appending a `Reminder` that wakes keeps the turn going."""
 
     steps: int
+
+
+class InputClosed(Struct):
+    """Emitted when a turn is stopped or ends. Prompts that still wait are left for the next one."""
 
 
 class Steps(Protocol):

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 Json = dict[str, Any]
 
-_encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+_encoder = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), check_circular=False, allow_nan=False
+)
 
 
 class Data(Struct, frozen=True, omit_defaults=True):
@@ -17,4 +19,9 @@ class Data(Struct, frozen=True, omit_defaults=True):
 
 def encode(value: object) -> bytes:
     """One line of JSON. A lone surrogate, which Neovim and providers refuse, becomes "?"."""
-    return _encoder.encode(msgspec.to_builtins(value)).encode(errors="replace")
+    plain = msgspec.to_builtins(value)
+    try:
+        text = _encoder.encode(plain)
+    except ValueError:  # JSON has no infinity, which is how `1e999` is read
+        text = _encoder.encode(json.loads(json.dumps(plain), parse_constant=lambda _: None))
+    return text.encode(errors="replace")

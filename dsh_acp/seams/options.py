@@ -54,6 +54,8 @@ class Options:
         elif value not in (known := [choice.value for choice in option.choices()]):
             hint = did_you_mean(value, known)
             raise Failure(f"`{value}` is not a {id}. Choose from: {', '.join(known)}.{hint}")
+        if self._chosen.get(id) == value:
+            return  # or whatever ends with a change of mode would end
         self._session.append(OptionSet(id, value))
         if option.changed:
             await option.changed()

@@ -53,5 +53,5 @@ class Sessions(Protocol):
     def tree(self, scope: Scope, preset: str | None = None) -> Tree:
         """What the config now adds up to for a session, with its own preset or another."""
 
-    async def reload(self, scope: Scope) -> None:
-        """Bring a session's plugins in line with its tree. Those mounted in memory stay."""
+    async def reload(self, scope: Scope, *, keep_mounted: bool = True) -> None:
+        """Bring a session's plugins in line with its tree. Those mounted in memory can stay."""

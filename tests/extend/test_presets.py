@@ -162,3 +162,36 @@ def test_creator_writes_uses_stops_and_saves_a_plugin(world):
     assert loud == "HI" and gone.startswith("There is no tool")
     editor.choose(session, "preset", "noisy")
     assert world.turn(editor, session, shout) == ["HI"]
+    assert "noisy" in str(editor.updates("config_option_update")[0])
+
+
+def test_a_mount_needs_a_mode_that_allows_it_and_ends_with_the_preset(world):
+    editor, session = world.open("--preset", "creator")
+    mount = call("plugin_mount", name="loud", source=SHOUT)
+    for mode in ("read-only", "plan"):
+        editor.choose(session, "mode", mode)
+        assert world.turn(editor, session, mount)[0].startswith(f"Refused: in {mode} mode")
+    assert not editor.questions() and not (world.workspace / "loaded").exists()
+
+    editor.choose(session, "mode", "ask")
+    odd = call("plugin_mount", name="loud", source=SHOUT.replace("text: str", "text: complex"))
+    broken, _, loud = world.turn(editor, session, odd, mount, call("shout", text="hi"))
+    assert "'complex'> is not supported" in broken and loud == "HI"
+
+    # The prompt does not wait for the answer to the choice.
+    editor.start("session/set_config_option", sessionId=session, configId="preset", value="minimal")
+    world.turn(editor, session)
+    assert world.model.requests[-1].tool_names == ["bash", "str_replace_editor"]
+
+
+def test_a_reload_fills_the_pickers_and_a_broken_required_row_stops_the_model(world):
+    editor, session = world.open()
+    world.configure('[presets.strict.plugins.guard]\nuse = "missing.py"\nrequired = true')
+    editor.prompt(session, "/reload")
+    assert "strict" in str(editor.updates("config_option_update"))
+    editor.choose(session, "preset", "strict")
+    with pytest.raises(AgentError, match="Plugin `guard`"):
+        editor.prompt(session, "Go")
+    assert not world.model.requests
+    editor.choose(session, "preset", "standard")
+    world.turn(editor, session)

@@ -34,6 +34,7 @@ def test_a_later_layer_patches_a_row_and_files_may_come_from_windows(world):
         ('[plugins.todo]\nenabled = "no"', "Expected `bool`"),
         ('preset = "standart"', "Did you mean `standard`?"),
         ("model = ", "line 1"),
+        ('mode = "Auto"', "Choose from: ask, auto, full-access, plan, read-only."),
         ('[providers.x]\nbase_uri = ""', "unknown setting `base_uri`"),
     ],
 )
@@ -58,3 +59,59 @@ def test_a_broken_plugin_is_named_once_and_the_agent_works_without_it(world):
     unknown = f"Plugin `greeter` ({config}): unknown setting `greting`. Did you mean `greeting`?"
     assert editor.text().count(unknown) == 1
     assert f"Plugin `typo` ({config}): cannot load `typo.py`: SyntaxError" in editor.text()
+
+
+def test_a_refusal_names_the_cause_and_not_what_follows_from_it(world):
+    world.configure('[providers.x]\napi = "openai"')
+    with pytest.raises(AgentError) as refusal:
+        world.open()
+    assert str(refusal.value).endswith("Choose from: chat, messages, responses.")
+
+
+def test_presets_are_patched_like_any_table_and_thinking_has_a_key(world):
+    world.configure("[presets.standard]\nplugins.todo.enabled = false")
+    world.configure("[presets.mine]\nplugins.shell.enabled = false")
+    world.write(".dsh/config.toml", 'thinking = "high"')
+    patch = world.write("patch.toml", "[presets.mine]\nplugins.search.enabled = false")
+    world.turn(*world.open("--preset", "mine", "--patch", patch))
+    [request] = world.model.requests
+    assert {"read", "todo_write", "bash", "grep"} & set(request.tool_names) == {"read"}
+    assert request.body["reasoning_effort"] == "high"
+
+
+MISTAKES = {
+    "async def apply(ctx): pass": "`apply` cannot be async",
+    "wants = ('tools',)\ndef apply(ctx): pass": "`wants` must be a tuple of services",
+    "class Settings: pass\ndef apply(ctx, _): pass": "must be a subclass",
+    "class Settings(Table):\n a: 'Nope' = 1\ndef apply(ctx, _): pass": "class is broken",
+    "def apply(ctx): raise SystemExit(2)": "failed to start: SystemExit",
+    "def apply(ctx): ctx[Tools].add(ctx)(lambda: 1)": "cannot be a tool",
+    "def apply(ctx): ctx[Tools].add(print)": "with the context",
+    "def apply(ctx): ctx[Tools].add(ctx, kind='write')(apply)": "`kind` is one of",
+    "def odd(a: Table.__class__): ...\ndef apply(c): c[Tools].add(c)(odd)": "`odd` is left out",
+    "def apply(ctx): ctx[Prompt].fact(ctx, 'f', lambda: 1 / 0)": "`f` is left out",
+}
+
+
+def test_no_mistake_of_a_plugins_author_is_silent_or_stops_the_agent(world):
+    head = GREETER.partition("needs")[0] + "from dsh_acp.seams.prompt import Prompt\n"
+    for number, source in enumerate(MISTAKES):
+        world.plugin(f"p{number}", f"{head}needs = (Tools, Prompt)\n{source}")
+    editor, session = world.open()
+    world.turn(editor, session)
+    world.turn(editor, session)
+    assert [words for words in MISTAKES.values() if editor.text().count(words) != 1] == []
+
+
+def test_tools_from_one_factory_keep_their_own_names(world):
+    source = """
+def apply(ctx, _):
+    for name in ("tea", "coffee"):
+        def tool(drink: str = name):
+            return drink
+        tool.__name__ = name
+        ctx[Tools].add(ctx)(tool)
+"""
+    world.plugin("drinks", GREETER + source)
+    assert world.turn(*world.open(), call("tea"), call("coffee")) == ["tea", "coffee"]
+    assert world.model.requests[0].tool_names[-2:] == ["tea", "coffee"]

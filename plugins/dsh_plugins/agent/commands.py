@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from anyio.lowlevel import checkpoint
 
 from dsh_acp.kernel import Context, Failure, Next, Registry
-from dsh_acp.seams.agent import Submit
+from dsh_acp.seams.agent import InputClosed, Submit
 from dsh_acp.seams.commands import (
     Commands,
     CommandsChanged,
@@ -48,6 +48,13 @@ class CommandTable(Commands):
 def apply(ctx: Context) -> None:
     commands = CommandTable()
     ctx.provide(Commands, commands)
+    transcript = ctx[Session].transcript
+    # A command that Stop or a kill overtook must not run at some later prompt: it may be /undo.
+    overtaken = [] if transcript.in_turn else list(transcript.prompts)
+
+    @ctx.on(InputClosed)
+    def note_overtaken(_: InputClosed) -> None:
+        overtaken[:] = transcript.prompts
 
     @ctx.wrap(Submit)
     async def run_command(point: Submit, next: Next[None]) -> None:
@@ -59,6 +66,8 @@ def apply(ctx: Context) -> None:
         if not command:
             return await next()
         try:
+            if any(prompt is point.prompt for prompt in overtaken):
+                raise Failure(f"Your earlier `/{command.name}` was stopped, and is not run now.")
             outcome = await command.run(typed[2])
         except Failure as failure:
             outcome = str(failure)

@@ -1,10 +1,14 @@
 """Puts the system prompt, the tool list and the standing facts into the log."""
 
-from dsh_acp.kernel import Context, Registry, Table
+from collections.abc import Iterator
+
+from dsh_acp.kernel import Context, Failure, Registry, Table
 from dsh_acp.seams.events import PrefixReset, PrefixSet, Reminder
-from dsh_acp.seams.messages import Prefix
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.messages import Prefix, ToolSpec
 from dsh_acp.seams.prompt import Assemble, Fact, Prompt
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup_files import Complaints
 from dsh_acp.seams.tools import Tools
 
 needs = (Session, Tools)
@@ -20,6 +24,7 @@ class LoggedPrompt(Prompt):
         self._ctx, self._settings = ctx, settings
         self._sections: Registry[str] = Registry()
         self._facts: Registry[Fact] = Registry()
+        self._complaints = Complaints(ctx[Session])
 
     def section(self, ctx: Context, name: str, text: str) -> None:
         self._sections.add(ctx, name, text.strip())
@@ -41,12 +46,25 @@ class LoggedPrompt(Prompt):
                 text = await current()
             except ConnectionError:  # a target is out of reach, which its tools will report
                 continue
+            except Exception as error:
+                self._leave_out(f"The fact `{name}`", error)
+                continue
             if text and not session.transcript.has_told(reminder := Reminder(name, text)):
                 session.append(reminder)
 
     async def _prefix(self) -> Prefix:
-        tools = tuple(tool.spec() for tool in self._ctx[Tools].offered.values())
-        return Prefix("\n\n".join(self._sections.values()), tools)
+        return Prefix("\n\n".join(self._sections.values()), tuple(self._specs()))
+
+    def _specs(self) -> Iterator[ToolSpec]:
+        for name, tool in self._ctx[Tools].offered.items():
+            try:
+                yield tool.spec()
+            except Exception as error:
+                self._leave_out(f"The tool `{name}`", error)
+
+    def _leave_out(self, what: str, error: Exception) -> None:
+        """One plugin's mistake must not fail every request."""
+        self._complaints.tell(f"{what} is left out: {code(str(Failure.of(error)))}")
 
 
 def apply(ctx: Context, settings: Settings) -> None:

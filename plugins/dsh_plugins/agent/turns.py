@@ -5,7 +5,7 @@ import logging
 import anyio
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.seams.agent import Agent, Loop, Turn
+from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn
 from dsh_acp.seams.events import StopReason, TurnEnded, TurnStarted
 from dsh_acp.seams.session import Session
 
@@ -48,13 +48,14 @@ class Turns(Agent):
 
     def cancel(self) -> None:
         if self._latest:
-            self._latest.takes_input = False
+            self._close_input(self._latest)
             self._latest.lifetime.cancel()
 
     async def _run(self, turn: RunningTurn, previous: RunningTurn | None) -> None:
         try:
             if previous and not previous.ended.is_set():
                 await previous.ended.wait()
+            await self._ctx.scope.loaded()  # a prompt may come right behind a change of preset
             # A turn is still open here only if its end could not be written, on a full disk.
             self._session.end_turn(TurnEnded("interrupted"))
             self._session.append(TurnStarted())
@@ -64,9 +65,14 @@ class Turns(Agent):
             turn.outcome = failure = Failure.of(error)
             log.error("the turn failed: %s", failure, exc_info=failure.__cause__)
         finally:
-            turn.takes_input = False
+            self._close_input(turn)
             with anyio.CancelScope(shield=True):
                 await self._close(turn)
+
+    def _close_input(self, turn: RunningTurn) -> None:
+        if turn.takes_input:
+            turn.takes_input = False
+            self._ctx.emit(InputClosed())
 
     async def _close(self, turn: RunningTurn) -> None:
         try:

@@ -16,17 +16,20 @@ def apply(ctx: Context) -> None:
     known: dict[str, str] = {}
 
     def choices() -> list[Choice]:
+        nonlocal known
         with suppress(Failure):  # while the config is broken, the last good list stands
-            known.update(sessions.tree(ctx.scope).presets)
+            known = sessions.tree(ctx.scope).presets
         presets = {options.get("preset"): ""} | known
         return [Choice(name, name, description) for name, description in sorted(presets.items())]
 
     def check(preset: str) -> None:
         if ctx[Agent].busy:
             raise Failure("Stop the turn before changing the preset.")
+        if not preset:
+            raise Failure("Name a preset.")
         sessions.tree(ctx.scope, preset)
 
     def changed() -> Awaitable[None]:
-        return sessions.reload(ctx.scope)
+        return sessions.reload(ctx.scope, keep_mounted=False)
 
     options.add(ctx, Option("preset", "Preset", "", choices, check=check, changed=changed))

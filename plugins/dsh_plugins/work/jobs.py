@@ -7,7 +7,7 @@ import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.seams.agent import TurnStopping
+from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Event, Notice, OptionSet, Prompted, Reminder, TurnEnded
 from dsh_acp.seams.jobs import Jobs, Work
@@ -30,6 +30,12 @@ class JobStarted(Event, frozen=True):
     title: str
 
 
+class JobEnded(Event, frozen=True):
+    type = "job/end"
+    lasting = True
+    id: int
+
+
 class Job:
     def __init__(self, id: int, title: str, file: Path, within_turn: bool) -> None:
         self.id, self.title, self.file, self.within_turn = id, title, file, within_turn
@@ -46,10 +52,14 @@ class JobTable(Jobs):
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._session = ctx, ctx[Session]
         self.jobs: dict[int, Job] = {}
+        ended = {end.id for end in self._session.all(JobEnded)}
+        self._lost = [job for job in self._session.all(JobStarted) if job.id not in ended]
         self._news = anyio.Event()
         ctx.on(Prompted)(lambda _: self._news.set())
+        ctx.on(Reminder)(lambda _: self._news.set())
         ctx.on(OptionSet)(self._end_with_mode)
         ctx.on(TurnEnded)(self._end_with_turn)
+        ctx.wrap(PreStep)(self._report_lost)
         ctx.wrap(TurnStopping)(self._hold_turn)
 
     def start(self, title: str, work: Work, *, within_turn: bool = False) -> str:
@@ -91,20 +101,34 @@ class JobTable(Jobs):
             job.status = status
             job.ended.set()
             self._news.set()
-        if not job.lifetime.cancel_called and not job.is_awaited:
-            self._session.append(Reminder("jobs", str(job), wakes=True))
-            if not job.within_turn:
+        self._session.append(JobEnded(job.id))
+        if not job.is_awaited:
+            by_itself = not job.lifetime.cancel_called
+            self._session.append(Reminder("jobs", str(job), wakes=by_itself))
+            if by_itself and not job.within_turn:
                 self._session.append(Notice(str(job)))
+
+    async def _report_lost(self, _: PreStep, step: Next[object]) -> object:
+        """The model was promised word of each job's end, also of one that a restart cut short."""
+        while self._lost:
+            job = self._lost.pop(0)
+            text = (
+                f"Job {job.id}, {code(job.title)}: Ended when the session or its tools restarted."
+            )
+            self._session.append(Reminder("jobs", text))
+            self._session.append(JobEnded(job.id))
+        return await step()
 
     def _running(self) -> list[Job]:
         return [job for job in self.jobs.values() if not job.ended.is_set()]
 
     async def _hold_turn(self, _: TurnStopping, next: Next[None]) -> None:
-        if any(job.within_turn for job in self._running()):
+        transcript = self._session.transcript
+        if not any(job.within_turn for job in self._running()):
+            await next()
+        elif not transcript.prompts and not transcript.awaits_reply:
             self._news = anyio.Event()
             await self._news.wait()
-        else:
-            await next()
 
     def _end_with_mode(self, option: OptionSet) -> None:
         # A job keeps the sandbox that it started in, which would outlast a stricter mode.
@@ -149,6 +173,7 @@ def apply(ctx: Context) -> None:
     @tools.add(ctx, title="Stop a job")
     async def job_kill(job_id: int) -> str:
         """Stop a background job."""
+        table.find(job_id).is_awaited = True
         return await table.kill(job_id)
 
     if commands := ctx.get(Commands):

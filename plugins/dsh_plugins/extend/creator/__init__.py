@@ -76,14 +76,16 @@ def apply(ctx: Context) -> None:
             except (Exception, SystemExit) as error:
                 raise ToolError(f"The plugin did not load: {Failure.of(error)}") from None
             sources.setdefault(name, source)
-            others, before = rows_without(name), set(tools.offered)
+            others, before = rows_without(name), dict(tools.offered)
             await scope.load([*others, Row(name, module, origins={"use": "mounted by the agent"})])
             if problem := scope.mounts[name].problem:
                 raise ToolError(problem)
             sources[name] = source
-            return (
-                f"Running. New tools: {', '.join(sorted(set(tools.offered) - before)) or 'none'}."
-            )
+            new = sorted(tools.offered.keys() - before.keys())
+            for tool in tools.offered.values():
+                if tool not in before.values():
+                    tool.spec()  # a parameter with no schema fails here, where it can be mended
+            return f"Running. New tools: {', '.join(new) or 'none'}."
 
         effect = "this code to run inside the agent, outside the sandbox"
         shown = block(source, "python")
@@ -104,4 +106,4 @@ def apply(ctx: Context) -> None:
     async def plugin_save(name: Name, preset: Name, extends: Name = "standard") -> Intent:
         """Save a plugin that you mounted, in a preset that the user can pick from now on."""
         presets = ctx[Sessions].tree(scope).presets
-        return save(ctx[Home], name, source_of(name), preset, extends, presets)
+        return save(ctx, name, source_of(name), preset, extends, presets)

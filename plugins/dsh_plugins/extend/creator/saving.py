@@ -3,14 +3,17 @@
 import tomllib
 from collections.abc import Collection
 
+from dsh_acp.kernel import Context
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.markdown import block
+from dsh_acp.seams.options import OptionsChanged
 from dsh_acp.seams.tools import Intent, ToolError
 
 
 def save(
-    home: Home, name: str, source: str, preset: str, extends: str, presets: Collection[str]
+    ctx: Context, name: str, source: str, preset: str, extends: str, presets: Collection[str]
 ) -> Intent:
+    home = ctx[Home]
     config, file = home.config / "config.toml", home.config / "plugins" / f"{name}.py"
     before = config.read_text("utf-8-sig") if config.exists() else ""
     own = tomllib.loads(before).get("presets", {})
@@ -33,6 +36,7 @@ def save(
         file.write_text(source, "utf-8")
         with config.open("a", encoding="utf-8") as end:
             end.write(addition)
+        ctx.emit(OptionsChanged())
         return f"Saved as {file}, in the preset `{preset}`."
 
     return Intent(

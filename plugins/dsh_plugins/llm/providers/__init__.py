@@ -87,7 +87,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         ctx,
         Option("model", "Model", model, models, "model", catalogue.endpoint, ask_chosen_servers),
     )
-    options.add(ctx, Option("thinking", "Thinking", "default", depths, "thought_level"))
+    options.add(ctx, Option("thinking", "Thinking", settings.thinking, depths, "thought_level"))
 
     @ctx.wrap(Opened)
     async def require_a_model(opened: Opened, next: Next[None]) -> None:

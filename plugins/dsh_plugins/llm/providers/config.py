@@ -63,4 +63,5 @@ class Provider(Traits, frozen=True):
 
 class Settings(Table, frozen=True):
     model: str = ""
+    thinking: str = "default"
     providers: dict[str, Provider] = field(default_factory=dict)

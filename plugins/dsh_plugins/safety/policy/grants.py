@@ -13,6 +13,7 @@ from dsh_acp.seams.events import Event
 from dsh_acp.seams.ledger import Ledger
 from dsh_acp.seams.processes import Reach
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.subagents import ChildOpened
 
 _REACHES = {"sandbox": "", "network": " with the network"}
 
@@ -56,6 +57,7 @@ class SessionGrants(Event, frozen=True):
 class Grants:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        ctx.on(ChildOpened)(self._share)
 
     def held(self) -> list[Permit]:
         logged = self._ctx[Session].last(SessionGrants)
@@ -77,5 +79,20 @@ class Grants:
             passing = tuple(permit for permit in permits if not permit.outlasts_the_session)
             self._ctx[Session].append(SessionGrants(passing))
 
+    def _share(self, opened: ChildOpened) -> None:
+        """To the user a subagent is part of the session, so the two logs hold the same grants."""
+        parent, child = self._ctx[Session], opened.ctx[Session]
+        if held := parent.last(SessionGrants):
+            child.append(held)
+        follower = Context(self._ctx.scope, self._ctx.name, self._ctx.rank)
+        opened.ctx.effect(follower.close)
+        follower.on(SessionGrants)(lambda _: _copy(parent, child))
+        opened.ctx.on(SessionGrants)(lambda _: _copy(child, parent))
+
     def _ledger(self) -> Ledger:
         return Ledger(self._ctx[Home].data / "grants", self._ctx[Session].local_cwd)
+
+
+def _copy(source: Session, target: Session) -> None:
+    if (held := source.last(SessionGrants)) and held != target.last(SessionGrants):
+        target.append(held)

@@ -4,17 +4,19 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 import anyio
 from anyio.lowlevel import checkpoint
 
-from dsh_acp.kernel import ConfigError, Context, Failure, Plugin, Scope
+from dsh_acp.kernel import ConfigError, Context, Failure, Next, Plugin, Scope
+from dsh_acp.seams.agent import PreStep
 from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import OptionSet, Record, TurnEnded
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.options import Options, OptionsChanged
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened, Opening, Sessions
@@ -30,19 +32,22 @@ class Host(Sessions):
         self._ctx = ctx
 
     async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
-        if not opening.cwd.is_absolute() or not opening.cwd.is_dir():
+        if not opening.cwd.is_absolute() or not os.path.isdir(opening.cwd):
             raise Failure(f"The workspace must be the absolute path of a folder: {opening.cwd}")
         scope = self._ctx.scope.child()
         ctx = scope.owner
         try:
-            session, tree = self._restore(ctx, opening) if opening.id else self._begin(ctx, opening)
+            session, tree = (
+                self._restore(ctx, opening) if opening.id is not None else self._begin(ctx, opening)
+            )
             ctx.provide(Opening, opening)
             ctx.provide(Session, session)
             ctx.provide(Options, Options(ctx, session))
             attach(ctx)
+            ctx.wrap(PreStep)(partial(_with_required_rows, scope))
             await scope.load(tree.rows_in("session"))
             scope.check_required()
-            await ctx.run(Opened(new=not opening.id), checkpoint)
+            await ctx.run(Opened(new=opening.id is None), checkpoint)
         except BaseException:
             await scope.close()
             raise
@@ -63,11 +68,11 @@ class Host(Sessions):
     def tree(self, scope: Scope, preset: str | None = None) -> Tree:
         return self._tree(scope[Opening], preset or scope[Options].get("preset"))
 
-    async def reload(self, scope: Scope) -> None:
+    async def reload(self, scope: Scope, *, keep_mounted: bool = True) -> None:
         rows = self.tree(scope).rows_in("session")
         ids, done = {row.id for row in rows}, anyio.Event()
         others = (mount.row for id, mount in scope.mounts.items() if id not in ids)
-        rows += [row for row in others if not isinstance(row.use, str)]
+        rows += [row for row in others if keep_mounted and not isinstance(row.use, str)]
 
         async def load() -> None:
             try:
@@ -78,6 +83,7 @@ class Host(Sessions):
         # Not in the caller's task, which may belong to a plugin that has to stop.
         self._ctx.spawn(load)
         await done.wait()
+        scope.owner.emit(OptionsChanged())
 
     def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
         header = _new_header(str(opening.cwd.resolve()), opening.parent)
@@ -103,6 +109,12 @@ class Host(Sessions):
         workspace = self._ctx.get(WorkspaceConfig)
         layer = workspace.layer(opening.cwd) if workspace else None
         return self._ctx[Config].resolve(preset, layer, opening.layers)
+
+
+async def _with_required_rows(scope: Scope, _: PreStep, step: Next[object]) -> object:
+    """A reload or another preset may have broken one. Commands still run, so it can be mended."""
+    scope.check_required()
+    return await step()
 
 
 def _new_header(cwd: str, parent: str | None = None, forked_from: str | None = None) -> Header:

@@ -12,6 +12,7 @@ from dsh_acp.kernel import Context, Failure, Layer, Next, Scope
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.editor import Editor
+from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble
@@ -58,7 +59,7 @@ class Child(User):
     async def choose(
         self, card: events.ToolCalled, answers: Sequence[Answer], note: str = ""
     ) -> str | None:
-        asker = f"Asked by the subagent “{self._task.description}”."
+        asker = f"Asked by the subagent {code(self._task.description)}."
         return await self._parent[User].choose(
             self._mirror(card), answers, f"{asker} {note}".strip()
         )

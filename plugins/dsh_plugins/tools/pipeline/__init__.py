@@ -26,6 +26,9 @@ class ToolTable(Tools):
     def add(
         self, ctx: Context, *, kind: ToolKind = "other", title: str = "", effect: str = ""
     ) -> Callable[[F], F]:
+        if not isinstance(ctx, Context):
+            raise TypeError("call `add` with the context: `@ctx[Tools].add(ctx)`")
+
         def decorate(function: F) -> F:
             self.register(ctx, tool_from(function, kind, title, effect))
             return function

@@ -2,17 +2,22 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, get_type_hints
+from functools import cache, lru_cache
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 from msgspec import Struct
 
+from dsh_acp.kernel import Failure
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import ToolKind
 from dsh_acp.seams.messages import ToolSpec
 from dsh_acp.seams.tools import Call, Intent, Result, Tool, ToolError
+
+_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
+"""What every provider takes."""
 
 
 class _Shape(Struct, frozen=True):
@@ -23,24 +28,38 @@ class _Shape(Struct, frozen=True):
 
 
 class _Function:
-    """Each session makes its own closures. Those of the same code are equal, and share a schema."""
+    """Each session makes its own closures. Those that look the same share a schema."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._code = inspect.unwrap(function).__code__
+        inner = inspect.unwrap(function)
+        self._code = inner.__code__
+        defaults = inner.__defaults__, inner.__kwdefaults__
+        self._looks = function.__name__, function.__doc__, inner.__annotations__, defaults
 
     def __hash__(self) -> int:
         return id(self._code)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Function) and other._code is self._code
+        return (
+            isinstance(other, _Function)
+            and other._code is self._code
+            and other._looks == self._looks
+        )
 
 
 def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: str) -> Tool:
-    key = _Function(function)
+    if not _NAME.fullmatch(getattr(function, "__name__", "")):
+        raise Failure(
+            f"{function!r} cannot be a tool. Define a function whose name has at most 64 ASCII "
+            "letters, digits and underscores."
+        )
+    if kind not in get_args(ToolKind):
+        raise Failure(f"a tool's `kind` is one of: {', '.join(get_args(ToolKind))}.")
+    its_shape = cache(lambda: _shape(_Function(function)))
 
     async def prepare(call: Call) -> Intent:
-        shape = _shape(key)
+        shape = its_shape()
         # Models write null for "not given", and sometimes a number as a string.
         given = {name: value for name, value in call.arguments.items() if value is not None}
         try:
@@ -59,7 +78,7 @@ def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: 
 
         return Intent(title or call.name, run, effect=effect)
 
-    return Tool(function.__name__, kind, lambda: _shape(key).spec, prepare)
+    return Tool(function.__name__, kind, lambda: its_shape().spec, prepare)
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,62 @@
+"""Stop, a kill and the user's choices, in the middle of other work."""
+
+from harness import call, say, wait_for
+
+SLOW = say(*["word "] * 1000, pause=0.02)
+
+
+def test_a_command_that_waited_when_the_turn_was_stopped_or_killed_never_runs(world):
+    editor, session = world.open()
+    world.model.script(SLOW)
+    editor.start_prompt(session, "Go")
+    assert wait_for(editor.text)
+    editor.start_prompt(session, "/plan")
+    editor.start_prompt(session, "Use tabs")
+    editor.cancel(session)
+    assert editor.prompt(session, "/jobs") == "end_turn"
+    assert "`/plan` was stopped" in editor.text() and "There are no jobs" in editor.text()
+    assert "Use tabs" in world.model.requests[-1].text
+
+    world.model.script(SLOW)
+    editor.start_prompt(session, "Go")
+    assert wait_for(lambda: len(world.model.requests) == 3)
+    editor.start_prompt(session, "/plan")
+    assert wait_for(lambda: len(world.log(session, "user/prompt")) == 6)
+    editor.crash()
+    editor = world.launch()
+    editor.reopen(session, "session/resume")
+    world.turn(editor, session)
+    assert "`/plan` was stopped" in editor.text()
+    assert "plan" not in [option["value"] for option in world.log(session, "option/set")]
+
+
+def test_the_model_is_told_of_each_job_that_is_ended_for_it(world):
+    editor, session = world.open("--mode", "read-only")
+    job = call("bash", command="sleep 300", run_in_background=True)
+    world.turn(editor, session, job, job)
+    editor.choose(session, "mode", "read-only")  # no change, so it ends nothing
+    editor.prompt(session, "/jobs kill 1")
+    editor.crash()
+    editor = world.launch()
+    editor.reopen(session)
+    world.turn(editor, session)
+    world.turn(editor, session)
+    told = world.model.requests[-1].text
+    assert told.count("Job 1, `sleep 300`: Killed") == told.count("Job 2, `sleep 300`: Ended") == 1
+    assert "Job 1, `sleep 300`: Ended" not in told
+
+
+def test_a_grant_for_the_session_holds_in_its_subagents_until_it_is_revoked(world):
+    def child(name):
+        task = call("subagent", description="<!--", prompt="Write")
+        return task, call("write", file_path=name, content="x"), say("Written.")
+
+    editor, session = world.open()
+    editor.answer = lambda _: "allow_always"
+    world.turn(editor, session, *child("a"), call("write", file_path="b", content="x"), *child("c"))
+    [question] = editor.questions()
+    assert "Asked by the subagent `<!--`." in str(question)
+    editor.prompt(session, "/permissions revoke all")
+    world.turn(editor, session, *child("d"))
+    assert len(editor.questions()) == 2
+    assert sorted(path.name for path in world.workspace.iterdir()) == ["a", "b", "c", "d"]
