@@ -1,16 +1,17 @@
 """What clients send. Unknown fields are ignored, and a null is as good as a missing field."""
 
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.sessions import Opening
 
 P = TypeVar("P", bound="Params")
+Folder = Annotated[str, Meta(pattern=r"^[^\x00\ud800-\udfff]*$", max_length=4096)]
 
 
 class Params(Struct, rename="camel"):
@@ -45,8 +46,8 @@ class SystemPrompt(Params):
 
 
 class Open(Params):
-    cwd: str
-    additional_directories: tuple[str, ...] = ()
+    cwd: Folder
+    additional_directories: tuple[Folder, ...] = ()
     mcp_servers: tuple[Json, ...] = ()
     system_prompt: Json | None = None
 
@@ -65,7 +66,7 @@ class Reopen(Open, kw_only=True):
 
 
 class Listing(Params):
-    cwd: str | None = None
+    cwd: Folder | None = None
     cursor: str | None = None
 
 

@@ -64,7 +64,10 @@ def _part(block: Json, scope: Scope) -> Part:
             kind.startswith("image/")
         ):
             return _image(data, scope)
-        case {"type": "resource_link", "uri": str(uri)} | {"resource": {"uri": str(uri)}}:
+        case {"type": "resource_link", "uri": str(uri)} | {
+            "type": "resource",
+            "resource": {"uri": str(uri)},
+        }:
             return Text(f"@{_place(uri)}")
     raise RpcError(BAD_PARAMS, f"This `{block.get('type')}` block of the prompt is not supported.")
 

@@ -5,6 +5,8 @@ one that is asked for is imported.
 """
 
 import argparse
+import io
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -14,6 +16,7 @@ from pathlib import Path
 import anyio
 
 from dsh_acp import __version__
+from dsh_acp.cli.render import harmless
 from dsh_acp.config import find_home
 from dsh_acp.diagnostics import capture_diagnostics
 from dsh_acp.kernel import Failure, did_you_mean
@@ -37,7 +40,12 @@ def main() -> None:
         words.insert(0, words.pop())
     name = words.pop(0) if words and not words[0].startswith("-") else None
     if name and name not in SUBCOMMANDS:
-        sys.exit(f"dsh-acp: there is no command `{name}`.{did_you_mean(name, SUBCOMMANDS)}")
+        hint = did_you_mean(name, SUBCOMMANDS) or " See `dsh-acp --help`."
+        sys.exit(harmless(f"dsh-acp: there is no command `{name}`.{hint}"))
+    if name:
+        _require_a_folder()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = import_module(f".{name or 'serve'}", __name__)
     parser = _parser(name, command.__doc__)
     command.configure(parser)
@@ -46,11 +54,22 @@ def main() -> None:
     status: int | str
     try:
         status = anyio.run(_until_terminated, command.main, arguments)
+        sys.stdout.flush()
     except* KeyboardInterrupt:
         status = 128 + signal.SIGINT
-    except* Failure as failures:
-        status = f"dsh-acp: {Failure.of(failures)}"
+    except* BrokenPipeError:  # as under `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    except* (Failure, OSError) as failures:
+        status = harmless(f"dsh-acp: {Failure.of(failures)}")
     sys.exit(status)
+
+
+def _require_a_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        sys.exit("dsh-acp: the current folder has been removed. Change to another.")
 
 
 def _parser(name: str | None, description: str | None) -> argparse.ArgumentParser:

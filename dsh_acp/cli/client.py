@@ -24,7 +24,10 @@ async def connect(
 
     async def handle(method: str, params: Json) -> Json | None:
         if method == "session/update":
-            show(params["update"])
+            try:
+                show(params["update"])
+            except OSError as error:  # the peer would only log it, and the turn go on unseen
+                tasks.start_soon(_fail, error)
             return None
         if method == "session/request_permission":
             async with one_question:
@@ -38,6 +41,10 @@ async def connect(
         await peer.request("initialize", {"protocolVersion": 1, "clientInfo": info})
         yield peer
         tasks.cancel_scope.cancel()
+
+
+async def _fail(error: OSError) -> None:
+    raise error
 
 
 async def prompt(peer: Peer, session: str, text: str) -> str:

@@ -34,7 +34,8 @@ async def main(arguments: Namespace) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or Ctrl-C would not end a prompt
     async with boot("acp", arguments.patch) as process:
         if arguments.forget:
-            process[Credentials].forget(arguments.provider)
+            named = arguments.provider and _provider(process[Providers].known(), arguments.provider)
+            process[Credentials].forget(named.name if named else None)
             print("Forgotten. A key in the environment still applies.")
             return 0
         async with trial_session(process[Sessions]) as scope:

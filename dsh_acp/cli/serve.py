@@ -1,5 +1,6 @@
 """A coding agent for editors. With no command, it speaks ACP on standard input and output."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 
 from dsh_acp.acp.streams import Stdio
@@ -13,6 +14,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def main(arguments: Namespace) -> int:
+    if sys.stdin.isatty():
+        print("Waiting for an editor to speak ACP. See `dsh-acp --help`.", file=sys.stderr)
     stream = Stdio()  # before any plugin is imported, since one may print
     async with boot("acp", arguments.patch, flag_layers(arguments)) as scope:
         await scope[Server].serve(stream)

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from dsh_acp.boot import boot
+from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.trust import Trust
 
@@ -22,7 +23,7 @@ async def main(arguments: Namespace) -> int:
         trust = scope[Trust]
         if arguments.revoke:
             trust.revoke(cwd)
-            print(f"{cwd} is no longer trusted.")
+            print(harmless(f"{cwd} is no longer trusted."))
             return 0
         print("A trusted workspace can run its own code on this machine, outside the sandbox.")
         for file in trust.config_files(cwd):
@@ -30,10 +31,10 @@ async def main(arguments: Namespace) -> int:
         if not arguments.yes and not _agrees(cwd):
             raise Failure("Nothing was changed. To trust it without being asked, add --yes.")
         trust.grant(cwd)
-    print(f"{cwd} is trusted.")
+    print(harmless(f"{cwd} is trusted."))
     return 0
 
 
 def _agrees(cwd: Path) -> bool:
-    print(f"Trust {cwd}? [y/N] ", end="", flush=True)
+    print(harmless(f"Trust {cwd}? [y/N] "), end="", flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from harness import AgentError, call, say, wait_for
+from harness import AgentError, Reply, call, say, wait_for
+from harness.model import chat_frame
 
 
 def test_a_bad_line_fails_alone(world):
@@ -34,6 +35,14 @@ def test_a_bad_request_gets_the_right_code(world):
         (-32601, "no/such", {}),
         (-32602, "session/prompt", {"sessionId": session, "prompt": 7}),
         (-32602, "session/prompt", {"sessionId": session, "prompt": [{"type": "text"}]}),
+        (-32602, "session/prompt", {"sessionId": session, "prompt": [{"resource": {"uri": "a"}}]}),
+        (-32602, "session/list", {"cwd": "/a\0"}),
+        (
+            -32602,
+            "session/set_config_option",
+            {"sessionId": session, "configId": "preset", "value": ""},
+        ),
+        (-32002, "session/load", {"sessionId": "", "cwd": str(world.workspace)}),
         (-32002, "session/prompt", {"sessionId": "other", "prompt": []}),
         (-32002, "session/load", {"sessionId": "../*", "cwd": str(world.workspace)}),
     ]:
@@ -58,6 +67,12 @@ def test_large_and_odd_text_passes_both_ways(world):
     assert editor.prompt(session, "x" * 1_000_000 + "\udc00") == "end_turn"
     assert world.model.requests[0].history[-1]["content"] == "x" * 1_000_000 + "?"
     assert editor.text() == "a\u2028b ?"
+
+    huge = {"index": 0, "id": "c", "function": {"name": "read", "arguments": '{"limit": 1e999}'}}
+    frames = [chat_frame({"tool_calls": [huge]}, "tool_calls"), b"data: [DONE]\n\n"]
+    world.model.script(Reply(raw=frames))
+    editor.prompt(session, "Go")
+    assert editor.cards()[0]["rawInput"] == {"limit": None}  # `Infinity` is not JSON
 
 
 def test_without_a_key_the_editor_is_told_what_to_set(world):

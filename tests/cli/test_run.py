@@ -31,12 +31,29 @@ def test_the_answer_goes_to_stdout_and_sessions_continue(world):
 
 
 def test_without_a_terminal_approvals_are_refused_and_failures_fail(world):
-    world.model.script(call("write", file_path="a", content=""), Reply(status=400, error="No good"))
+    world.model.script(
+        call("write", file_path="a", content=""), Reply(status=400, error="No good\x1b[2J")
+    )
     result = world.run("run", "Write")
     assert not (world.workspace / "a").exists()
     assert "no terminal to ask on" in world.model.requests[-1].results[0]
     assert result.returncode == 1
-    assert "No good" in result.stderr and "Traceback" not in result.stderr
+    assert "No good\\x1b[2J" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_an_answer_that_cannot_be_written_is_a_failure_without_a_traceback(world):
+    def run(line):
+        world.model.script(say("é" * 200_000))
+        argv = ["bash", "-o", "pipefail", "-c", line]
+        done = subprocess.run(argv, env=world.env, cwd=world.workspace, capture_output=True)
+        assert b"Traceback" not in done.stderr
+        return done.returncode, done.stdout + done.stderr
+
+    assert run("PYTHONIOENCODING=ascii dsh-acp run Hi | head -c 4") == (141, b"\\xe9")
+    status, said = run("dsh-acp run Hi > /dev/full")
+    assert status and b"No space left" in said
+    status, said = run("mkdir gone; cd gone; rmdir ../gone; dsh-acp run Hi")
+    assert status == 1 and b"folder has been removed" in said
 
 
 def test_on_a_terminal_the_user_decides(world):

@@ -1,6 +1,5 @@
 """List, read, search, fork, check and delete past sessions."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
@@ -49,11 +48,7 @@ def configure(parser: ArgumentParser) -> None:
 
 async def main(arguments: Namespace) -> int:
     async with boot("web" if arguments.action is _export else "sdk", arguments.patch) as scope:
-        try:
-            await arguments.action(scope, arguments)
-            sys.stdout.flush()
-        except BrokenPipeError:  # as under `head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        await arguments.action(scope, arguments)
     return 0
 
 

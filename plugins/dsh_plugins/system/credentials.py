@@ -64,6 +64,7 @@ class CredentialFile(Credentials):
             ) from None
         if stored.version > FORMAT:
             raise Failure(f"{self._path} was written by a newer dsh-acp. Upgrade this one.")
+        stored.keys = {provider: key.strip() for provider, key in stored.keys.items()}
         for key in stored.keys.values():
             conceal(key)
         return stored
