@@ -6,9 +6,10 @@ from dsh_acp.kernel.layers import Layer, Row, merge
 from dsh_acp.kernel.mount import Mount
 from dsh_acp.kernel.plugin import Plugin, Table
 from dsh_acp.kernel.registry import Registry
-from dsh_acp.kernel.scope import Scope
+from dsh_acp.kernel.scope import Closing, Scope
 
 __all__ = [
+    "Closing",
     "ConfigError",
     "Context",
     "Failure",

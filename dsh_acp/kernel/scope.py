@@ -23,6 +23,10 @@ T = TypeVar("T")
 Hook = tuple[Context, Any]
 
 
+class Closing:
+    """Emitted in a scope before its plugins stop, so that no work goes on with half of them."""
+
+
 class Scope:
     def __init__(self, tasks: TaskGroup, parent: Scope | None = None) -> None:
         self.tasks = tasks
@@ -110,6 +114,8 @@ class Scope:
             pass
 
     async def close(self) -> None:
+        for scope in self.family():
+            scope.owner.emit(Closing())
         with anyio.CancelScope(shield=True):
             for child in list(self.children):
                 await child.close()

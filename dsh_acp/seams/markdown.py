@@ -15,5 +15,10 @@ def code(text: str) -> str:
     return f"{ticks}{padding}{text}{padding}{ticks}"
 
 
+def name(text: str) -> str:
+    """A path in a title: as it is, unless Markdown would change it, as it would `__init__.py`."""
+    return code(text) if re.search(r"[*`\[<\\&~$\n]|(?<![^\W_])_", text) else text
+
+
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

@@ -59,3 +59,13 @@ def test_a_bad_call_is_explained_to_the_model(world):
     assert unknown == "There is no tool `reed`. Did you mean `read`?"
     assert "missing required field `file_path`" in bare
     assert "must be a JSON object" in wrong
+
+
+def test_a_title_shows_a_name_that_markdown_would_change(world):
+    editor, session = world.open()
+    names = ["a_b.py", "pkg/__init__.py", "app/[id].tsx"]
+    for name in names:
+        world.write(name, "x")
+    world.turn(editor, session, *(call("read", file_path=name) for name in names))
+    titles = [card["title"] for card in editor.cards()]
+    assert titles == ["Read a_b.py", "Read `pkg/__init__.py`", "Read `app/[id].tsx`"]

@@ -1,5 +1,7 @@
 """Stop, a kill and the user's choices, in the middle of other work."""
 
+import pytest
+
 from harness import call, say, wait_for
 
 SLOW = say(*["word "] * 1000, pause=0.02)
@@ -60,3 +62,33 @@ def test_a_grant_for_the_session_holds_in_its_subagents_until_it_is_revoked(worl
     world.turn(editor, session, *child("d"))
     assert len(editor.questions()) == 2
     assert sorted(path.name for path in world.workspace.iterdir()) == ["a", "b", "c", "d"]
+
+
+SLOW_TO_STOP = """
+import anyio
+def apply(ctx):
+    ctx.effect(lambda: anyio.sleep(0.3))
+"""
+
+
+@pytest.mark.parametrize("method", ["session/cancel", "session/close"])
+def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, method):
+    def route(request):
+        if "You are a subagent" not in request.text:
+            return say("Waiting.") if request.results else background
+        return call("bash", command="touch late" if request.results else waiting)
+
+    background = call("subagent", description="a", prompt="Work", run_in_background=True)
+    waiting = "touch begun; until [ -e go ]; do sleep 0.01; done"
+    world.plugin("slow", SLOW_TO_STOP)
+    editor, session = world.open("--mode", "auto")
+    world.model.script(*[route] * 4)
+    turn = editor.start_prompt(session, "Go")
+    assert wait_for((world.workspace / "begun").exists)
+    editor.start(method, sessionId=session)
+    assert turn.result(20) == {"stopReason": "cancelled"}
+    world.write("go", "")
+    assert wait_for(lambda: len(world.log(session, "subagent/session")) == 2)
+    assert not (world.workspace / "late").exists()
+    results = [result["id"] for result in world.log(session, "tool/result")]
+    assert len(results) == len(set(results)) == 3

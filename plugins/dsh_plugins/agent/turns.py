@@ -4,7 +4,7 @@ import logging
 
 import anyio
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.kernel import Closing, Context, Failure
 from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn
 from dsh_acp.seams.events import StopReason, TurnEnded, TurnStarted
 from dsh_acp.seams.session import Session
@@ -35,6 +35,7 @@ class Turns(Agent):
         self._ctx = ctx
         self._session = ctx[Session]
         self._latest: RunningTurn | None = None
+        ctx.on(Closing)(lambda _: self.cancel())
 
     @property
     def busy(self) -> bool:

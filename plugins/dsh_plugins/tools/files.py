@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams import text
+from dsh_acp.seams import markdown, text
 from dsh_acp.seams.events import Event, Prompted
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.images import Images
@@ -89,7 +89,9 @@ def apply(ctx: Context) -> None:
             return page
 
         lines = f" (lines {offset}-{offset + limit - 1})" * ((offset, limit) != (1, MAX_LINES))
-        return Intent(f"Read {session.label(path)}{lines}", run, reads=(path,), line=offset)
+        return Intent(
+            f"Read {markdown.name(session.label(path))}{lines}", run, reads=(path,), line=offset
+        )
 
     @tools.add(ctx, kind="edit")
     async def write(file_path: FilePath, content: str) -> Intent:

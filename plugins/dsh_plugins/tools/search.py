@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.markdown import code
+from dsh_acp.seams.markdown import code, name
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
@@ -30,7 +30,7 @@ def apply(ctx: Context) -> None:
                 return "\n".join(found[:MAX_RESULTS] + more) or "Nothing found."
             raise ToolError(f"The search took over {MAX_SECONDS} s. Narrow it.")
 
-        where = f" in {session.label(place)}" * (place != session.cwd)
+        where = f" in {name(session.label(place))}" * (place != session.cwd)
         return Intent(title + where, run, reads=(place,))
 
     @tools.add(ctx, kind="search")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams import text
+from dsh_acp.seams import markdown, text
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
@@ -27,7 +27,13 @@ def apply(ctx: Context) -> None:
                 return "\n".join(await files.names(path)) or "(The folder is empty.)"
             return text.numbered(data, first, len(data) if last == -1 else last - first + 1)
 
-        return Intent(f"Read {session.label(path)}", run, reads=(path,), line=first, kind="read")
+        return Intent(
+            f"Read {markdown.name(session.label(path))}",
+            run,
+            reads=(path,),
+            line=first,
+            kind="read",
+        )
 
     def change(path: Path, old: bytes | None, new: bytes) -> Intent:
         async def run() -> str:

@@ -43,7 +43,8 @@ def apply(ctx: Context, settings: Settings) -> None:
         """Ask a language server about a file, or the name at `line` and `character` (from 1)."""
         path = session.path(file_path)
         whole = operation in ("symbols", "diagnostics")
-        place = f"in {session.label(path)}" if whole else f"at {session.label(path)}:{line}"
+        name = markdown.name(session.label(path))
+        place = f"in {name}" if whole else f"at {name}:{line}"
         title = f"Look up {operation} {place}"
         return Intent(title, lambda: pool.ask(operation, path, line, character), reads=(path,))
 

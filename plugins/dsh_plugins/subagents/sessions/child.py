@@ -142,7 +142,8 @@ class Child(User):
                 if event.diffs or event.workdir:
                     self._mirror(event)
             case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
-                if event.id in self._mirrored:
+                # The end of the parent's turn may have closed the card already.
+                if event.id in self._mirrored and self._log.transcript.stopping(event.id):
                     self._log.append(event)
             case events.Notice(text):
                 self._log.append(events.ToolOutput(self._task.call_id, f"{text}\n"))
