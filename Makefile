@@ -8,7 +8,7 @@ END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
 	tests/sessions/test_log.py::test_the_loaded_view_equals_the_live_one \
 	tests/sessions/test_log.py::test_resume_shows_nothing_and_the_request_only_grows
 
-.PHONY: demo test lint format interop ci bench bench-history growth eval
+.PHONY: demo test lint format interop ci bench bench-history bench-trajectory growth eval
 
 demo: $(INSTALLED)
 	$(BIN)/dsh-acp demo
@@ -43,6 +43,9 @@ bench: $(INSTALLED) $(PEERS)/vibe
 
 bench-history: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python benchmarks/history.py
+
+bench-trajectory: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python benchmarks/trajectory.py
 
 growth: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python benchmarks/growth.py

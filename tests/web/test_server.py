@@ -97,7 +97,8 @@ def test_a_log_is_followed_while_an_editor_holds_it(world):
         def read_a_turn():
             start = len(lines)
             while "turn/end" not in [line["type"] for line in lines[start:]]:
-                lines.extend(json.loads(socket.recv(20))["lines"])
+                [batch] = json.loads(socket.recv(20))
+                lines.extend(batch["lines"])
 
         read_a_turn()
         world.turn(editor, session, prompt="Forget this")

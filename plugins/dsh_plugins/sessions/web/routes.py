@@ -79,8 +79,8 @@ def application(ctx: Context, cwd: Path) -> Starlette:
             try:
                 family = await run_sync(Family, ctx, socket.path_params["id"])
                 while True:
-                    for batch in await run_sync(family.news):
-                        await stream.send(encode(batch))
+                    if batches := await run_sync(family.news):
+                        await stream.send(encode(batches))
                     with anyio.move_on_after(POLL_SECONDS):
                         await stream.receive()  # the page says nothing, until it leaves
             except Failure as failure:

@@ -47,7 +47,8 @@ class App {
     this.#log?.close();
     this.#showHeader(session, view);
     this.#release();
-    if (session.error) fill(this.#view, emptyState("Not available", markdown(session.error.message)));
+    if (session.error)
+      fill(this.#view, emptyState("Not available", markdown(session.error.message)));
     else if (view === "chat") this.#showChat(session);
     else this.#showTrajectory(id);
   }
@@ -56,11 +57,9 @@ class App {
     const { id, title = "" } = (this.#session = session);
     const tab = ([name, label]) =>
       h("a", { href: `#/${id}/${name}`, "aria-current": name === view && "page" }, label);
-    const hadFocus = this.#tabs.contains(document.activeElement);
     document.title = title ? `${title} · dsh-acp` : "dsh-acp";
     fill(this.#title, title);
     fill(this.#tabs, id && Object.entries(VIEWS).map(tab));
-    if (hadFocus) this.#tabs.querySelector("[aria-current]")?.focus();
     this.#sidebar.mark(id);
   }
 
@@ -76,9 +75,10 @@ class App {
   #showTrajectory(id) {
     const trajectory = new Trajectory();
     fill(this.#view, trajectory.element);
+    trajectory.focus();
     this.#log = connect(
       `/sessions/${id}/log`,
-      (batch) => (batch.error ? trajectory.warn(batch.error) : trajectory.feed(batch)),
+      (news) => (news.error ? trajectory.warn(news.error) : trajectory.feed(news)),
       () => trajectory.warn("No longer following this session. Reload to try again."),
     );
   }

@@ -1,7 +1,7 @@
 // A tool call in the chat, and the terminal of one that is a command.
 
 import { fill, h, oncePerFrame } from "./dom.js";
-import { markdown } from "./markdown.js";
+import { callTitle, markdown } from "./markdown.js";
 import { patchView } from "./patch.js";
 
 const COLOUR_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
@@ -14,7 +14,7 @@ const STATUSES = {
 };
 
 export class Card {
-  #call = {};
+  #call = { title: "" };
   #cwd;
   #output = "";
   #decoder = new TextDecoder();
@@ -37,11 +37,14 @@ export class Card {
     fill(
       this.#summary,
       h("span.tag", name),
-      h(kind === "execute" ? "code.title" : "span.title", title),
+      h("span.title", callTitle(title, kind)),
       h("span.status", { "data-status": status }, STATUSES[status]),
     );
     if (!change.content) return;
-    fill(this.#body, change.content.map((part) => this.#draw(part)));
+    fill(
+      this.#body,
+      change.content.map((part) => this.#draw(part)),
+    );
     const hasEffects = change.content.some(({ type }) => type === "diff" || type === "terminal");
     if ((hasEffects && status === "pending") || status === "failed") this.open();
   }

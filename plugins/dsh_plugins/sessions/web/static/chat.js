@@ -14,6 +14,7 @@ const HELLO = {
   info: { name: "dsh-acp-web", version: "1" },
   capabilities: { elicitation: { form: {} } },
 };
+const FINISHED = ["completed", "failed", "cancelled"];
 const ENDINGS = {
   cancelled: "Stopped.",
   max_tokens: "The reply reached the model's limit.",
@@ -32,7 +33,8 @@ export class Chat {
   #thread;
   #onChange;
   #options = [];
-  #dismissals = new Set();
+  /** For each open question, the function that dismisses it, and the id of its call. */
+  #questions = new Map();
   #plan = h("details.plan", { hidden: true, open: true });
   #composer = new Composer({
     send: (text) => this.#send(text),
@@ -49,7 +51,7 @@ export class Chat {
 
   /** Whether closing it would lose something. */
   get inUse() {
-    return this.state !== "idle" || this.#composer.hasDraft;
+    return this.state !== "idle" || this.#questions.size > 0 || this.#composer.hasDraft;
   }
 
   focus() {
@@ -63,6 +65,7 @@ export class Chat {
   async #open(cwd) {
     const fail = (title, message) => {
       this.close();
+      this.#questions.clear();
       const onclick = () => (this.#ready = this.#open(cwd));
       fill(this.element, emptyState(title, message, h("button", { onclick }, "Try again")));
       this.#showState({ state: "idle" });
@@ -115,17 +118,21 @@ export class Chat {
       const answer = (response) => {
         if (question.contains(document.activeElement)) this.focus();
         question.remove();
-        this.#dismissals.delete(dismiss);
+        this.#questions.delete(dismiss);
         resolve(response);
       };
       const [card, question] = [this.#thread.card(callId), draw(asked, answer)];
-      this.#dismissals.add(dismiss);
+      this.#questions.set(dismiss, callId);
       card.open();
       card.element.append(question);
       question.scrollIntoView({ block: "nearest" });
       // The group takes the focus, not a button, so a key meant for the prompt approves nothing.
       if (!this.#composer.hasDraft) question.focus();
     });
+  }
+
+  #dismiss(callId) {
+    for (const [dismiss, id] of this.#questions) if (id === callId) dismiss();
   }
 
   #show(update) {
@@ -140,6 +147,9 @@ export class Chat {
         return this.#composer.showOptions((this.#options = update.configOptions));
       case "available_commands_update":
         return (this.#composer.commands = update.availableCommands);
+      case "tool_call_update":
+        if (FINISHED.includes(update.status)) this.#dismiss(update.toolCallId);
+        return this.#thread.show(update);
       default:
         return this.#thread.show(update);
     }
@@ -148,8 +158,7 @@ export class Chat {
   #showState({ state, stopReason, error }) {
     this.state = this.element.dataset.state = state;
     this.#composer.showBusy(state !== "idle");
-    if (state === "idle") this.#dismissals.forEach((dismiss) => dismiss());
-    else this.id = this.#sessionId;
+    if (state !== "idle") this.id = this.#sessionId;
     if (error) this.#thread.notice("error", markdown(error.message));
     else if (stopReason in ENDINGS) this.#thread.notice("info", ENDINGS[stopReason]);
     this.#onChange(this);

@@ -11,7 +11,11 @@ export class Composer {
   #menu = h("ul.menu", { id: "commands", role: "listbox", "aria-label": "Commands" });
   #pickers = h(".pickers");
   #usage = h("span.quiet");
-  #stop = h("button", { type: "button", hidden: true, onclick: () => this.#actions.stop() }, "Stop");
+  #stop = h(
+    "button",
+    { type: "button", hidden: true, onclick: () => this.#actions.stop() },
+    "Stop",
+  );
   #input = h("textarea", {
     rows: 2,
     placeholder: "Ask for a change, or type / for commands",
@@ -103,7 +107,10 @@ export class Composer {
   #suggest(index) {
     const typed = this.#input.value;
     const matches = this.commands.filter(({ name }) => typed && `/${name}`.startsWith(typed));
-    this.#offer(matches.sort((a, b) => a.name.localeCompare(b.name)), index % matches.length);
+    this.#offer(
+      matches.sort((a, b) => a.name.localeCompare(b.name)),
+      index % matches.length,
+    );
   }
 
   #offer(matches, chosen) {
@@ -118,8 +125,8 @@ export class Composer {
           onclick: () => this.#complete(command),
         },
         h("code", `/${command.name}`),
-        command.input && h("code.quiet", command.input.hint),
-        h("span.quiet", command.description),
+        h("span", command.description),
+        command.input && h("span.hint.quiet", command.input.hint),
       );
     const current = fill(this.#menu, matches.map(entry)).children[chosen];
     current?.scrollIntoView({ block: "nearest" });

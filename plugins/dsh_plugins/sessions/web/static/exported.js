@@ -3,8 +3,7 @@
 import { h } from "./dom.js";
 import { Trajectory } from "./trajectory.js";
 
-const batches = JSON.parse(document.getElementById("log").textContent);
 const exported = new Trajectory();
-batches.forEach((batch) => exported.feed(batch));
+exported.feed(JSON.parse(document.getElementById("log").textContent));
 document.title = exported.title;
 document.body.append(h("main", h("header", h("h1", exported.title)), h(".view", exported.element)));

@@ -45,7 +45,9 @@ export class Inspector {
     fill(this.#facts, Object.entries(this.#factsOf(node)).map(fact));
     fill(this.#details, this.#detailsOf(node));
     for (const attempt of attempts.slice(this.#attempts)) {
-      const title = this.#attempts++ ? `Sent again, attempt ${this.#attempts}` : "Sent to the model";
+      const title = this.#attempts++
+        ? `Sent again, attempt ${this.#attempts}`
+        : "Sent to the model";
       this.#requests.append(section(title, requestView(attempt, this.#timeline.images)));
     }
   }
@@ -53,7 +55,10 @@ export class Inspector {
   #factsOf(node) {
     const { usage, start, end = this.#timeline.now } = node;
     const times = this.#timeline.phaseTimes([node, ...node.children]);
-    const phases = Object.entries(PHASES).map(([id, name]) => [name, times[id] && duration(times[id])]);
+    const phases = Object.entries(PHASES).map(([id, name]) => [
+      name,
+      times[id] && duration(times[id]),
+    ]);
     return {
       Began: new Date(start).toLocaleTimeString(),
       Took: node.kind !== "mark" && duration(end - start),
@@ -73,14 +78,15 @@ export class Inspector {
     if (kind === "step") return attempts.map(replyView);
     if (kind === "mark") return section("Text", markdown(text));
     if (kind !== "call") {
-      return [text && section("Prompt", h("pre", text)), error && section("Error", h("pre", error))];
+      return [
+        text && section("Prompt", h("pre", text)),
+        error && section("Error", h("pre", error)),
+      ];
     }
-    const { code, script, ...rest } = call.arguments ?? {};
-    const isProgram = typeof (code ?? script) === "string";
     return [
       call.patch && section("Changes", patchView(call.patch, this.#timeline.cwd)),
-      isProgram && section("Program", h("pre", code ?? script)),
-      section("Arguments", json(isProgram ? rest : (call.arguments ?? {}))),
+      call.detail && section("Details", markdown(call.detail)),
+      section("Arguments", json(call.arguments ?? {})),
       result && section("Result", h("pre", textOf(result.content))),
       !result && output && section("Output so far", h("pre", output)),
     ];

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 const MAX_NESTING = 12;
-const FENCE = /^ {0,3}(`{3,}(?!.*`)|~{3,})/;
+const FENCE = /^ {0,3}(`{3,}(?=[^`]*$)|~{3,})/;
 const HEADING = /^(#{1,6}) +(.*)/;
 const RULE = /^ {0,3}(-{3,}|\*{3,}|_{3,}) *$/;
 const QUOTE = /^ {0,3}> ?/;
@@ -27,6 +27,12 @@ const SPAN = new RegExp(
 
 export function markdown(text) {
   return h(".markdown", blocks(text.split(/\r?\n/), 0));
+}
+
+/** A call's title, in which only code is marked. A command's title is the command itself. */
+export function callTitle(title, kind) {
+  if (kind === "execute") return h("code", title);
+  return title.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h("code", piece) : piece));
 }
 
 function blocks(lines, depth) {
@@ -82,8 +88,14 @@ function blocks(lines, depth) {
 }
 
 function tableRow(line, tag) {
-  const cells = line.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
-  return h("tr", cells.map((cell) => h(tag, spans(cell.trim()))));
+  const cells = line
+    .trim()
+    .replace(/^\||\|$/g, "")
+    .split(/(?<!\\)\|/);
+  return h(
+    "tr",
+    cells.map((cell) => h(tag, spans(cell.trim()))),
+  );
 }
 
 function spans(text) {

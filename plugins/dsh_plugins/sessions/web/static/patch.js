@@ -20,7 +20,8 @@ export function patchView(patch, cwd) {
       [inHunk, oldLine, newLine] = [true, Number(hunk[1]), Number(hunk[2])];
     } else if (inHunk && line[0] in MARKS) {
       const number = line[0] === "-" ? oldLine : newLine;
-      rows.push(h(`.line.${MARKS[line[0]]}`, h("span.number", `${number}`), h("span", line)));
+      const margin = [h("span.number", `${number}`), h("span.sign", line[0])];
+      rows.push(h(`.line.${MARKS[line[0]]}`, margin, h("span", line.slice(1))));
       if (line[0] !== "+") oldLine++;
       if (line[0] !== "-") newLine++;
     }

@@ -12,7 +12,10 @@ export function requestView(attempt, images) {
   const messages = history.slice(0, length);
   const heading = (name, note) => [h("strong", name), h("span.quiet", note)];
   const tool = ({ name, description, parameters }) =>
-    disclosure(heading(name, firstLine(description)), () => [h("pre", description), json(parameters)]);
+    disclosure(heading(name, firstLine(description)), () => [
+      h("pre", description),
+      json(parameters),
+    ]);
   const message = (open) => (sent) =>
     disclosure(heading(roleOf(sent), previewOf(sent)), () => messageView(sent, images), open);
   const save = () => download({ model, thinking, system, tools, messages }, hash);
@@ -27,7 +30,9 @@ export function requestView(attempt, images) {
       ),
       h("button", { onclick: save }, "Save JSON"),
     ),
-    disclosure(heading("System prompt", plural(system.length, "character")), () => h("pre", system)),
+    disclosure(heading("System prompt", plural(system.length, "character")), () =>
+      h("pre", system),
+    ),
     disclosure(heading("Tools", plural(tools.length, "definition")), () => tools.map(tool)),
     kept > 0 &&
       disclosure(heading(plural(kept, "earlier message"), "as in the last request"), () =>

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { count, dollars, duration, percent } from "./format.js";
+import { callTitle } from "./markdown.js";
 
 const INDENT = 14;
 const ENDINGS = { end_turn: "", cancelled: "stopped", max_turn_requests: "step limit" };
@@ -18,28 +19,36 @@ export const columns = () =>
 
 export function nameOf(node) {
   if (node.kind === "step") return `Step ${node.number}`;
-  if (node.kind === "agent") return "Subagent";
+  if (node.kind === "agent") return "Agent";
   if (node.kind !== "turn") return node.call?.name ?? node.tag;
   if (node.number) return `Turn ${node.number}`;
   return node.text.startsWith("/") ? "Command" : "Turn";
 }
 
-export function cells(node, level, now) {
+export function cells(node, level, latest) {
   const { usage, kind } = node;
+  const turn = turnOf(node);
+  // A subagent that was killed with its parent never logs an end.
+  const now = turn.reason === "interrupted" ? Math.max(turn.end, node.start) : latest;
   const flag = flagOf(node);
   const figures = usage?.input
-    ? [count(usage.input), percent(usage.cached, usage.input), count(usage.output), dollars(usage.cost)]
+    ? [
+        count(usage.input),
+        percent(usage.cached, usage.input),
+        count(usage.output),
+        dollars(usage.cost),
+      ]
     : ["", "", "", ""];
   return [
     h(
-      turnOf(node).undone && turnOf(node).hasSteps ? ".name.undone" : ".name",
+      turn.undone && turn.hasSteps ? ".name.undone" : ".name",
       { style: { paddingLeft: `${(level - 1) * INDENT + 6}px` } },
       h("span.twist"),
       h(kind === "call" || kind === "mark" ? "span.tag" : "strong", nameOf(node)),
-      h("span.label", node.label),
+      h("span.label", node.call ? callTitle(node.label, node.call.kind) : node.label),
       flag && h(node.failed ? "span.flag.bad" : "span.flag", flag),
     ),
-    h(".track", bars(node, now)),
+    h(".track", bars(node, turn, now)),
     h(".figure", kind !== "mark" && duration((node.end ?? now) - node.start)),
     figures.map((figure) => h(".figure.usage", figure)),
   ];
@@ -48,7 +57,7 @@ export function cells(node, level, now) {
 function flagOf(node) {
   if (node.undone && node.hasSteps) return "rewound";
   if (node.attempts?.some(({ verified }) => !verified)) return "mismatch";
-  if (node.end === undefined) return "in progress";
+  if (node.end === undefined) return turnOf(node).reason === "interrupted" ? "" : "in progress";
   if (node.attempts?.length > 1) return `${node.attempts.length} attempts`;
   if (node.answer?.startsWith("reject")) return "rejected";
   if (node.result?.stopped) return "stopped";
@@ -61,8 +70,7 @@ function turnOf(node) {
   return node.parent.parent ? turnOf(node.parent) : node;
 }
 
-function bars(node, now) {
-  const turn = turnOf(node);
+function bars(node, turn, now) {
   const length = Math.max(1, (turn.end ?? now) - turn.start);
   const share = (time) => Math.min(100, (100 * (time - turn.start)) / length);
   const bar = ({ phase, start, end = now }) => {

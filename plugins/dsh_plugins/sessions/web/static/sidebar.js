@@ -44,7 +44,10 @@ export class Sidebar {
       h(".scope", h("span", { title: cwd }, basename(cwd)), h("label", this.#all, "All folders")),
       this.#list,
     );
-    setInterval(() => document.hidden || this.#search.value || this.refresh(), REFRESH_MILLISECONDS);
+    setInterval(
+      () => document.hidden || this.#search.value || this.refresh(),
+      REFRESH_MILLISECONDS,
+    );
   }
 
   async refresh(pages = this.#pages) {
@@ -97,7 +100,8 @@ export class Sidebar {
         "span.meta",
         when(updated),
         this.#all.checked && ` · ${basename(cwd)}`,
-        chat?.state in STATES && h("span.status", { "data-status": chat.state }, STATES[chat.state]),
+        chat?.state in STATES &&
+          h("span.status", { "data-status": chat.state }, STATES[chat.state]),
       ),
     );
   }

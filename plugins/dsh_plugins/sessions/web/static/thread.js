@@ -27,7 +27,7 @@ export class Thread {
   }
 
   add(element) {
-    this.#entries.querySelector(":scope > .empty:first-child")?.remove();
+    if (this.#entries.firstChild?.matches(".empty")) this.#entries.firstChild.remove();
     this.#entries.append(element);
     return element;
   }
@@ -60,7 +60,10 @@ export class Thread {
       case "terminal_output_chunk":
         return this.card(update.terminalId).print(update.data);
       case "notice":
-        return this.notice(update.severity, markdown(`${update.title}\n${update.description ?? ""}`));
+        return this.notice(
+          update.severity,
+          markdown(`${update.title}\n${update.description ?? ""}`),
+        );
       case "compaction_update":
         return this.#compaction(update);
     }
@@ -76,7 +79,11 @@ export class Thread {
 
   #compaction({ status, summary, error }) {
     if (status === "in_progress") this.notice("info", "Shortening the history…");
-    else if (summary) this.notice("info", disclosure("Summary", () => markdown(summary[0].text)));
+    else if (summary)
+      this.notice(
+        "info",
+        disclosure("Summary", () => markdown(summary[0].text)),
+      );
     else this.notice("warning", error ?? "The history was left as it was.");
   }
 }
@@ -107,6 +114,6 @@ class Message {
 
 function promptPart(block) {
   if (block.type === "text") return h("p", block.text);
-  if (block.type !== "image") return h("span.tag", block.name ?? block.resource?.uri ?? block.type);
+  if (block.type !== "image") return h("span.tag", String(block.name ?? block.resource?.uri));
   return h("img", { src: `data:${block.mimeType};base64,${block.data}`, alt: "An attached image" });
 }

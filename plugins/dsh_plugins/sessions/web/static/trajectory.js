@@ -31,8 +31,12 @@ export class Trajectory {
     return this.#timeline.title;
   }
 
-  feed(batch) {
-    this.#timeline.feed(batch);
+  focus() {
+    this.#tree.element.focus();
+  }
+
+  feed(batches) {
+    for (const batch of batches) this.#timeline.feed(batch);
     this.#drawSoon();
   }
 
@@ -42,7 +46,7 @@ export class Trajectory {
 
   #closeInspector() {
     this.#inspector.element.hidden = true;
-    this.#tree.element.focus();
+    this.focus();
   }
 
   #draw() {
@@ -69,14 +73,23 @@ export class Trajectory {
       h(".total", h("span.quiet", name), h("strong", value), h("span.quiet", note));
     const phases = Object.keys(PHASES);
     const share = (phase) => h(`i.${phase}`, { style: { flexGrow: times[phase] } });
-    const key = (phase) => h("span", h(`i.${phase}`), PHASES[phase], h("b", duration(times[phase])));
+    const key = (phase) =>
+      h("span", h(`i.${phase}`), PHASES[phase], h("b", duration(times[phase])));
     fill(
       this.#totals,
-      total("Time", duration(worked), `${plural(standing, "turn")}, ${plural(steps.length, "step")}`),
+      total(
+        "Time",
+        duration(worked),
+        `${plural(standing, "turn")}, ${plural(steps.length, "step")}`,
+      ),
       total("Tokens", count(input + output), `${count(input)} in, ${count(output)} out`),
       total("Cache hits", percent(cached, input), `${count(cached)} tokens`),
       total("Cost", dollars(cost), cost == null ? "price unknown" : "US dollars"),
-      h(".phases", h(".shares", phases.filter((p) => times[p]).map(share)), h(".legend", phases.map(key))),
+      h(
+        ".phases",
+        h(".shares", phases.filter((p) => times[p]).map(share)),
+        h(".legend", phases.map(key)),
+      ),
     );
   }
 }

@@ -105,7 +105,8 @@ export class Tree {
     const move = { ...moves, Home: -Infinity, End: Infinity }[event.key];
     const isOpen = node?.children.length && !node.folded;
     if (!this.#rows.length || event.altKey) return;
-    if (move) this.#select(this.#rows[Math.max(0, Math.min(at + move, this.#rows.length - 1))].node);
+    if (move)
+      this.#select(this.#rows[Math.max(0, Math.min(at + move, this.#rows.length - 1))].node);
     else if (at < 0) return;
     else if (event.key === "Enter") this.#select(node, true);
     else if (event.key === "ArrowRight") this.#fold(node, false);
