@@ -47,6 +47,8 @@ class Peer:
         self._unsent = bytearray()
         self._has_unsent, self._was_sent = anyio.Event(), anyio.Event()
         self._sending = self._closed = False
+        self.withdraws = False
+        """Whether the other end is told when a request of ours no longer needs its answer."""
 
     async def run(self) -> None:
         """Serve until the other end goes away."""
@@ -82,7 +84,8 @@ class Peer:
         try:
             await answered.wait()
         finally:
-            self._awaited.pop(id, None)
+            if self._awaited.pop(id, None) and self.withdraws:
+                self.notify("$/cancel_request", {"requestId": id})
         if error := response.get("error"):
             error = error if isinstance(error, dict) else {"message": error}
             raise RpcError(error.get("code", INTERNAL_ERROR), str(error.get("message")))

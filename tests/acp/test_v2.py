@@ -297,3 +297,18 @@ def test_git_applies_every_patch(tmp_path, name):
         done = subprocess.run(apply, input=patch.encode(), cwd=Path("/"), capture_output=True)
         assert done.returncode == 0 and b"offset" not in done.stderr, done.stderr
         assert path.read_bytes() == new
+
+
+def test_stopping_a_call_withdraws_its_question(world):
+    editor = world.start(kind=Client)
+    editor.initialize()
+    session = editor.new_session()
+    editor.answer = lambda _: None
+    world.model.script(call("bash", command="touch a"))
+    editor.submit(session, "Go")
+    assert wait_for(editor.questions)
+    card = editor.questions()[0]["subject"]["toolCall"]
+    editor.request("tool_call/cancel", sessionId=session, **card)
+    assert editor.ending(session, 0)["stopReason"] == "end_turn"
+    [asked] = (m["id"] for _, m in editor.received if "method" in m and "id" in m)
+    assert editor.calls("$/cancel_request") == [{"requestId": asked}]

@@ -34,6 +34,7 @@ def test_a_later_layer_patches_a_row_and_files_may_come_from_windows(world):
         ('[plugins.todo]\nenabled = "no"', "Expected `bool`"),
         ('preset = "standart"', "Did you mean `standard`?"),
         ("model = ", "line 1"),
+        ('pass_env = "A"', "Expected `array`"),
         ('mode = "Auto"', "Choose from: ask, auto, full-access, plan, read-only."),
         ('[providers.x]\nbase_uri = ""', "unknown setting `base_uri`"),
     ],

@@ -67,6 +67,7 @@ def test_odd_replies_wedge_no_wire(world, strict):
         raw_call("call|" + "x" * 445, "read", '{"file_path": "a.txt"}'),
         raw_call("same", "no such.tool", '{"broken": '),
         raw_call("same", "read", "[NaN]"),
+        raw_call("huge", "read", '{"limit": 1e999}'),
     )
     editor.prompt(session, "Go")
     assert "x" * 41 not in strict.requests[-1].text

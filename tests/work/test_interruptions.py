@@ -71,8 +71,8 @@ def apply(ctx):
 """
 
 
-@pytest.mark.parametrize("method", ["session/cancel", "session/close"])
-def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, method):
+@pytest.mark.parametrize("closes", [False, True])
+def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, closes):
     def route(request):
         if "You are a subagent" not in request.text:
             return say("Waiting.") if request.results else background
@@ -85,7 +85,10 @@ def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, method):
     world.model.script(*[route] * 4)
     turn = editor.start_prompt(session, "Go")
     assert wait_for((world.workspace / "begun").exists)
-    editor.start(method, sessionId=session)
+    if closes:
+        editor.start("session/close", sessionId=session)
+    else:
+        editor.cancel(session)
     assert turn.result(20) == {"stopReason": "cancelled"}
     world.write("go", "")
     assert wait_for(lambda: len(world.log(session, "subagent/session")) == 2)

@@ -66,6 +66,7 @@ class Version2(Connection[PanelV2]):
 
     async def initialize(self, asked: Initialize) -> Json:
         self.traits = structs.replace(traits_of(asked.info, asked.capabilities), subagents=True)
+        self.peer.withdraws = True  # a call can be stopped while its dialog is open
         return {
             "protocolVersion": 2,
             "info": INFO,

@@ -29,7 +29,9 @@ def apply(ctx: Context) -> None:
     tools = ctx[Tools]
 
     def as_function(name: str, batch: Batch, parent: str) -> Function:
-        async def function(**arguments: object) -> str:
+        async def function(*positional: object, **arguments: object) -> str:
+            if positional:
+                raise TypeError(f"Pass the arguments of `{name}` by keyword.")
             call = ToolCall(new_call_id(), name, encode(arguments).decode())
             result = await batch.call(call, parent)
             if result.failed and result.exit_code is None:

@@ -34,6 +34,7 @@ class Host(Sessions):
     async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
         if not opening.cwd.is_absolute() or not os.path.isdir(opening.cwd):
             raise Failure(f"The workspace must be the absolute path of a folder: {opening.cwd}")
+        await self._retry_shared_rows()
         scope = self._ctx.scope.child()
         ctx = scope.owner
         try:
@@ -84,6 +85,14 @@ class Host(Sessions):
         self._ctx.spawn(load)
         await done.wait()
         scope.owner.emit(OptionsChanged())
+
+    async def _retry_shared_rows(self) -> None:
+        """A row of the process that failed may have been mended since."""
+        process = self._ctx.scope
+        if failed := {id for id, mount in process.mounts.items() if mount.state == "failed"}:
+            now = {row.id: row for row in self._ctx[Config].resolve().rows_in("process")}
+            rows = (now.get(id) if id in failed else m.row for id, m in process.mounts.items())
+            await process.load([row for row in rows if row])
 
     def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
         header = _new_header(str(opening.cwd.resolve()), opening.parent)
