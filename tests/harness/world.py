@@ -17,6 +17,7 @@ from harness.model import Model, say
 from harness.verifying import verify_sessions
 
 KEY = "sk-scripted-0123456789"
+PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 COMMAND = [sys.executable, "-m", "dsh_acp"]
 EXAMPLES = {
     "loop": Path(__file__).parents[2] / "plugins/examples/plan_then_execute.py",
@@ -26,7 +27,7 @@ EXAMPLES = {
 
 def need(program):
     """The path of a program. Without it the test is skipped, which in CI is a failure."""
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    return shutil.which(program, path=PATH) or pytest.skip(f"{program} is not installed")
 
 
 class World(ExitStack):
@@ -44,7 +45,7 @@ class World(ExitStack):
         self.model = self.enter_context(Model())
         self.callback(self.model.shutdown)
         self.env = {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PATH": PATH,
             "HOME": str(self.user_home),
             "LANG": "C.UTF-8",
             "DSH_ACP_HOME": str(self.home),
