@@ -1,5 +1,6 @@
 """How a Trajectory of 10,000 events opens and scrolls, in headless Chromium."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -46,7 +47,7 @@ def measure(page: Page, name: str, address: str) -> None:
         metrics = browser.send("Performance.getMetrics")["metrics"]
         return next(m["value"] for m in metrics if m["name"] == "TaskDuration") * 1000
 
-    for pixels in (0, 100, 3000):  # at 0, a long frame is the machine's doing
+    for pixels in (100, 3000):  # a fast wheel, and a drag that replaces every row
         before = cpu_ms()
         times = page.evaluate(SCROLL, [pixels, FRAMES])
         cpu = (cpu_ms() - before) / FRAMES
@@ -72,6 +73,7 @@ def main() -> None:
         page.locator(".session").wait_for()
         measure(page, "the page", f"{served.origin}/#/{session}/trajectory")
         measure(page, "the export", file.as_uri())
+        print(f"\nLoad average: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

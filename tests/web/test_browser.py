@@ -1,6 +1,7 @@
 """The page and the export, in a real Chromium."""
 
 import json
+import random
 from base64 import b64encode
 from io import BytesIO
 
@@ -250,3 +251,39 @@ def test_the_export_shows_images_retries_and_a_request_that_was_tampered_with(wo
     row(page, "Step 1").click()
     expect(page.locator(".request img")).to_have_js_property("naturalWidth", 7)
     expect(page.get_by_label("Details")).to_contain_text("Failed attempt")
+
+
+def test_any_markdown_keeps_its_words_and_makes_only_harmless_elements(world, page):
+    marks = [*"*_`~[]()|>#-\\ \n\n", "**", "```", "1. ", "- ", "  ", "|---|", "<i>", "字", "字"]
+    chance = random.Random(8)
+    texts = ["".join(chance.choices(marks, k=60)) for _ in range(500)]
+    texts += [mark * 100_000 + "字`" for mark in ("`", "*a", "[", "- ", "> ", "_ ", "http://")]
+    page.goto(Served(world).link)
+    draw = """async (texts) => {
+      const { markdown } = await import("/static/markdown.js");
+      const tags = (node) => [...node.querySelectorAll("*")].map((inner) => inner.localName);
+      return texts.map(markdown).map((node) => [node.textContent, tags(node)]);
+    }"""
+    allowed = "p pre code em strong del ul ol li blockquote hr table tr th td a h3 h4 h5 h6"
+    for text, (shown, tags) in zip(texts, page.evaluate(draw, texts), strict=True):
+        assert set(tags) <= set(allowed.split())
+        assert "```" in text or "~~~" in text or shown.count("字") == text.count("字"), text[:200]
+
+
+def test_without_a_key_and_when_the_server_stops_the_page_says_so(world, page):
+    key = world.env.pop("DEEPSEEK_API_KEY")
+    page.goto(Served(world).link)
+    expect(page.locator(".empty")).to_contain_text("dsh-acp login")
+
+    world.env["DEEPSEEK_API_KEY"] = key
+    served = Served(world)
+    page.goto(served.link)
+    world.model.script(call("bash", command="touch never"))
+    send(page, "Go")
+    expect(button(page, "Allow")).to_be_visible()
+    served.process.terminate()
+    expect(page.get_by_text("Disconnected")).to_be_visible()
+    assert served.process.communicate(timeout=20)[1] == ""
+    assert world.log(page.url.split("/")[-2], "turn/end")
+    assert not (world.workspace / "never").exists()
+    assert not (world.home / "diagnostics.log").exists()

@@ -14,6 +14,7 @@ export const PHASES = {
 
 export const textOf = (parts) => parts.map(({ text }) => text ?? "(image)").join("\n");
 
+const gist = ({ text, reasoning }) => firstLine(text || reasoning).replace(/^#+ |\*\*|`/g, "");
 const noUsage = () => ({ input: 0, output: 0, cached: 0, cost: null });
 
 export class Timeline {
@@ -106,7 +107,7 @@ class LogFold {
         if (!attempt) break;
         if (this.#step.spans.at(-1).phase === "waiting") enter(this.#step, "streaming", time);
         attempt[data.thought ? "reasoning" : "text"] += data.text;
-        this.#step.label = firstLine(attempt.text || attempt.reasoning);
+        this.#step.label = gist(attempt);
         break;
       case "request/failed":
         if (!attempt) break;
@@ -193,7 +194,7 @@ class LogFold {
   #reply(time, attempt, { text = "", reasoning = "", calls = [] }) {
     Object.assign(attempt, { text, reasoning, calls });
     const names = [...new Set(calls.map(({ name }) => name))].join(", ");
-    this.#step.label = firstLine(text || reasoning) || (names && `Calls ${names}`);
+    this.#step.label = gist(attempt) || (names && `Calls ${names}`);
     enter(this.#step, calls.length ? "tools" : null, time);
   }
 

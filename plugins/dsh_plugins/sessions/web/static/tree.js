@@ -3,7 +3,7 @@
 import { h, oncePerFrame } from "./dom.js";
 
 const ROW_HEIGHT = 30;
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 5;
 
 export class Tree {
   #root;
