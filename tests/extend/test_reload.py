@@ -95,7 +95,7 @@ async def test_a_thousand_reloads_leak_no_task_listener_or_process(world, monkey
     file = world.plugin("busy", BUSY)
 
     async def census(scope):
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(1)  # past the warm-up, which is a task too
         hooks = sum(map(len, [*scope.hooks.values(), *scope.parent.hooks.values()]))
         children = sum(
             len(task.read_text().split()) for task in Path("/proc/self/task").glob("*/children")
