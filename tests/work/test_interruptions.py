@@ -95,3 +95,12 @@ def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, closes):
     assert not (world.workspace / "late").exists()
     results = [result["id"] for result in world.log(session, "tool/result")]
     assert len(results) == len(set(results)) == 3
+
+
+def test_a_reload_of_the_sandbox_ends_what_the_old_one_started(world):
+    editor, session = world.open("--mode", "full-access")
+    world.turn(editor, session, call("bash", command="sleep 300", run_in_background=True))
+    world.configure("[sandbox]\nnetwork = true")
+    editor.prompt(session, "/reload")
+    editor.choose(session, "mode", "auto")
+    assert wait_for(lambda: "Job 1, `sleep 300`: Exit status" in editor.text(), 5)

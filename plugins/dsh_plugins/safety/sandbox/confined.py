@@ -61,6 +61,8 @@ class Confined(Processes):
         self._tripwire = Tripwire(self._watched, self._tell_of_changes)
         self._first_seen: dict[Path, str] = {}
         self._running: dict[Process, int] = {}
+        # After a reload, nothing would hold its programs to the mode.
+        ctx.effect(lambda: self._end_above(-1))
 
     @property
     def _mode(self) -> str:
@@ -100,8 +102,11 @@ class Confined(Processes):
 
     def end_those_beyond(self, mode: str) -> None:
         """A running program cannot be put in a tighter sandbox."""
+        self._end_above(_FREEDOM[mode])
+
+    def _end_above(self, allowed: int) -> None:
         for process, freedom in list(self._running.items()):
-            if freedom > _FREEDOM[mode] and process.returncode is None:
+            if freedom > allowed and process.returncode is None:
                 del self._running[process]
                 with suppress(ProcessLookupError):
                     process.kill()
