@@ -61,6 +61,8 @@ class Connection(ABC, Generic[P]):
 
     async def open(self, opening: Opening) -> P:
         if opening.id and (panel := self.panels.get(opening.id)):
+            if opening.cwd.resolve() != Path(folder := panel.session.header.cwd):
+                raise Failure(f"Session {opening.id} belongs to {folder}. Open it from there.")
             # Without a request it may have no log to come back from.
             if panel.scope[Agent].busy or not panel.session.transcript.prefix:
                 return panel

@@ -44,6 +44,7 @@ def main() -> None:
         sys.exit(harmless(f"dsh-acp: there is no command `{name}`.{hint}"))
     if name:
         _require_a_folder()
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115 (it is None if it was closed)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     command = import_module(f".{name or 'serve'}", __name__)
@@ -67,7 +68,9 @@ def main() -> None:
 
 def _require_a_folder() -> None:
     try:
-        os.getcwd()
+        os.getcwd().encode()
+    except UnicodeEncodeError:
+        sys.exit("dsh-acp: the current folder's path is not UTF-8, which ACP needs. Rename it.")
     except FileNotFoundError:
         sys.exit("dsh-acp: the current folder has been removed. Change to another.")
 

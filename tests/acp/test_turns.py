@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import AgentError, alive, call, say, together, wait_for
+from harness import AgentError, Editor, alive, call, say, together, wait_for
+from harness.world import COMMAND
 
 SLOW = say(*["word "] * 1000, pause=0.02)
 
@@ -178,3 +179,24 @@ def test_children_end_with_the_agent(world, ending):
     endings = {"kill": editor.crash, "terminate": editor.process.terminate}
     endings.get(ending, editor.process.stdin.close)()
     assert wait_for(lambda: not any(map(alive, family)))
+
+
+def test_the_agent_does_not_outlive_a_launcher_and_its_editor(world):
+    launcher = ["sh", "-c", '"$@"; exit', "sh", *COMMAND, "--mode", "full-access"]
+    editor = world.enter_context(Editor(launcher, world.env, world.workspace))
+    editor.initialize()
+    world.model.script(call("bash", command="touch up; sleep 300"))
+    editor.start_prompt(editor.new_session(), "Go")
+    assert wait_for((world.workspace / "up").exists)
+    family = editor.family()
+    editor.process.kill()
+    editor.process.stdin.close()
+    assert len(family) > 2 and wait_for(lambda: not any(map(alive, family)))
+
+
+def test_loading_an_open_session_from_another_folder_leaves_it_open(world):
+    editor, session = world.open()
+    world.turn(editor, session)
+    with pytest.raises(AgentError, match="belongs to"):
+        editor.request("session/load", sessionId=session, cwd=str(world.root))
+    world.turn(editor, session)

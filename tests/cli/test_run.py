@@ -83,3 +83,11 @@ def test_the_live_demo_uses_the_model_and_fails_if_that_fixes_nothing(world):
     result = world.run("demo", "--live")
     assert (result.returncode, len(world.model.requests)) == (1, 1)
     assert "still fail" in result.stdout
+
+
+def test_a_closed_input_and_a_folder_with_no_name_in_utf_8(world):
+    closed = ["sh", "-c", 'exec "$@" <&-', "sh", *COMMAND, "run"]
+    done = subprocess.run(closed, env=world.env, cwd=world.workspace, capture_output=True)
+    assert done.returncode and b"prompt" in done.stderr and b"Traceback" not in done.stderr
+    (folder := world.root / os.fsdecode(b"caf\xe9")).mkdir()
+    assert "not UTF-8" in world.run("run", "Go", cwd=folder).stderr
