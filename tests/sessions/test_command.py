@@ -112,3 +112,18 @@ def test_the_manual_names_every_type_of_event():
     manual = (ROOT / "docs/sessions.md").read_text()
     assert {"user/prompt", "goal/set"} <= types
     assert not [type for type in types if f"| `{type}` |" not in manual]
+
+
+def test_a_replay_stays_in_its_copy_through_a_link_and_leaves_out_talk(world):
+    (link := world.root / "link").symlink_to(world.workspace)
+    editor = world.launch("--mode", "auto")
+    session = editor.new_session(cwd=str(link))
+    calls = [
+        call("bash", command=f"echo once >> {link}/a; pwd"),
+        call("read", file_path=f"{link}/a"),
+        call("update_goal", status="complete"),
+    ]
+    world.turn(editor, session, *calls, prompt="/goal Ship it")
+    replayed = world.run("sessions", "replay", session, "--mode", "full-access")
+    assert replayed.stdout == "Results that are the same: 2, all.\n"
+    assert (link / "a").read_text() == "once\n"

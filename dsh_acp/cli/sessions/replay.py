@@ -1,9 +1,11 @@
 """A session as a regression test: its recorded replies, against real tools in a scratch copy."""
 
 import difflib
+import os
+import re
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +31,10 @@ from dsh_acp.seams.turns import standing
 from dsh_acp.seams.user import Answer, Unanswered, User
 
 MAX_DIFF_LINES = 40
+# These need the user, or what the user typed, and change nothing in the workspace.
+TALK = ("ask_user_question", "exit_plan_mode", "update_goal", "memory")
+# Not in the middle of `src/app`, but after an escaped newline or an option such as `-I`.
+_PATH_BEGINS = r"(?:(?<![\w.])|(?<=\\[nt])|(?<=-\w))"
 
 
 class Nobody(User):
@@ -53,14 +59,22 @@ class Recording:
                     with suppress(NoSuchSession):
                         self.logs.append([r.event for r in sessions.read(event.session)[1]])
         everything = [event for log in self.logs for event in log]
-        self.titles = {e.id: e.title for e in everything if isinstance(e, events.ToolCalled)}
+        cards = [e for e in everything if isinstance(e, events.ToolCalled)]
+        self.titles = {card.id: card.title for card in cards}
+        self._spellings = _spellings(self.header.cwd, cards)
         self.results = {e.id: e for e in everything if isinstance(e, events.ToolFinished)}
         started = {e.id for e in everything if isinstance(e, events.ToolStarted)}
+        started -= {card.id for card in cards if card.name in TALK}
         self.ran = {
             id for id, result in self.results.items() if id in started and not result.stopped
         }
         replies = (e.message for e in everything if isinstance(e, events.Replied))
         self.calls = [call.id for message in replies for call in message.calls]
+
+    def moved(self, text: str, to: str, spell: Callable[[str], str] = str) -> str:
+        """With `to` wherever the workspace is named."""
+        names = "|".join(re.escape(spell(name)) for name in self._spellings)
+        return re.sub(rf"{_PATH_BEGINS}(?:{names})(?![\w-])", lambda _: spell(to), text)
 
     def prompts(self) -> Iterator[str]:
         """For each reply, the prompt that it answered."""
@@ -80,15 +94,18 @@ async def replay(process: Scope, arguments: Namespace) -> None:
         copy = scratch / "workspace"
         copy_as_it_began(Path(header.cwd), copy, recording.records, process[Store].folder(header))
         for number, log in enumerate(recording.logs):
-            script = _script(log).replace(encode(header.cwd)[1:-1], encode(str(copy))[1:-1])
-            (scratch / f"{number}.jsonl").write_bytes(script)
+            script = recording.moved(_script(log).decode(), str(copy), _as_in_json)
+            (scratch / f"{number}.jsonl").write_bytes(script.encode())
         home = structs.replace(process[Home], data=scratch / "home")
         results = await _run(recording, arguments, home, scratch)
     compared = [id for id in recording.calls if id in recording.ran]
     differing = 0
     for id in compared:
         then, now = (
-            _lines(found.get(id), str(copy), header.cwd) for found in (recording.results, results)
+            recording.moved(_said(found.get(id)).replace(str(copy), header.cwd), header.cwd).split(
+                "\n"
+            )
+            for found in (recording.results, results)
         )
         if then != now:
             differing += 1
@@ -144,8 +161,20 @@ def _script(log: Sequence[Event]) -> bytes:
     return b"".join(encode(to_line(Record(0, 0, event))) + b"\n" for event in said)
 
 
-def _lines(result: events.ToolFinished | None, copy: str, workspace: str) -> list[str]:
+def _spellings(workspace: str, cards: Sequence[events.ToolCalled]) -> list[str]:
+    """The workspace's names, longest first. The editor may have opened it through a link."""
+    paths = {Path(at.path) for card in cards for at in card.locations}
+    paths |= {Path(card.workdir) for card in cards if card.workdir}
+    folders = {str(folder) for path in paths for folder in (path, *path.parents)}
+    names = {workspace, *(name for name in folders if os.path.realpath(name) == workspace)}
+    return sorted(names, key=len, reverse=True)
+
+
+def _as_in_json(text: str) -> str:
+    return encode(text)[1:-1].decode()
+
+
+def _said(result: events.ToolFinished | None) -> str:
     if result is None:
-        return ["(It was not called.)"]
-    text = text_of(result.content).replace(copy, workspace)
-    return [*text.split("\n"), *["(It failed.)"] * result.failed]
+        return "(It was not called.)"
+    return text_of(result.content) + "\n(It failed.)" * result.failed
