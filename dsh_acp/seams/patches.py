@@ -1,4 +1,4 @@
-"""A call's changes in git's patch format, with absolute paths and no prefixes."""
+"""Changes in git's patch format."""
 
 import difflib
 import io
@@ -9,6 +9,7 @@ from dsh_acp.seams.events import Diff
 
 
 def git_patch(diffs: Sequence[Diff]) -> str:
+    """A call's changes, with absolute paths and no prefixes."""
     return "".join(line for diff in diffs for line in _patch(diff))
 
 
@@ -17,13 +18,21 @@ def _patch(diff: Diff) -> Iterator[str]:
     yield f"diff --git {path} {path}\n"
     if diff.old is None:
         yield "new file mode 100644\n"
-    # Not `splitlines`, which would also break at a form feed.
-    old, new = (list(io.StringIO(text or "", newline="\n")) for text in (diff.old, diff.new))
-    for line in difflib.unified_diff(old, new, "/dev/null" if diff.old is None else path, path):
+    if changes := hunks(diff.old or "", diff.new, diff.skipped):
+        yield f"--- {'/dev/null' if diff.old is None else path}\n+++ {path}\n{changes}"
+
+
+def hunks(old: str, new: str, skipped: int = 0) -> str:
+    """A unified diff without its heading. `skipped` lines of the file come before both texts."""
+
+    def finished(line: str) -> str:
         if line.startswith("@@"):
-            yield re.sub(r"(?<=[-+])\d+", lambda first: str(int(first[0]) + diff.skipped), line)
-        else:
-            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            return re.sub(r"(?<=[-+])\d+", lambda first: str(int(first[0]) + skipped), line)
+        return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+    # Not `splitlines`, which would also break at a form feed.
+    before, after = (list(io.StringIO(text, newline="\n")) for text in (old, new))
+    return "".join(map(finished, list(difflib.unified_diff(before, after))[2:]))
 
 
 def _quoted(path: str) -> str:

@@ -1,12 +1,12 @@
 """A session as Markdown. All that comes from the log is fenced, so none of it becomes markup."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from dsh_acp.cli.sessions.outline import Entry, outline, plain, title_of
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.markdown import block, code
+from dsh_acp.seams.patches import git_patch
 from dsh_acp.seams.store import Header
 
 
@@ -27,10 +27,8 @@ def _draw(entry: Entry) -> Iterator[str]:
         yield f"**Tool** {code(entry.text if is_short else entry.call.name)}{failed}"
         if not is_short:
             yield block(entry.text)
-        for diff in entry.call.diffs:
-            old, new = (diff.old or "").splitlines(), diff.new.splitlines()
-            lines = difflib.unified_diff(old, new, diff.path, diff.path, lineterm="")
-            yield block("\n".join(lines), "diff")
+        if entry.call.diffs:
+            yield block(git_patch(entry.call.diffs), "diff")
         if entry.result:
             yield block(plain(entry.result.content))
     elif entry.kind == "heading":

@@ -1,11 +1,10 @@
 """All that a session changed, as one patch."""
 
-import difflib
-
 from anyio.to_thread import run_sync
 
 from dsh_acp.seams import markdown
 from dsh_acp.seams.changes import ABSENT, UNKNOWN, Net, State, changed_since
+from dsh_acp.seams.patches import hunks
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_plugins.sessions.rewind.restore import named
@@ -39,7 +38,7 @@ def _patch(session: Session, nets: dict[str, Net]) -> tuple[str, list[str]]:
 
 
 def _piece(session: Session, path: str, net: Net) -> str | None:
-    old, new = _lines(session, net.before), _lines(session, net.after)
+    old, new = _text(session, net.before), _text(session, net.after)
     if old is None or new is None:
         return None
     lines = [
@@ -48,17 +47,15 @@ def _piece(session: Session, path: str, net: Net) -> str | None:
     ]
     if net.before.kind == net.after.kind and net.before.mode != net.after.mode:
         lines.append(f"mode {net.before.mode:o} → {net.after.mode:o}\n")
-    lines += list(difflib.unified_diff(old, new))[2:]
-    unended = "\n\\ No newline at end of file\n"
-    return "".join(line if line.endswith("\n") else line + unended for line in lines)
+    return "".join(lines) + hunks(old, new)
 
 
-def _lines(session: Session, state: State) -> list[str] | None:
+def _text(session: Session, state: State) -> str | None:
     if state.kind == "link":
-        return [f"a link to {state.content}\n"]
+        return f"a link to {state.content}\n"
     if state.kind != "file":
-        return None if state == UNKNOWN else []
+        return None if state == UNKNOWN else ""
     data = session.blob(state.content)
     if b"\0" in data or data.count(b"\n") > MAX_LINES:
         return None
-    return [line.decode(errors="replace") for line in data.splitlines(keepends=True)]
+    return data.decode(errors="replace")
