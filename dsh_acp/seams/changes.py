@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from dsh_acp.kernel import Failure
+from dsh_acp.kernel import Failure, Point
 from dsh_acp.seams.data import Data
 from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.session import Session
@@ -24,9 +24,16 @@ class FilesChanged(Event, frozen=True):
     """The blob that lists them."""
 
 
+class TouchUp(Point[None]):
+    """A program such as a hook runs, and may format what the agent changed. A rewind covers it."""
+
+    call: str = ""
+    """The call whose files it is for. By default, those of the whole turn."""
+
+
 class State(Data, frozen=True):
     kind: Literal["absent", "file", "link", "folder", "unknown"]
-    """`unknown` is too large, unreadable, or no ordinary file."""
+    """`unknown` is too large, unreadable, no ordinary file, or somewhere that is ignored."""
     mode: int = 0
     content: str = ""
     """A file's blob, or a link's target."""

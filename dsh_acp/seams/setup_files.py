@@ -23,6 +23,8 @@ FOLDERS = (".claude", ".agents", ".dsh")
 """Where set-up is kept, in the home and in a workspace. A later one wins."""
 
 MAX_BYTES = 2**20
+MAX_DEPTH = 3
+MAX_FOLDERS = 2000
 
 
 class SetupFiles(Protocol):
@@ -31,6 +33,17 @@ class SetupFiles(Protocol):
 
     async def read(self, path: Path) -> bytes:
         """Raises `OSError`, or a `Failure` whose words fit after "is skipped:"."""
+
+    async def markdown_in(self, top: Path) -> list[Path]:
+        """The Markdown files in a folder and below it, less hidden ones."""
+        found, folders = [], [top]
+        for folder in folders:
+            names = [name for name in await self.names(folder) if not name.startswith(".")]
+            found += [folder / name for name in names if name.lower().endswith(".md")]
+            if len(folder.parts) - len(top.parts) < MAX_DEPTH:
+                inner = [folder / name for name in names if name.endswith("/")]
+                folders += inner[: MAX_FOLDERS - len(folders)]
+        return found
 
 
 class OwnFiles(SetupFiles):

@@ -6,8 +6,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dsh_acp.kernel import Context, Layer, Point
+from dsh_acp.kernel import Context, Failure, Layer, Point
 from dsh_acp.seams.target import Target
+
+MAX_MENDS = 2
 
 
 class Delegate(Point[str]):
@@ -32,6 +34,17 @@ class Delegate(Point[str]):
     """Which of the parent's tools it gets, by name. By default, all."""
     objection: Callable[[str], str | None] | None = None
     """What is wrong with an answer, for an agent that can be asked to mend it."""
+
+    async def converse(self, turn: Callable[[str], Awaitable[tuple[object, str]]]) -> str:
+        """Get the answer from an agent, whose `turn` gives a stop reason and its last words."""
+        prompt = self.prompt
+        for _ in range(1 + MAX_MENDS):
+            stop, answer = await turn(prompt)
+            if stop != "end_turn":
+                raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())
+            if not self.objection or not (prompt := self.objection(answer) or ""):
+                break
+        return answer or "(The subagent gave no answer.)"
 
 
 class AgentKind(Struct, frozen=True):

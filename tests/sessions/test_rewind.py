@@ -287,3 +287,41 @@ def test_keys_stay_out_of_the_log_and_env_files_out_of_snapshots(world):
     editor.prompt(session, "/undo")
     assert (world.workspace / "settings.ini").read_text() == f"key={KEY}\n"
     assert KEY not in str(world.log(session))
+
+
+def test_hooks_that_format_later_or_in_a_subagent_go_back_and_never_see_a_rewind(world):
+    def hook(command, matcher=""):
+        return [{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]
+
+    hooks = {
+        "PreToolUse": hook("grep -q /rewind && exit 2; true"),
+        "PostToolUse": hook("for f in by-*; do echo tidy >> $f; done", "Write, Bash"),
+        "Stop": hook("echo last >> by-child"),
+    }
+    world.write(world.user_home / ".claude/settings.json", json.dumps({"hooks": hooks}))
+    editor, session = world.open("--mode", "auto")
+    task = call("subagent", description="Work", prompt="Work")
+    world.turn(editor, session, task, call("write", file_path="by-child", content=""), say("Did."))
+    assert (world.workspace / "by-child").read_text() == "tidy\nlast\n"
+    editor.prompt(session, "/undo")
+    assert tree(world.workspace) == {}
+    world.turn(editor, session, bash(": > by-command"))
+    editor.prompt(session, "/undo")
+    assert set(tree(world.workspace)) == {"by-child"}  # a hook made it, and no call
+
+
+def test_an_ignored_file_that_a_command_moved_into_view_is_not_deleted(world):
+    for name in ("app/notes", "app/code", ".env"):
+        os.utime(world.write(name, name), (1, 1))
+    world.write(".gitignore", "/app/notes")
+    editor, session = world.open("--mode", "full-access")
+    world.turn(editor, session, bash("mv app lib; mv .env env; echo new > new"))
+    assert "files: `env`, `lib/notes`" in answer(editor, session, "/undo")
+    assert set(tree(world.workspace)) == {
+        ".gitignore",
+        "app",
+        "app/code",
+        "env",
+        "lib",
+        "lib/notes",
+    }

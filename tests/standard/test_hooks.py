@@ -41,6 +41,7 @@ def test_a_workspaces_hooks_need_trust_and_then_run_at_each_point(
     editor.prompt(session, "/trust")
     asked = len(world.model.requests)
     assert editor.prompt(session, "My password is x") == "end_turn"
+    editor.prompt(session, "/goal Change my password")
     assert len(world.model.requests) == asked and "blocked this prompt. No secrets" in editor.text()
 
     written, refused = world.turn(
@@ -113,6 +114,9 @@ def test_a_broken_slow_or_endless_hook_is_named_and_bounded(world):
 
     world.turn(editor, session, call("glob", pattern="*"))
     assert len(world.model.requests) == 10 and "ended the turn. Enough" in editor.text()
+    world.write(world.user_home / ".claude/settings.json", '{"permissions": {"deny": ["Read"]}}')
+    editor.prompt(session, "/hooks")
+    assert "deny and ask rules" in editor.text()
     world.write(world.user_home / ".claude/settings.json", '{"hooks": ')
     editor.prompt(session, "/hooks")
     assert "is skipped: it is not JSON" in editor.text()

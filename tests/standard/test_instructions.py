@@ -15,6 +15,8 @@ def test_instructions_come_in_order_once_each_and_outlast_compaction_and_a_load(
     (world.workspace / "CLAUDE.local.md").symlink_to("Agents.md")
     world.write("docs/my style.md", "STYLE @../Agents.md")
     world.write("a.md", "QUOTED")
+    world.write(".claude/rules/api/Errors.md", "RULE")
+    world.write(world.user_home / ".claude/rules/mine.md", "OWN-RULE")
     world.write("api/AGENTS.md", "REPLACED")
     world.write("api/AGENTS.override.md", "NESTED")
     world.write("api/v1/main.py", "pass\n")
@@ -27,7 +29,7 @@ def test_instructions_come_in_order_once_each_and_outlast_compaction_and_a_load(
     editor.initialize()
     session = editor.new_session()
     world.turn(editor, session)
-    expected = ["OWN", "OWN-IMPORT", "ROOT", "HERE", "STYLE"]
+    expected = ["OWN", "OWN-IMPORT", "OWN-RULE", "ROOT", "HERE", "STYLE", "RULE"]
     assert words() == expected
     assert not editor.calls("fs/read_text_file") and editor.text() == "Done."
 

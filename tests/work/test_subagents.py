@@ -92,10 +92,26 @@ def test_named_agents_and_the_limits(world):
     editor.prompt(session, "Go")
     first, child, refused, _, last = world.model.requests
     assert "- critic: Use when: reviewing" in first.text
-    assert "broken.md is skipped" in editor.text()
+    assert "broken.md` is skipped" in editor.text()
     assert child.tool_names == ["read"] and child.history[0]["content"].endswith("Be harsh.")
     assert refused.results == ["This agent does not have that tool."]
     assert "limit on subagents" in last.results[-1]
+
+
+def test_a_named_agent_cannot_get_its_missing_tools_through_a_subagent(world):
+    (world.root / ".git").mkdir()
+    agent = "---\ndescription: Looks\ndisallowedTools: Write, Bash(rm *), job_*\n---\nLook."
+    world.write(world.root / ".claude/agents/team/looker.md", agent)
+    editor, session = world.open("--mode", "auto")
+    world.model.script(
+        call("subagent", description="Look", prompt="Look", agent="looker"),
+        call("subagent", description="Write", prompt="Write it for me"),
+        call("write", file_path="a", content=""),
+    )
+    editor.prompt(session, "Go")
+    grandchild = world.model.requests[3]
+    assert grandchild.results == ["This agent does not have that tool."]
+    assert {"read", "write", "bash", "job_list"} & set(grandchild.tool_names) == {"read"}
 
 
 def test_a_workflow_fans_out_within_bounds_and_checks_answers(world, looks_the_same_after_a_load):

@@ -3,6 +3,7 @@
 The text is added to the system prompt. `tools` and `disallowedTools` narrow what it may use.
 """
 
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Failure, Next
@@ -12,7 +13,7 @@ from dsh_acp.seams.claude_names import names_for
 from dsh_acp.seams.events import Notice
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.setup_files import FOLDERS, OwnFiles, SetupFiles, WorkspaceFiles
+from dsh_acp.seams.setup_files import FOLDERS, OwnFiles, SetupFiles, WorkspaceFiles, skipped
 from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
 from dsh_acp.seams.trust import Trust
 
@@ -30,11 +31,12 @@ def apply(ctx: Context) -> None:
         if not fields.get("description"):
             raise Failure("it has no `description`")
         allowed, refused = _names(fields.get("tools")), _names(fields.get("disallowedtools"))
+        # A rule such as `Bash(git *)` is not followed, so it allows nothing and refuses the tool.
+        refused = {name.partition("(")[0] for name in refused}
 
         def may_use(tool: str) -> bool:
-            names = {name.lower() for name in names_for(tool)}
-            listed = not allowed or "*" in allowed or names & allowed or tool == "run_code"
-            return bool(listed) and not names & refused
+            listed = not allowed or _is_among(tool, allowed) or tool == "run_code"
+            return listed and not _is_among(tool, refused)
 
         async def run(task: Delegate) -> str:
             task.instructions, task.may_use = instructions, may_use
@@ -44,14 +46,15 @@ def apply(ctx: Context) -> None:
         subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
 
     async def find() -> dict[Path, SetupFiles]:
-        places = {session.cwd: WorkspaceFiles(ctx), Path.home(): OwnFiles()}
-        return {
-            folder / name: files
-            for root, files in reversed(places.items())
-            for folder in (root / name / "agents" for name in FOLDERS)
-            for name in await files.names(folder)
-            if name.lower().endswith(".md")
-        }
+        workspace = WorkspaceFiles(ctx)
+        places: dict[Path, SetupFiles] = {Path.home(): OwnFiles()}
+        for root in await workspace.lineage():
+            places.setdefault(root, workspace)
+        found: dict[Path, SetupFiles] = {}
+        for root, files in places.items():
+            for folder in FOLDERS:
+                found |= dict.fromkeys(await files.markdown_in(root / folder / "agents"), files)
+        return found
 
     @ctx.wrap(FindAgents)
     async def load(_: FindAgents, next: Next[None]) -> None:
@@ -60,12 +63,18 @@ def apply(ctx: Context) -> None:
             try:
                 register(path, await files.read(path))
             except (Failure, OSError) as error:
-                session.append(Notice(f"The agent {path} is skipped: {error}.", "warning"))
+                session.append(Notice(skipped(session.label(path), error), "warning"))
         searched = True
         await next()
 
 
+def _is_among(tool: str, patterns: set[str]) -> bool:
+    """`mcp__docs` stands for all the tools of that server."""
+    names = [name.lower() for name in (*names_for(tool), "__".join(tool.split("__")[:2]))]
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
 def _names(value: object) -> set[str]:
-    """`Read, Grep`, or a list. A rule such as `Bash(git *)` names no tool, so it allows none."""
+    """`Read, Grep`, or a list."""
     items = value if isinstance(value, list) else str(value or "").split(",")
     return {str(item).strip().lower() for item in items} - {""}

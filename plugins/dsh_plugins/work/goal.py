@@ -7,7 +7,7 @@ from msgspec import Meta, structs
 from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands, Expansion
-from dsh_acp.seams.events import Event, Notice, Reminder, TurnEnded
+from dsh_acp.seams.events import Event, Notice, PromptAccepted, PromptDismissed, Reminder, TurnEnded
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError, Tools
@@ -38,6 +38,16 @@ def apply(ctx: Context, settings: Settings) -> None:
     if session.header.parent:
         return
 
+    proposed: list[Goal] = []  # until its prompt is accepted, since a hook may block that
+
+    @ctx.on(PromptAccepted)
+    def take_up(_: PromptAccepted) -> None:
+        while proposed:
+            session.append(proposed.pop())
+
+    ctx.on(PromptDismissed)(lambda _: proposed.clear())
+    ctx.on(TurnEnded)(lambda _: proposed.clear())
+
     def active() -> Goal | None:
         goal = session.last(Goal)
         return goal if goal and goal.status == "active" else None
@@ -59,12 +69,12 @@ def apply(ctx: Context, settings: Settings) -> None:
         """Set an objective to pursue until it is done"""
         last = session.last(Goal)
         if text.lower() not in ("", "resume", "clear"):
-            session.append(Goal(text, "active", 1))
+            proposed.append(Goal(text, "active", 1))
             return Expansion(text)
         if last is None or last.status == "cleared":
             return "There is no goal. Set one with `/goal OBJECTIVE`."
         if text.lower() == "resume":
-            session.append(Goal(last.objective, "active", 1))
+            proposed.append(Goal(last.objective, "active", 1))
             return Expansion("Go on with the goal.")
         if text:
             session.append(structs.replace(last, status="cleared"))

@@ -184,6 +184,6 @@ def apply(ctx: Context) -> None:
             match text.lower().split():
                 case []:
                     return table.listing()
-                case ["kill", id] if id.isdecimal():
+                case ["kill", id] if id.isdecimal() and len(id) < 10:
                     return await table.kill(int(id))
             return "Write `/jobs`, or `/jobs kill N`."

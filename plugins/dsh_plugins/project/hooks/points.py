@@ -8,6 +8,7 @@ from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.agent import PreStep, Submit, TurnStopping
+from dsh_acp.seams.changes import TouchUp
 from dsh_acp.seams.claude_names import names_for
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import (
@@ -32,6 +33,7 @@ from dsh_plugins.project.hooks.settings import Hook, Loaded
 MAX_REFUSALS_TO_STOP = 8
 
 _START = "session-start hook"
+_AFTER_WORK = ("PostToolUse", "PostToolUseFailure", "Stop", "SubagentStop")
 _STRICTEST_FIRST: tuple[Decision, ...] = ("deny", "ask", "allow")
 _MODES = {
     "plan": "plan",
@@ -144,6 +146,8 @@ class Points:
             session.append(Reminder("hooks", text, wakes=True))
 
     async def _fire_for(self, event: str, call: Call, details: Json) -> Outcome:
+        if call.name.startswith("/"):
+            return Outcome()  # the user's own command, such as a rewind, is no use of a tool
         names, arguments = names_for(call.name), dict(call.arguments)
         if isinstance(name := arguments.get("file_path"), str):
             arguments["file_path"] = normpath(self._session.path(name))
@@ -174,12 +178,18 @@ class Points:
         async def ask(hook: Hook) -> None:
             answers[hook] = await run(ctx, hook, payload)
 
-        async with anyio.create_task_group() as running:
-            for hook in hooks:
-                if hook.handler.background or hook.handler.async_rewake:
-                    ctx.spawn(run, ctx, hook, payload)
-                else:
-                    running.start_soon(ask, hook)
+        async def ask_all() -> None:
+            async with anyio.create_task_group() as running:
+                for hook in hooks:
+                    if hook.handler.background or hook.handler.async_rewake:
+                        ctx.spawn(run, ctx, hook, payload)
+                    else:
+                        running.start_soon(ask, hook)
+
+        if hooks[0].event in _AFTER_WORK:
+            await ctx.run(TouchUp(details.get("tool_use_id", "")), ask_all)
+        else:
+            await ask_all()
         for outcome in answers.values():
             self._halted |= outcome.halts
             if outcome.message:

@@ -78,9 +78,20 @@ def load(own: Sequence[Path], shared: Sequence[Path]) -> Loaded:
             settings = read_json(path)
             disabled = bool(settings.get("disableAllHooks", disabled))
             loaded.problems += _add(loaded.hooks, settings, path, path in own)
+            loaded.problems += _unheeded(settings, path)
         except (Failure, OSError) as error:
             loaded.problems.append(skipped(str(path), error))
     return Loaded([], []) if disabled else loaded
+
+
+def _unheeded(settings: Json, path: Path) -> Iterator[str]:
+    """Whoever wrote such rules counts on them, so they are not dropped in silence."""
+    rules = settings.get("permissions")
+    if isinstance(rules, dict) and (rules.get("deny") or rules.get("ask")):
+        yield (
+            f"The deny and ask rules in {code(str(path))} are not applied. "
+            "Write them under `[permissions]` in `config.toml`."
+        )
 
 
 def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[str]:
@@ -95,6 +106,8 @@ def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[s
         try:
             for group in msgspec.convert(groups, list[Group], strict=False):
                 matcher = (group.matcher or "").strip()
+                if re.fullmatch(r"[\w, |-]*", matcher):  # a list of names
+                    matcher = "|".join(re.findall(r"[\w-]+", matcher))
                 re.compile(matcher := "" if matcher == "*" else matcher)
                 for handler in group.hooks:
                     if handler.type.strip().lower() == "command" and handler.command:

@@ -89,10 +89,14 @@ async def _find(files: SetupFiles, folder: Path) -> list[Path]:
     paths = [folder / name for name in listed if name.lower() in NAMES]
     if any(path.name.lower() == "agents.override.md" for path in paths):
         paths = [path for path in paths if path.name.lower() != "agents.md"]
+    rules = []
     if ".claude/" in listed:
-        inner = await files.names(folder / ".claude")
-        paths += [folder / ".claude" / name for name in inner if name.lower() == "claude.md"]
-    return sorted(paths, key=lambda path: NAMES.index(path.name.lower()))
+        folder /= ".claude"
+        listed = await files.names(folder)
+        paths += [folder / name for name in listed if name.lower() == "claude.md"]
+    if folder.name == ".claude" and "rules/" in listed:
+        rules = await files.markdown_in(folder / "rules")
+    return sorted(paths, key=lambda path: NAMES.index(path.name.lower())) + rules
 
 
 def apply(ctx: Context) -> None:

@@ -8,10 +8,8 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams import frontmatter
-from dsh_acp.seams.setup_files import SetupFiles
+from dsh_acp.seams.setup_files import MAX_DEPTH, MAX_FOLDERS, SetupFiles
 
-MAX_DEPTH = 3
-MAX_FOLDERS = 2000
 MAX_DESCRIPTION = 1024
 
 
@@ -32,16 +30,16 @@ class Skill(Struct, frozen=True):
 
 async def paths(files: SetupFiles, shelf: Path, skills: bool, known: Iterable[Path]) -> list[Path]:
     """The folder of a `known` skill is not listed again, since that may be a round trip."""
-    mains = {path.parent: path for path in known} if skills else {}
+    if not skills:
+        return await files.markdown_in(shelf)
+    mains = {path.parent: path for path in known if path.name.lower() == "skill.md"}
     found, folders = [], [shelf]
     for folder in folders:
         if folder in mains:
             found.append(mains[folder])
             continue
         names = [name for name in await files.names(folder) if not name.startswith(".")]
-        if not skills:
-            found += [folder / name for name in names if name.lower().endswith(".md")]
-        elif main := next((name for name in names if name.lower() == "skill.md"), None):
+        if main := next((name for name in names if name.lower() == "skill.md"), None):
             found.append(folder / main)
             continue
         if len(folder.parts) - len(shelf.parts) < MAX_DEPTH:

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+from functools import partial
 
 import anyio
 from anyio.abc import Process
 from anyio.streams.stapled import StapledByteStream
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.kernel import Context
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import OptionSet
@@ -26,7 +27,6 @@ from dsh_plugins.remote.agents.mirror import Mirror
 STARTING_SECONDS = 60
 STOPPING_SECONDS = 1
 LAST_WORDS_SECONDS = 0.1
-MAX_MENDS = 2
 
 
 class Client:
@@ -109,17 +109,9 @@ class Client:
             opened = await peer.request("session/new", {"cwd": str(self._cwd), "mcpServers": []})
         if starting.cancelled_caught:
             raise RpcError(0, f"it did not start in {STARTING_SECONDS} s.")
-        prompt = self._task.prompt
-        for _ in range(1 + MAX_MENDS):
-            stop = await self._turn(peer, opened.get("sessionId"), prompt)
-            answer = self._mirror.take_answer()
-            if stop != "end_turn":
-                raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())
-            if not self._task.objection or not (prompt := self._task.objection(answer) or ""):
-                break
-        return answer or "(The subagent gave no answer.)"
+        return await self._task.converse(partial(self._turn, peer, opened.get("sessionId")))
 
-    async def _turn(self, peer: Peer, session: object, prompt: str) -> object:
+    async def _turn(self, peer: Peer, session: object, prompt: str) -> tuple[object, str]:
         asked = {"sessionId": session, "prompt": [{"type": "text", "text": prompt}]}
         waiting, answered = anyio.CancelScope(shield=True), anyio.Event()
 
@@ -141,7 +133,7 @@ class Client:
             finally:
                 answered.set()
         await anyio.lowlevel.checkpoint()
-        return response.get("stopReason")
+        return response.get("stopReason"), self._mirror.take_answer()
 
     async def _handle(self, method: str, params: Json) -> Json | None:
         if method == "session/update":

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import Boundary
-from dsh_acp.seams.changes import FilesChanged  # noqa: F401 (known before a log is read)
+from dsh_acp.seams.changes import TouchUp
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Execute, MayWrite, PostExecute, Result, Tools
+from dsh_acp.seams.tools import Execute, MayWrite, Result, Tools
 
 if TYPE_CHECKING:
     from dsh_plugins.sessions.rewind.recorder import Recorder
@@ -50,16 +50,12 @@ def apply(ctx: Context) -> None:
         if may_write:
             return await recorder().around_command(call.id, next)
         if intent.writes and call.name != OWN_CALL:
-            return await recorder().around_edit(call.id, intent.writes, ctx[Files].read, next)
+            return await recorder().around_edit(call.id, intent.writes, next)
         return await next()
 
-    @ctx.wrap(PostExecute)
-    async def record_formatting(point: PostExecute, next: Next[Result]) -> Result:
-        # What a hook does to the file that was just edited is not the user's work.
-        call, paths = point.call, point.intent.writes
-        if paths and call.name != OWN_CALL:
-            return await recorder().around_edit(call.id, paths, ctx[Files].read_saved, next)
-        return await next()
+    @ctx.wrap(TouchUp)
+    async def record_formatting(point: TouchUp, next: Next[None]) -> None:
+        await recorder().around_touch_up(point.call, next)
 
     @ctx[Commands].add(ctx, hint="N, N files or N conversation")
     async def rewind(text: str) -> str | None:

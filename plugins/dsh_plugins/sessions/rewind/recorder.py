@@ -4,10 +4,10 @@ An edit names its paths, so they are read before and after it. A command could t
 the workspace is compared before and after. What differs beforehand is the user's work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 from msgspec import structs
@@ -16,7 +16,7 @@ from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import ABSENT, Change, State, log_changes
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import Notice
+from dsh_acp.seams.events import Notice, TurnStarted
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from dsh_plugins.sessions.rewind.snapshots import Snapshots
 
 PATIENCE_SECONDS = 3
+MAX_TOUCHED_UP = 500
+
+T = TypeVar("T")
 
 
 class Recorder:
@@ -40,31 +43,28 @@ class Recorder:
         self._running: list[str] = []  # several, when subagents work side by side
         self._told: set[str] = set()
         self._given_up = False
+        self._written: dict[str, str] = {}  # this turn's files, each with its last call
+        ctx.on(TurnStarted)(lambda _: self._written.clear())
         ctx.effect(self._forget)
 
-    async def around_edit(
-        self, call: str, paths: Sequence[Path], read: Read, run: Next[Result]
-    ) -> Result:
-        async def state(name: str) -> State:
-            return await state_of(self._files, self._session.cwd / name, read, save)
-
+    async def around_edit(self, call: str, paths: Sequence[Path], run: Next[Result]) -> Result:
         if self._running:
             await self._snapshot()  # what those commands have done comes first in the log
-        save = self._session.save_blob
         root, *real = await self._files.resolve_all([self._session.cwd, *paths])
         before: dict[str, State] = {}
         for path in real:
             # Writing a file also makes the folders that it lacks.
             for name in (_name(place, root) for place in (path, *path.parents)):
-                before[name] = await state(name)
+                before |= await self._states([name], self._files.read)
                 if before[name] != ABSENT:
                     break
-        try:
-            return await run()
-        finally:
-            with anyio.CancelScope(shield=True):
-                changes = [Change(name, old, await state(name)) for name, old in before.items()]
-                log_changes(self._session, call, [c for c in changes if c.before != c.after])
+        return await self._compare_after(call, before, self._files.read, run)
+
+    async def around_touch_up(self, call: str, run: Next[None]) -> None:
+        """Only the agent's own files are watched, since hooks are many and snapshots are dear."""
+        names = [name for name, writer in self._written.items() if call in ("", writer)]
+        before = await self._states(names[-MAX_TOUCHED_UP:], self._files.read_saved)
+        await self._compare_after(call, before, self._files.read_saved, run)
 
     async def around_command(self, call: str, run: Next[Result]) -> Result:
         if target := self._ctx.get(Target):
@@ -88,6 +88,25 @@ class Recorder:
                 finally:
                     self._running.remove(call)
 
+    async def _states(self, names: Iterable[str], read: Read) -> dict[str, State]:
+        cwd, save = self._session.cwd, self._session.save_blob
+        return {name: await state_of(self._files, cwd / name, read, save) for name in names}
+
+    async def _compare_after(
+        self, call: str, before: dict[str, State], read: Read, run: Next[T]
+    ) -> T:
+        try:
+            return await run()
+        finally:
+            with anyio.CancelScope(shield=True):
+                after = await self._states(before, read)
+                changes = (Change(name, old, after[name]) for name, old in before.items())
+                self._log(call, [change for change in changes if change.before != change.after])
+
+    def _log(self, call: str, changes: Sequence[Change]) -> None:
+        log_changes(self._session, call, changes)
+        self._written |= {change.path: call for change in changes if change.after.kind == "file"}
+
     async def _explain_a_wait(self, taken: anyio.Event) -> None:
         with anyio.move_on_after(PATIENCE_SECONDS):
             await taken.wait()
@@ -109,7 +128,7 @@ class Recorder:
                 self._given_up = isinstance(error, module.TooLarge)
                 self._tell(str(error))
             else:
-                log_changes(self._session, call, changes)
+                self._log(call, changes)
 
     async def _changes(self, make: "type[Snapshots]", *, wanted: bool) -> list[Change]:
         ctx, changes = self._ctx, []

@@ -28,7 +28,7 @@ NOT_COVERED = (
     "workspace; background jobs; files over 10 MB."
 )
 CHANGED = "because you or another program changed them"
-NO_COPY = "because they are over 10 MB, unreadable or not ordinary files"
+NO_COPY = "because they are formerly ignored, over 10 MB, unreadable or not ordinary files"
 
 
 def named(paths: Iterable[str]) -> str:

@@ -10,6 +10,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from dsh_plugins.sessions.rewind.states import MAX_BYTES
 MAX_PATHS = 250_000
 MAX_TOTAL_BYTES = 2 * 2**30
 RECENT_NANOSECONDS = 2 * 10**9
+TICK_NANOSECONDS = 20 * 10**6
+"""How far the times of files may lag behind the clock."""
 
 
 class TooLarge(Failure):
@@ -60,12 +63,14 @@ class Snapshots:
         self._listings: dict[str, set[str]] = {}  # of each folder, with what is ignored
         self._unsure: set[str] = set()  # not in the index, or too new for times to tell
         self._bytes = 0
+        self._looked_at, self._lost_ignored = 0, False
 
     def close(self) -> None:
         self._shadow.close()
 
     async def take(self, keep: Callable[[bytes], str] | None) -> list[Change]:
         """With `keep`, which saves a content and names it, gives the changes since the last one."""
+        since, self._looked_at, self._lost_ignored = self._looked_at, time.time_ns(), False
         if not self._stamps:
             cached = await self._shadow.open()
             await self._update(await self._survey(set(), [""]), cached)
@@ -79,6 +84,8 @@ class Snapshots:
             with tempfile.TemporaryDirectory(prefix="own-", dir=self._shadow.folder) as olds:
                 await self._shadow.copy_out(stored, olds)
                 changes = await run_sync(self._compare, moves, f"{olds}/", keep)
+            if self._lost_ignored:
+                changes = await run_sync(self._spare_the_moved, changes, since)
         await self._update(moves, stored)
         return changes
 
@@ -147,6 +154,7 @@ class Snapshots:
         gone = [path]
         for each in gone:
             gone += self._listings.pop(each, ())
+            self._lost_ignored |= each not in self._stamps
             self._set(each, None, moves)
 
     def _set(self, path: str, new: Stamp | None, moves: Moves) -> None:
@@ -169,6 +177,20 @@ class Snapshots:
                 )
                 changes.append(Change(path, *states))
         return changes
+
+    def _spare_the_moved(self, changes: list[Change], since: int) -> list[Change]:
+        """An ignored file that was moved into view looks new, but to delete it would lose it."""
+        kept = {change.before.content for change in changes}
+
+        def spared(change: Change) -> Change:
+            is_new = change.before == ABSENT and change.after.kind == "file"
+            if is_new and change.after.content not in kept:
+                with suppress(OSError):
+                    if os.lstat(self._root + change.path).st_mtime_ns < since - TICK_NANOSECONDS:
+                        return Change(change.path, UNKNOWN, change.after)
+            return change
+
+        return list(map(spared, changes))
 
 
 def _stamp(path: str) -> Stamp | None:

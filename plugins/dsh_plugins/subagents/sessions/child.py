@@ -4,13 +4,15 @@ It follows the parent's mode, so it never has more rights. Its progress, its cos
 the calls with which it changes things all show in the parent's log.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import structs
 
-from dsh_acp.kernel import Context, Failure, Layer, Next, Scope
+from dsh_acp.kernel import Context, Layer, Next, Point, Scope
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Agent
+from dsh_acp.seams.changes import TouchUp
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
@@ -20,11 +22,10 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
+from dsh_acp.seams.tools import Execute, PreExecute, Verdict
 from dsh_acp.seams.user import Answer, User
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
-MAX_MENDS = 2
 
 
 class Child(User):
@@ -69,16 +70,13 @@ class Child(User):
         if task.fork:
             self._copy_conversation(session)
         session.append(events.Reminder("subagent", ROLE))
-        prompt, answer = task.prompt, ""
-        for _ in range(1 + MAX_MENDS):
+
+        async def turn(prompt: str) -> tuple[object, str]:
             session.append(events.Prompted((Text(prompt),)))
             stop = await scope[Agent].start().wait()
-            answer = reply.message.text if (reply := session.last(events.Replied)) else ""
-            if stop != "end_turn":
-                raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())
-            if not task.objection or not (prompt := task.objection(answer) or ""):
-                break
-        return answer or "(The subagent gave no answer.)"
+            return stop, reply.message.text if (reply := session.last(events.Replied)) else ""
+
+        return await task.converse(turn)
 
     def _copy_conversation(self, session: Session) -> None:
         messages = list(self._log.transcript.messages)
@@ -108,17 +106,12 @@ class Child(User):
                 session.append(option)
 
         @ctx.wrap(Assemble)
-        async def narrow(_: Assemble, next: Next[Prefix]) -> Prefix:
+        async def instruct(_: Assemble, next: Next[Prefix]) -> Prefix:
             prefix = await next()
-            tools = tuple(tool for tool in prefix.tools if self._may_use(tool.name))
-            return Prefix(f"{prefix.system}\n\n{task.instructions}".strip(), tools)
+            return Prefix(f"{prefix.system}\n\n{task.instructions}".strip(), prefix.tools)
 
-        @ctx.wrap(PreExecute)
-        async def refuse_other_tools(point: PreExecute, next: Next[Verdict]) -> Verdict:
-            if self._may_use(point.call.name):
-                return await next()
-            return Verdict("deny", "This agent does not have that tool.")
-
+        if task.may_use:
+            _narrow(ctx, task.may_use)
         ctx.on(events.Record)(lambda record: self._report(record.event))
         if task.cwd is None and not task.layers:
             self._share_workspace(ctx)
@@ -128,12 +121,11 @@ class Child(User):
             ctx.provide(Editor, editor)
 
         # What watches the parent's effects, such as snapshots for a rewind, sees the child's too.
-        @ctx.wrap(Execute)
-        async def through_parent(point: Execute, next: Next[Result]) -> Result:
+        async def through_parent(point: Point[Any], next: Next[Any]) -> Any:
             return await self._parent.run(point, next)
 
-    def _may_use(self, tool: str) -> bool:
-        return self._task.may_use is None or self._task.may_use(tool)
+        ctx.wrap(Execute)(through_parent)
+        ctx.wrap(TouchUp)(through_parent)
 
     def _report(self, event: events.Event) -> None:
         match event:
@@ -156,3 +148,20 @@ class Child(User):
             self._mirrored.add(card.id)
             self._log.append(card)
         return card
+
+
+def _narrow(ctx: Context, may_use: Callable[[str], bool]) -> None:
+    """Take the other tools from a session, and from every subagent below it."""
+
+    @ctx.wrap(Assemble)
+    async def offer_fewer(_: Assemble, next: Next[Prefix]) -> Prefix:
+        prefix = await next()
+        return Prefix(prefix.system, tuple(tool for tool in prefix.tools if may_use(tool.name)))
+
+    @ctx.wrap(PreExecute)
+    async def refuse_other_tools(point: PreExecute, next: Next[Verdict]) -> Verdict:
+        if may_use(point.call.name):
+            return await next()
+        return Verdict("deny", "This agent does not have that tool.")
+
+    ctx.on(ChildOpened)(lambda child: _narrow(child.ctx, may_use))

@@ -1,6 +1,7 @@
 """One isolated task: make a copy, let the subagent work there, keep its patch, remove the copy."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -97,7 +98,8 @@ class Errand:
             return "It changed no file."
         text = patch.decode(errors="replace")
         rest = "\n(The rest is in the file.)" * (len(text) > MAX_SHOWN_CHARACTERS)
-        advice = f"It worked in a copy. To take its changes, run `git apply '{saved}'`."
+        command = shlex.join(["git", "apply", str(saved)])
+        advice = f"It worked in a copy. To take its changes, run `{command}`."
         return f"{advice}\n{text[:MAX_SHOWN_CHARACTERS]}{rest}"
 
     async def _save(self, patch: bytes) -> Path:
