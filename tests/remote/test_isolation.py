@@ -1,5 +1,6 @@
 """Subagents that work in a copy of the workspace, and return a patch."""
 
+import json
 import re
 from pathlib import Path
 
@@ -95,6 +96,15 @@ await asyncio.gather(*[
     titles = sorted(question["toolCall"]["title"] for question in editor.questions())
     assert titles[:2] == ["Copy the workspace to one", "Copy the workspace to two"]
     assert len(titles) == 4  # the command in the worktree has a sandbox
+
+
+def test_the_users_own_hook_works_on_the_copy(world, repository):
+    state = repository(world.workspace)
+    hook = {"command": 'echo tidy >>"$CLAUDE_PROJECT_DIR/a"; echo here >>a'}
+    world.write(world.home / "hooks.json", json.dumps({"SubagentStop": [{"hooks": [hook]}]}))
+    before, isolated = state(), call("subagent", description="W", prompt="W", isolation="worktree")
+    [result] = world.turn(*world.open("--mode", "auto"), isolated, say("Nothing to do."))
+    assert "+tidy\n+here" in result and state() == before
 
 
 def test_with_no_temp_folder_nothing_is_touched(world, repository):

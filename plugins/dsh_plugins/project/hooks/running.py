@@ -14,6 +14,7 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Completed, Launch, Processes
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.target import Target
 from dsh_plugins.project.hooks.settings import Hook
 
 SECONDS = 600
@@ -62,7 +63,8 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
 
 
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
-    cwd = ctx[Session].local_cwd if hook.reach == "host" else ctx[Session].cwd
+    is_elsewhere = hook.reach == "host" and ctx.get(Target)
+    cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
     stdout, stderr = bytearray(), bytearray()
     argv, env = ("bash", "-c", hook.handler.command), {"CLAUDE_PROJECT_DIR": str(cwd)}
 
