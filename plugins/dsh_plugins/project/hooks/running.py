@@ -63,7 +63,7 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
 
 
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
-    is_elsewhere = hook.reach == "host" and ctx.get(Target)
+    is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
     stdout, stderr = bytearray(), bytearray()
     argv, env = ("bash", "-c", hook.handler.command), {"CLAUDE_PROJECT_DIR": str(cwd)}
