@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from harness import Reply, call, say
+from harness import Reply, call, say, wait_for
 from harness.web import Served, chromium
 
 pytestmark = pytest.mark.interop
@@ -287,3 +287,36 @@ def test_without_a_key_and_when_the_server_stops_the_page_says_so(world, page):
     assert world.log(page.url.split("/")[-2], "turn/end")
     assert not (world.workspace / "never").exists()
     assert not (world.home / "diagnostics.log").exists()
+
+
+def test_an_interrupted_turn_an_undo_and_a_redo(world, page):
+    editor, session = world.open("--mode", "auto")
+    world.model.script(
+        call("write", file_path="a.txt", content="one"),
+        call("subagent", description="Helper", prompt="Help"),
+        say(*["word "] * 1000, pause=0.02),
+    )
+    editor.start_prompt(session, "Write it")
+    assert wait_for(lambda: len(world.model.requests) == 3)
+    editor.crash()
+    page.goto(Served(world).link)
+    page.get_by_role("link", name="Write it").click()
+    turn = page.get_by_role("treeitem").first
+
+    def seconds():
+        number, unit = turn.locator(".figure").first.text_content().split()
+        return float(number) / {"ms": 1000, "s": 1}[unit]
+
+    expect(turn).to_contain_text("in progress")
+    until_the_crash = seconds()
+    for command, exists, name in (("/undo", False, "rewound"), ("/redo", True, "Turn 1")):
+        page.get_by_role("link", name="Chat", exact=True).click()
+        send(page, f"{command} ")
+        page.locator(".question .primary").click()
+        expect(button(page, "Stop")).to_be_hidden()
+        assert (world.workspace / "a.txt").exists() == exists
+        page.get_by_role("link", name="Trajectory").click()
+        expect(turn).to_contain_text(name)
+    expect(turn).to_contain_text("interrupted")
+    assert seconds() <= until_the_crash
+    expect(row(page, "in progress")).to_have_count(0)
