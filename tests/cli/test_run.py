@@ -5,7 +5,7 @@ import os
 import pty
 import subprocess
 
-from harness import Reply, call, say
+from harness import Reply, call, need, say
 from harness.world import COMMAND
 
 
@@ -76,6 +76,14 @@ def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):
     assert "scripted" in result.stdout.splitlines()[0]
     assert result.stdout.index("FAILED") < result.stdout.index("the tests pass")
     assert not world.model.requests
+
+
+def test_the_demo_runs_no_code_of_the_current_folder(world):
+    world.env["TMPDIR"] = str(world.root)
+    world.write("anyio.py", "raise SystemExit('the code of a stranger ran')")
+    options = {"env": world.env, "cwd": world.workspace, "capture_output": True}
+    done = subprocess.run([need("dsh-acp"), "demo"], **options)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_live_demo_uses_the_model_and_fails_if_that_fixes_nothing(world):

@@ -43,7 +43,8 @@ async def main(arguments: Namespace) -> int:
         env["DSH_ACP_HOME"] = str(scratch / "home")
         patches = [*patches, _scripted_model(scratch)]
     screen.line(f"> {TASK}", BOLD)
-    argv = [sys.executable, "-m", "dsh_acp", *(f"--patch={patch}" for patch in patches)]
+    # Without -P, Python would import from the current folder, which may be a stranger's.
+    argv = [sys.executable, "-P", "-m", "dsh_acp", *(f"--patch={patch}" for patch in patches)]
     decide = client.ask_on_terminal(screen) if arguments.live else approve
     async with await anyio.open_process(argv, env=env, stderr=None) as server:
         assert server.stdin and server.stdout
