@@ -29,7 +29,7 @@ def test_a_fork_outlives_its_parent_and_can_still_rewind(world):
     assert not list(world.home.glob("snapshots/*"))
     listed = editor.request("session/list")["sessions"]
     assert {(s["sessionId"], s["title"]) for s in listed} == {
-        (id, "/fork (fork)") for id in (short, whole)
+        (id, "First wish (fork)") for id in (short, whole)
     }
 
     for copy in (short, whole):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 needs = (Home,)
 provides = (Store,)
 
-TITLE_WITHIN_LINES = 50
+TITLE_WITHIN_LINES = 500
 
 
 class FileJournal(Journal):
