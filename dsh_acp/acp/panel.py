@@ -4,11 +4,14 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+import anyio
+
 from dsh_acp.acp import forms
 from dsh_acp.acp.clients import Traits
 from dsh_acp.acp.feed import Feed
 from dsh_acp.acp.view import View
 from dsh_acp.kernel import Context
+from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import ToolCalled
 from dsh_acp.seams.options import OptionsChanged
@@ -19,13 +22,16 @@ from dsh_acp.seams.user import Answer, Question, Unanswered, User
 
 class Panel(User):
     view: ClassVar[type[View]]
+    announce_after_seconds: ClassVar[float] = 0
 
     def __init__(self, ctx: Context, peer: Peer, traits: Traits) -> None:
         self.scope, self.session = ctx.scope, ctx[Session]
         self.feed = Feed(ctx, peer, traits, self.view)
         self._ctx, self._peer, self._traits = ctx, peer, traits
+        self._announcing = True  # nothing is announced until `begin`
         ctx.provide(User, self)
         ctx.on(OptionsChanged)(self._show_options)
+        ctx.on(CommandsChanged)(lambda _: self._announce_soon())
 
     @abstractmethod
     def begin(self, *, replay: bool) -> Json:
@@ -33,6 +39,9 @@ class Panel(User):
 
     @abstractmethod
     def config_options(self) -> list[Json]: ...
+
+    @abstractmethod
+    def _commands(self) -> list[Json]: ...
 
     @abstractmethod
     def _about(self, card: ToolCalled, note: str) -> Json:
@@ -67,3 +76,19 @@ class Panel(User):
     def _show_options(self, _: OptionsChanged) -> None:
         options = self.config_options()
         self.feed.send({"sessionUpdate": "config_option_update", "configOptions": options})
+
+    def _announce_soon(self) -> None:
+        """Changes that come together, as a folder of skills does, are one to the client."""
+
+        async def announce() -> None:
+            await anyio.sleep(self.announce_after_seconds)
+            self._announcing = False
+            self._announce()
+
+        if not self._announcing:
+            self._announcing = True
+            self._ctx.spawn(announce)
+
+    def _announce(self) -> None:
+        update = {"sessionUpdate": "available_commands_update"}
+        self.feed.send({**update, "availableCommands": self._commands()})

@@ -8,14 +8,14 @@ from dsh_acp.kernel import Context, Next, Scope
 from dsh_acp.seams.events import ToolCalled
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.sessions import Opened, Opening, Sessions
-from dsh_acp.seams.user import Answer, User
+from dsh_acp.seams.user import Answer, Unanswered, User
 
 
 class Nobody(User):
     sees_unprompted_turns = False
 
     async def choose(self, card: ToolCalled, answers: Sequence[Answer], note: str = "") -> None:
-        return None
+        raise Unanswered("nobody is there to ask")
 
 
 @asynccontextmanager

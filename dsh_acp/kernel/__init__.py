@@ -3,7 +3,6 @@
 from dsh_acp.kernel.context import Context, Next, Point
 from dsh_acp.kernel.errors import ConfigError, Failure, did_you_mean
 from dsh_acp.kernel.layers import Layer, Row, merge
-from dsh_acp.kernel.mount import Mount
 from dsh_acp.kernel.plugin import Plugin, Table
 from dsh_acp.kernel.registry import Registry
 from dsh_acp.kernel.scope import Closing, Scope
@@ -14,7 +13,6 @@ __all__ = [
     "Context",
     "Failure",
     "Layer",
-    "Mount",
     "Next",
     "Plugin",
     "Point",

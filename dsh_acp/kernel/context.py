@@ -109,6 +109,10 @@ class Context:
         self._undos[finished] = stop
         self.scope.tasks.start_soon(task, name=self.name)
 
+    def branch(self, scope: Scope | None = None) -> Context:
+        """Another context of this row, to `close` apart from it: here, or in a `scope` inside."""
+        return Context(scope or self.scope, self.name, self.rank)
+
     async def close(self) -> None:
         """Undo everything, newest first."""
         with anyio.CancelScope(shield=True):

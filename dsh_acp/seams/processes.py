@@ -1,5 +1,6 @@
 """Starting programs. The sandbox and remote targets are plugins that wrap this service."""
 
+import sys
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
@@ -48,21 +49,24 @@ class Processes(Protocol):
 
     async def confinement(self) -> Confinement: ...
 
-    async def run(self, launch: Launch, input: bytes = b"") -> Completed:
-        """Run a program with modest output to its end. To be fed `input`, it needs `stdin`."""
+    async def run(self, launch: Launch, input: bytes = b"", limit: int = sys.maxsize) -> Completed:
+        """Run a program to its end, and keep the first `limit` bytes of each output.
+
+        To be fed `input`, it needs `stdin`.
+        """
         stdout, stderr = bytearray(), bytearray()
 
         async def collect(stream: ByteReceiveStream | None, into: bytearray) -> None:
             if stream:
                 async for data in stream:
-                    into += data
+                    into += data[: limit - len(into)]
 
         async with self.spawn(launch) as process:
             async with anyio.create_task_group() as readers:
                 readers.start_soon(collect, process.stdout, stdout)
                 readers.start_soon(collect, process.stderr, stderr)
                 if process.stdin:
-                    with suppress(anyio.BrokenResourceError):  # it need not read its input
+                    with suppress(anyio.BrokenResourceError, ConnectionError):  # it need not read
                         await process.stdin.send(input)
                         await process.stdin.aclose()
             return Completed(await process.wait(), bytes(stdout), bytes(stderr))

@@ -74,6 +74,13 @@ class WorkspaceFiles(SetupFiles):
             self._lineage = upwards[await self._steps_to_root(upwards) :: -1]
         return self._lineage
 
+    async def setup_folders(self) -> list[tuple[SetupFiles, Path]]:
+        """Where set-up may be, with the way to read it: the user's first, and the nearest last."""
+        roots: dict[Path, SetupFiles] = {Path.home(): OwnFiles()}
+        for root in await self.lineage():
+            roots.setdefault(root, self)
+        return [(files, root / name) for root, files in roots.items() for name in FOLDERS]
+
     async def names(self, folder: Path) -> list[str]:
         try:
             return await self._files.names(folder)

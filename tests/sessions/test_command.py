@@ -69,7 +69,7 @@ def test_show_export_verify_and_replay(world):
     assert "no session `x`" in world.run("sessions", "show", "x").stderr
 
     same = world.run("sessions", "replay", session)
-    assert (same.returncode, same.stdout) == (0, "Results that are the same: 5, all.\n"), same
+    assert (same.returncode, same.stdout) == (0, "Results that are the same: 5 of 5.\n"), same
     world.write("b.txt", "other\n")
     differs = world.run("sessions", "replay", session)
     assert "-same\n+other" in differs.stdout and "differ: 2 of 5" in differs.stderr
@@ -125,5 +125,5 @@ def test_a_replay_stays_in_its_copy_through_a_link_and_leaves_out_talk(world):
     ]
     world.turn(editor, session, *calls, prompt="/goal Ship it")
     replayed = world.run("sessions", "replay", session, "--mode", "full-access")
-    assert replayed.stdout == "Results that are the same: 2, all.\n"
+    assert replayed.stdout == "Results that are the same: 2 of 2.\n"
     assert (link / "a").read_text() == "once\n"

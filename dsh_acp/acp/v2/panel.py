@@ -1,13 +1,10 @@
 """A session in the panel of a version 2 client, which is told when the agent works or waits."""
 
-from anyio.lowlevel import checkpoint
-
 from dsh_acp.acp import pickers
 from dsh_acp.acp.clients import Traits
 from dsh_acp.acp.panel import Panel
 from dsh_acp.acp.v2.view import ViewV2
 from dsh_acp.kernel import Context
-from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Prompted, ToolCalled
 from dsh_acp.seams.options import Options
@@ -27,8 +24,6 @@ class PanelV2(Panel):
         }
         """Where in the log the prompt with each idempotency key is."""
         self._questions = 0
-        self._announcing = True  # nothing is announced until `begin`
-        ctx.on(CommandsChanged)(self._announce_soon)
 
     def begin(self, *, replay: bool) -> Json:
         self.feed.begin(replay=replay)
@@ -65,16 +60,3 @@ class PanelV2(Panel):
             | ({"input": {"type": "text", "hint": command.hint}} if command.hint else {})
             for command in pickers.commands(self.scope)
         ]
-
-    def _announce_soon(self, _: CommandsChanged) -> None:
-        async def announce() -> None:
-            await checkpoint()  # a folder of skills is one change to the client
-            self._announcing = False
-            commands = self._commands()
-            self.feed.send(
-                {"sessionUpdate": "available_commands_update", "availableCommands": commands}
-            )
-
-        if not self._announcing:
-            self._announcing = True
-            self._ctx.spawn(announce)

@@ -91,7 +91,8 @@ async def _fork(scope: Scope, arguments: Namespace) -> None:
 
 async def _verify(scope: Scope, arguments: Namespace) -> None:
     """rebuild every request from the log, and compare it with the hash of what was sent"""
-    print(f"Requests that match the log: {verify(scope[Sessions].read(arguments.id)[1])}, all.")
+    requests = verify(scope[Sessions].read(arguments.id)[1])
+    print(f"Requests that match the log: {requests} of {requests}.")
 
 
 async def _replay(scope: Scope, arguments: Namespace) -> None:

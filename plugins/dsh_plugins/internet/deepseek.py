@@ -34,23 +34,16 @@ class DeepSeekSearch(WebSearch):
         return None
 
     async def search(self, query: str) -> list[Hit]:
-        response = (
-            await self._ctx[Http]
-            .client()
-            .post(
-                f"{self._base_url.rstrip('/').removesuffix('/v1')}/v1/messages",
-                headers={
-                    "x-api-key": self._ctx[Credentials].key("deepseek"),
-                    "anthropic-version": "2023-06-01",
-                },
-                json={
-                    "model": self._model,
-                    "max_tokens": 4096,
-                    "messages": [{"role": "user", "content": f"Search the web for: {query}"}],
-                    "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 5}],
-                },
-            )
-        )
+        url = f"{self._base_url.rstrip('/').removesuffix('/v1')}/v1/messages"
+        key = self._ctx[Credentials].key("deepseek")
+        headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        body = {
+            "model": self._model,
+            "max_tokens": 4096,
+            "messages": [{"role": "user", "content": f"Search the web for: {query}"}],
+            "tools": [{"type": "web_search_20250305", "name": "web_search", "max_uses": 5}],
+        }
+        response = await self._ctx[Http].client().post(url, headers=headers, json=body)
         if not response.is_success:
             raise Failure(f"DeepSeek answered {response.status_code}: {response.text[:300]}")
         reply = response.json()

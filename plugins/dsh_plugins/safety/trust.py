@@ -19,7 +19,7 @@ MAX_CONFIG_BYTES = 2**20
 
 _CONFIG = ".dsh/config.toml"
 _FILES = (".dsh/hooks.json", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
-_PROGRAMS = (".dsh/**/*.py", ".dsh/presets/*.toml", ".dsh/hooks/**/*", ".claude/hooks/**/*")
+_PROGRAMS = (".dsh/**/*.py", ".dsh/hooks/**/*", ".claude/hooks/**/*")
 
 
 class TrustedWorkspaces(Trust, WorkspaceConfig):

@@ -49,6 +49,5 @@ def apply(ctx: Context) -> None:
         ctx.emit(TrustChanged())
         if argument:
             return "This workspace is no longer trusted."
-        return "This workspace is trusted." + f" So are these, until they change: {listed}." * bool(
-            listed
-        )
+        also = f" So are these, until they change: {listed}." if listed else ""
+        return f"This workspace is trusted.{also}"

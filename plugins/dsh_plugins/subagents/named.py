@@ -13,7 +13,7 @@ from dsh_acp.seams.claude_names import names_for
 from dsh_acp.seams.events import Notice
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.setup_files import FOLDERS, OwnFiles, SetupFiles, WorkspaceFiles, skipped
+from dsh_acp.seams.setup_files import SetupFiles, WorkspaceFiles, skipped
 from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
 from dsh_acp.seams.trust import Trust
 
@@ -46,14 +46,9 @@ def apply(ctx: Context) -> None:
         subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
 
     async def find() -> dict[Path, SetupFiles]:
-        workspace = WorkspaceFiles(ctx)
-        places: dict[Path, SetupFiles] = {Path.home(): OwnFiles()}
-        for root in await workspace.lineage():
-            places.setdefault(root, workspace)
         found: dict[Path, SetupFiles] = {}
-        for root, files in places.items():
-            for folder in FOLDERS:
-                found |= dict.fromkeys(await files.markdown_in(root / folder / "agents"), files)
+        for files, folder in await WorkspaceFiles(ctx).setup_folders():
+            found |= dict.fromkeys(await files.markdown_in(folder / "agents"), files)
         return found
 
     @ctx.wrap(FindAgents)

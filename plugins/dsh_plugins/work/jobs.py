@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import PreStep, TurnStopping
+from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Event, Notice, OptionSet, Prompted, Reminder, TurnEnded
 from dsh_acp.seams.jobs import Jobs, Work
@@ -132,7 +133,7 @@ class JobTable(Jobs):
 
     def _end_with_mode(self, option: OptionSet) -> None:
         # A job keeps the sandbox that it started in, which would outlast a stricter mode.
-        if option.id == "mode" and option.value in ("read-only", "plan"):
+        if option.id == "mode" and option.value in READ_ONLY_MODES:
             for job in self._running():
                 if not job.within_turn:
                     job.lifetime.cancel()

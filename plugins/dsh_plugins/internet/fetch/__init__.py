@@ -23,7 +23,6 @@ def apply(ctx: Context, settings: Settings) -> None:
     async def web_fetch(call: Call, url: str) -> Intent:
         """Read a web page, as Markdown."""
         ctx[Http].client()  # it decides how httpx is imported
-        intent: Intent = (
-            import_module(".fetcher", __name__).Fetcher(ctx, settings).intent(call, url)
-        )
+        fetcher = import_module(".fetcher", __name__).Fetcher(ctx, settings)
+        intent: Intent = fetcher.intent(call, url)
         return intent

@@ -15,6 +15,7 @@ from dsh_plugins.llm.providers.wire import Counts, Reader
 
 _FAILURES = ("error", "aborted", "insufficient_system_resource", "malformed_function_call")
 _REFUSALS = ("content_filter", "safety", "prohibited_content", "recitation")
+_TEXT_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class _Call(Struct):
@@ -98,9 +99,7 @@ class ChatReader(Reader):
     def _add_detail(self, detail: Json) -> None:
         """OpenRouter streams a block of reasoning in fragments, and wants it back in one piece."""
         last = self._details[-1] if self._details else {}
-        name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
-            detail.get("type", "")
-        )
+        name = _TEXT_FIELDS.get(detail.get("type", ""))
         if name and all(last.get(key) == detail.get(key) for key in ("type", "index")):
             whole = (last.get(name) or "") + (detail.get(name) or "")
             last |= {key: value for key, value in detail.items() if value} | {name: whole}

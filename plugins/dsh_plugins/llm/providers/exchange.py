@@ -44,9 +44,8 @@ class Exchange:
         try:
             await self._stream(endpoint, wire.path, body, reader, on_chunk)
         except ModelError as error:
-            if not (
-                error.status and "stream_options" in options and "stream_options" in str(error)
-            ):
+            blames_it = error.status and "stream_options" in str(error)
+            if not (blames_it and "stream_options" in options):
                 raise
             self._refuse_stream_options.add(endpoint.provider)
             return await self.complete(request, on_chunk)

@@ -1,11 +1,9 @@
 """Running one hook, and what its status and its output mean."""
 
 import json
-from contextlib import suppress
 from typing import Literal
 
 import anyio
-from anyio.abc import ByteReceiveStream
 from msgspec import Struct
 
 from dsh_acp.kernel import Context, Failure
@@ -65,22 +63,9 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
     is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
-    stdout, stderr = bytearray(), bytearray()
     argv, env = ("bash", "-c", hook.handler.command), {"CLAUDE_PROJECT_DIR": str(cwd)}
-
-    async def collect(stream: ByteReceiveStream, into: bytearray) -> None:
-        async for data in stream:
-            into += data[: MAX_OUTPUT_BYTES - len(into)]
-
-    async with ctx[Processes].spawn(Launch(argv, cwd, hook.reach, env, stdin=True)) as process:
-        assert process.stdin and process.stdout and process.stderr
-        async with anyio.create_task_group() as readers:
-            readers.start_soon(collect, process.stdout, stdout)
-            readers.start_soon(collect, process.stderr, stderr)
-            with suppress(anyio.BrokenResourceError, ConnectionError):  # it need not read
-                await process.stdin.send(input + b"\n")
-                await process.stdin.aclose()
-        return Completed(await process.wait(), bytes(stdout), bytes(stderr))
+    launch = Launch(argv, cwd, hook.reach, env, stdin=True)
+    return await ctx[Processes].run(launch, input + b"\n", MAX_OUTPUT_BYTES)
 
 
 def _read(output: str, hook: Hook, payload: Json) -> Outcome:

@@ -29,13 +29,13 @@ class Offer:
     def __init__(self, ctx: Context, connections: Mapping[str, Connection]) -> None:
         self._ctx, self._connections = ctx, connections
         self._links: dict[str, Link] = {}
-        self._offered = Context(ctx.scope, ctx.name, ctx.rank)  # closed to withdraw it all
+        self._offered = ctx.branch()  # closed to withdraw it all
         ctx.effect(self._offered.close)
         ctx.wrap(Assemble)(self._refresh)
         ctx.on(ChildOpened)(self._lend)
 
     def _lend(self, child: ChildOpened) -> None:
-        theirs = Context(child.ctx.scope, self._ctx.name, self._ctx.rank)
+        theirs = self._ctx.branch(child.ctx.scope)
         child.ctx.effect(theirs.close)
         Offer(theirs, self._connections)
 

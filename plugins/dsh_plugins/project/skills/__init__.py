@@ -19,7 +19,7 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened
-from dsh_acp.seams.setup_files import FOLDERS, Complaints, OwnFiles, SetupFiles, WorkspaceFiles
+from dsh_acp.seams.setup_files import Complaints, SetupFiles, WorkspaceFiles
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust
 
@@ -31,7 +31,7 @@ needs = (Boundary, Commands, Files, Prompt, Session, Tools, Trust)
 
 class Finder:
     def __init__(self, ctx: Context) -> None:
-        self._ctx, self._own, self._workspace = ctx, OwnFiles(), WorkspaceFiles(ctx)
+        self._ctx, self._workspace = ctx, WorkspaceFiles(ctx)
         self._library: Library | None = None
         self._looking = anyio.Lock(fast_acquire=True)
         self.stale = True
@@ -45,14 +45,10 @@ class Finder:
             return await self._library.stock(shelves) if self._library else []
 
     async def _shelves(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
-        places: dict[Path, SetupFiles] = dict.fromkeys([Path.home()], self._own)
-        for root in await self._workspace.lineage():
-            places.setdefault(root, self._workspace)
-        for root, files in places.items():
-            for folder in FOLDERS:
-                for name in await files.names(root / folder):
-                    if name.lower() in ("commands/", "skills/"):
-                        yield files, root / folder / name
+        for files, folder in await self._workspace.setup_folders():
+            for name in await files.names(folder):
+                if name.lower() in ("commands/", "skills/"):
+                    yield files, folder / name
 
 
 def apply(ctx: Context) -> None:

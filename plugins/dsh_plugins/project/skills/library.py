@@ -22,7 +22,7 @@ class Library:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._loaded: dict[Path, Skill] = {}
-        self._offer = Context(ctx.scope, ctx.name, ctx.rank)  # closed to withdraw it all
+        self._offer = ctx.branch()  # closed to withdraw it all
         ctx.effect(self._offer.close)
 
     async def stock(self, found: list[tuple[SetupFiles, Path]]) -> list[str]:

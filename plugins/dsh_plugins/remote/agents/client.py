@@ -53,7 +53,7 @@ class Client:
             detail=f"{code(line)} follows its own rules, and asks only "
             f"when those say so.\n\n{block(self._task.prompt)}",
         )
-        follower = Context(self._ctx.scope, self._ctx.name, self._ctx.rank)
+        follower = self._ctx.branch()
 
         @follower.on(OptionSet)
         def stop_if_read_only(option: OptionSet) -> None:

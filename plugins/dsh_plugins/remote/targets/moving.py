@@ -166,9 +166,9 @@ def move(ctx: Context, settings: Settings) -> None:
 
     async def whereabouts() -> str:
         text = f"Files and commands are on another machine, `{target.name}`."
-        return text + f" What the user calls {session.local_cwd} is {session.cwd} there." * (
-            session.local_cwd != session.cwd
-        )
+        if session.local_cwd != session.cwd:
+            text += f" What the user calls {session.local_cwd} is {session.cwd} there."
+        return text
 
     ctx[Prompt].fact(ctx, "target", whereabouts)
 

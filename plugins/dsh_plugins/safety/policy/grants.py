@@ -84,7 +84,7 @@ class Grants:
         parent, child = self._ctx[Session], opened.ctx[Session]
         if held := parent.last(SessionGrants):
             child.append(held)
-        follower = Context(self._ctx.scope, self._ctx.name, self._ctx.rank)
+        follower = self._ctx.branch()
         opened.ctx.effect(follower.close)
         follower.on(SessionGrants)(lambda _: _copy(parent, child))
         opened.ctx.on(SessionGrants)(lambda _: _copy(child, parent))

@@ -54,11 +54,8 @@ class Restoration:
 
     async def back_to(self, seq: int, title: str) -> None:
         """Raises `Failure` if the user or the policy says no."""
-        if not (
-            plan := await self._possible(
-                changed_since(self._session.records, self._session.folder, seq)
-            )
-        ):
+        nets = changed_since(self._session.records, self._session.folder, seq)
+        if not (plan := await self._possible(nets)):
             return
 
         async def run() -> str:

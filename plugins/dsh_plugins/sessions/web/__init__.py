@@ -27,8 +27,8 @@ class LocalPage(WebPage):
     async def serve(self, cwd: Path, port: int, announce: Callable[[str], None]) -> None:
         if missing := [name for name in EXTRA if not find_spec(name)]:
             raise Failure(
-                f"The page needs the `web` extra (missing: {', '.join(missing)}). Install dsh-acp "
-                "again as `dsh-acp[web]`, or in a clone run: pip install '.[web]'"
+                f"The page needs the `web` extra (missing: {', '.join(missing)}). "
+                "In a clone, run: pip install '.[web]'"
             )
         await import_module(".server", __name__).serve(self._ctx, cwd, port, announce)
 

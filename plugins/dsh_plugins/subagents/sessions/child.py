@@ -97,7 +97,7 @@ class Child(User):
         for id in parent[Options].offered:
             session.append(events.OptionSet(id, parent[Options].get(id)))
         # Listening through a context of its own lets the child take the listener away with it.
-        follower = Context(parent.scope, parent.name, parent.rank)
+        follower = parent.branch()
         ctx.effect(follower.close)
 
         @follower.on(events.OptionSet)

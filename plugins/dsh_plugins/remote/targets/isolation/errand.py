@@ -28,8 +28,7 @@ class Errand:
     def __init__(self, ctx: Context, task: Delegate, work: Next[str]) -> None:
         self._task, self._work, self._session = task, work, ctx[Session]
         self._original = copies.Place(ctx[Processes], self._session.cwd)
-        # What it opens ends with the task.
-        self._ctx = Context(ctx.scope, ctx.name, ctx.rank)
+        self._ctx = ctx.branch()  # what it opens ends with the task
 
     async def run(self, address: Address | None) -> str:
         if self._ctx[Options].get("mode") in READ_ONLY_MODES:
