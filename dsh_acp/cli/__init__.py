@@ -5,6 +5,7 @@ one that is asked for is imported.
 """
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -63,6 +64,7 @@ def main() -> None:
         status = 128 + signal.SIGPIPE
     except* (Failure, OSError) as failures:
         status = harmless(f"dsh-acp: {Failure.of(failures)}")
+    gc.freeze()  # or Python would spend a seventh of a short run on collecting before it exits
     sys.exit(status)
 
 
