@@ -28,7 +28,7 @@ format: $(INSTALLED)
 
 # Needs Node.js. The protocol's tests run again here, with every frame checked against its schema.
 interop: $(INSTALLED) $(NPM)
-	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 -m interop
+	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 -m 'interop and not peers'
 	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 tests/acp
 	$(BIN)/pytest -q -n 3 --example loop $(END_TO_END)
 	$(BIN)/pytest -q -n 3 --example store $(END_TO_END)

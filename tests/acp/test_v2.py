@@ -226,6 +226,7 @@ def test_a_fork_goes_its_own_way(world, kind):
     assert [s["sessionId"] for s in client.request("session/list")["sessions"]] == [fork]
 
 
+@pytest.mark.interop
 def test_a_subagent_is_a_session_of_its_own_and_can_be_stopped_alone(world):
     client = connect(world)
     session = client.new_session()

@@ -5,6 +5,8 @@ import os
 import pty
 import subprocess
 
+import pytest
+
 from harness import Reply, call, need, say
 from harness.world import COMMAND
 
@@ -41,6 +43,7 @@ def test_without_a_terminal_approvals_are_refused_and_failures_fail(world):
     assert "No good\\x1b[2J" in result.stderr and "Traceback" not in result.stderr
 
 
+@pytest.mark.interop
 def test_an_answer_that_cannot_be_written_is_a_failure_without_a_traceback(world):
     def run(line):
         world.model.script(say("é" * 200_000))
@@ -78,6 +81,7 @@ def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):
     assert not world.model.requests
 
 
+@pytest.mark.interop
 def test_the_demo_runs_no_code_of_the_current_folder(world):
     world.env["TMPDIR"] = str(world.root)
     world.write("anyio.py", "raise SystemExit('the code of a stranger ran')")

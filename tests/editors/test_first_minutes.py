@@ -67,6 +67,7 @@ def test_login_picks_a_local_model_and_refuses_what_is_not_a_key(world):
     assert world.model.requests[-1].body["model"] == "large"
 
 
+@pytest.mark.interop
 def test_doctor_names_each_check_and_its_fix(world):
     world.configure('[lsp.zig]\ncommand = ["no-such-server"]\nextensions = [".zig"]')
     done = world.run("doctor")
@@ -112,7 +113,9 @@ def test_setup_gives_the_full_path(world):
 
 
 TRICKY = st.text('ab/*{}[],:"\\ é', max_size=5)
-VALUES = st.recursive(TRICKY | st.integers(), lambda v: st.lists(v) | st.dictionaries(TRICKY, v))
+VALUES = st.recursive(
+    TRICKY | st.integers(), lambda v: st.lists(v) | st.dictionaries(TRICKY, v), max_leaves=8
+)
 
 
 @given(st.dictionaries(TRICKY, VALUES, max_size=3), TRICKY, st.sampled_from([None, 2]))

@@ -52,6 +52,7 @@ def test_the_package_is_found_by_its_entry_point(world):
     assert re.match(r"\d{4}-\d\d-\d\dT", world.turn(*world.open(), call("clock"))[0])
 
 
+@pytest.mark.interop
 def test_the_examples_in_the_manual_run(world):
     manual = (ROOT / "docs/plugins.md").read_text()
     for name, text in re.findall(r"```\w+\n# (\S+\.(?:py|toml))\n(.*?)```", manual, re.DOTALL):

@@ -56,6 +56,7 @@ def test_reload_restarts_what_changed_and_survives_a_broken_edit(world):
     assert world.turn(editor, session, call("version")) == ["two"]
 
 
+@pytest.mark.interop
 def test_switching_off_any_one_row_leaves_a_working_agent_or_a_clear_message(world):
     tree = tomllib.loads(world.run("config").stdout)["plugins"]
     shared = world.launch()

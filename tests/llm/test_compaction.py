@@ -121,7 +121,7 @@ def test_compaction_that_cannot_help_ends_with_an_error(world, strict):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.interop) for n in range(2, 12))]
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.interop) for n in range(1, 12))]
 )
 def test_whatever_happens_the_next_prompt_succeeds(world, strict, show, seed):
     chance = random.Random(seed)

@@ -8,6 +8,8 @@ import pytest
 
 from harness import call, say, wait_for
 
+pytestmark = pytest.mark.interop
+
 
 @pytest.fixture
 def repository(world, git):

@@ -12,6 +12,8 @@ import pytest
 from harness import Model, alive, call, say, wait_for
 from harness.world import COMMAND, KEY
 
+pytestmark = pytest.mark.interop
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from harness import call
 
+pytestmark = pytest.mark.interop
+
 MCP_SERVER = Path(__file__).parents[1] / "standard/mcp_server.py"
 
 
@@ -54,7 +56,6 @@ def test_instructions_skills_hooks_and_rewind(world, target, prefix):
     assert "they run on `box`" in editor.text()
 
 
-@pytest.mark.interop
 def test_a_projects_mcp_server_runs_there_and_the_users_here(world, target, sshd):
     far, command = target(sshd), {"command": sys.executable, "args": [str(MCP_SERVER)]}
     world.write(".mcp.json", json.dumps({"mcpServers": {"theirs": command}}))

@@ -94,9 +94,8 @@ def shown(editor):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize(
-    "kills", [4, pytest.param(int(os.environ.get("KILLS", 30)), marks=pytest.mark.interop)]
-)
+@pytest.mark.interop
+@pytest.mark.parametrize("kills", [int(os.environ.get("KILLS", 30))])
 def test_kills_at_random_moments_lose_nothing_that_was_shown(world, kills):
     world.configure('mode = "auto"')
     chance, session, words, cards = random.Random(kills), None, [], {}

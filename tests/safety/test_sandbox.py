@@ -71,7 +71,9 @@ def reached(world):
     return reached
 
 
-@pytest.mark.parametrize("user", ["as started", "ordinary"])
+@pytest.mark.parametrize(
+    "user", ["as started", pytest.param("ordinary", marks=pytest.mark.interop)]
+)
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_command_stays_inside(world, begin, reached, provider, user):
     outside = world.write(world.root / "outside/file", "kept")

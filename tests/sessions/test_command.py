@@ -5,11 +5,14 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harness import call, say
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.interop
 def test_list_and_search_follow_the_logs_and_their_indexes_can_go(world):
     def found(*words):
         done = world.run("sessions", *words)
@@ -44,6 +47,7 @@ def test_list_and_search_follow_the_logs_and_their_indexes_can_go(world):
     assert found("list") == [asking]
 
 
+@pytest.mark.interop
 def test_show_export_verify_and_replay(world):
     file = world.write("a.txt", "one\n")
     world.write("b.txt", "same\n")

@@ -20,6 +20,7 @@ def ready(editor, session, name):
     assert wait_for(lambda: editor.prompt(session, "/mcp") and f"`{name}` has" in editor.text(), 60)
 
 
+@pytest.mark.interop
 def test_a_workspaces_server_needs_trust_and_then_all_of_it_works(
     world, server, told, looks_the_same_after_a_load
 ):
@@ -80,6 +81,7 @@ def test_a_workspaces_server_needs_trust_and_then_all_of_it_works(
     looks_the_same_after_a_load(editor, session)
 
 
+@pytest.mark.interop
 def test_a_silent_server_holds_up_nothing_and_failed_and_slow_ones_are_named(world, server):
     servers = [
         as_acp("silent", {"command": "sleep", "args": ["600"]}),
@@ -120,6 +122,7 @@ def test_a_silent_server_holds_up_nothing_and_failed_and_slow_ones_are_named(wor
     assert sleeping and wait_for(lambda: not any(map(alive, sleeping)))
 
 
+@pytest.mark.interop
 def test_the_first_prompt_waits_for_a_server_that_takes_two_seconds(world, server):
     entry = "\n".join(f"{key} = {json.dumps(value)}" for key, value in server().items())
     world.configure(f'[mcp.slow]\n{entry}\nenv.GATED = "1"')

@@ -87,6 +87,7 @@ def test_the_token_the_host_and_the_origin_are_checked(world):
     assert served.token not in (world.home / "diagnostics.log").read_text()
 
 
+@pytest.mark.interop
 def test_a_log_is_followed_while_an_editor_holds_it(world):
     world.write("a.txt", "one\n")
     editor, session = world.open("--mode", "auto")
