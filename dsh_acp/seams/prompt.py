@@ -12,6 +12,9 @@ Fact = Callable[[], Awaitable[str | None]]
 class Assemble(Point[Prefix]):
     """Putting the system prompt and the tool list together, before every request."""
 
+    filters: tuple[Callable[[str], bool], ...] = ()
+    """A tool is offered if its name passes them all. Middleware adds to them before `next`."""
+
 
 class Prompt(Protocol):
     def section(self, ctx: Context, name: str, text: str) -> None:

@@ -1,6 +1,7 @@
 """Subagents and workflows."""
 
 import json
+import re
 import threading
 
 from harness import call, say, together, wait_for
@@ -100,7 +101,7 @@ def test_named_agents_and_the_limits(world):
 
 def test_a_named_agent_cannot_get_its_missing_tools_through_a_subagent(world):
     (world.root / ".git").mkdir()
-    agent = "---\ndescription: Looks\ndisallowedTools: Write, Bash(rm *), job_*\n---\nLook."
+    agent = "---\ndescription: Looks\ndisallowedTools: Write Bash(rm *), job_*\n---\nLook."
     world.write(world.root / ".claude/agents/team/looker.md", agent)
     editor, session = world.open("--mode", "auto")
     world.model.script(
@@ -112,6 +113,24 @@ def test_a_named_agent_cannot_get_its_missing_tools_through_a_subagent(world):
     grandchild = world.model.requests[3]
     assert grandchild.results == ["This agent does not have that tool."]
     assert {"read", "write", "bash", "job_list"} & set(grandchild.tool_names) == {"read"}
+
+
+def test_in_ptc_a_named_agent_is_shown_only_the_functions_that_it_may_call(world):
+    shown = {
+        "tools: Read Grep Bash(git diff *)": ["read", "grep"],
+        "tools: []": [],
+        "disallowedTools: run_code": [],
+    }
+    for number, line in enumerate(shown):
+        world.write(f".claude/agents/a{number}.md", f"---\ndescription: Looks\n{line}\n---\nLook.")
+    editor, session = world.open("--preset", "ptc")
+    for number, functions in enumerate(shown.values()):
+        code = f"await subagent(description='Look', prompt='Look', agent='a{number}')"
+        world.model.script(call("run_code", code=code))
+        editor.prompt(session, "Go")
+        child = (world.model.side_requests or world.model.requests[:-1])[-1]
+        system = child.history[0]["content"]
+        assert system.endswith("Look.") and re.findall(r"async def (\w+)", system) == functions
 
 
 def test_a_workflow_fans_out_within_bounds_and_checks_answers(world, looks_the_same_after_a_load):

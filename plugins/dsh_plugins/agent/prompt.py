@@ -35,7 +35,9 @@ class LoggedPrompt(Prompt):
 
     async def assemble(self) -> None:
         session = self._ctx[Session]
-        prefix, logged = await self._ctx.run(Assemble(), self._prefix), session.transcript.prefix
+        point = Assemble()
+        prefix = await self._ctx.run(point, lambda: self._prefix(point))
+        logged = session.transcript.prefix
         if logged is None:
             session.append(PrefixSet(prefix))
         elif prefix != logged:
@@ -52,8 +54,9 @@ class LoggedPrompt(Prompt):
             if text and not session.transcript.has_told(reminder := Reminder(name, text)):
                 session.append(reminder)
 
-    async def _prefix(self) -> Prefix:
-        return Prefix("\n\n".join(self._sections.values()), tuple(self._specs()))
+    async def _prefix(self, point: Assemble) -> Prefix:
+        tools = (tool for tool in self._specs() if all(keep(tool.name) for keep in point.filters))
+        return Prefix("\n\n".join(self._sections.values()), tuple(tools))
 
     def _specs(self) -> Iterator[ToolSpec]:
         for name, tool in self._ctx[Tools].offered.items():

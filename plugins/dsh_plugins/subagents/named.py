@@ -3,6 +3,7 @@
 The text is added to the system prompt. `tools` and `disallowedTools` narrow what it may use.
 """
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -30,12 +31,13 @@ def apply(ctx: Context) -> None:
         fields, instructions = frontmatter.parse(data)
         if not fields.get("description"):
             raise Failure("it has no `description`")
-        allowed, refused = _names(fields.get("tools")), _names(fields.get("disallowedtools"))
+        allowed = set() if fields.get("tools") == [] else _names(fields.get("tools") or "*")
+        refused = _names(fields.get("disallowedtools"))
         # A rule such as `Bash(git *)` is not followed, so it allows nothing and refuses the tool.
         refused = {name.partition("(")[0] for name in refused}
 
         def may_use(tool: str) -> bool:
-            listed = not allowed or _is_among(tool, allowed) or tool == "run_code"
+            listed = _is_among(tool, allowed) or tool == "run_code"
             return listed and not _is_among(tool, refused)
 
         async def run(task: Delegate) -> str:
@@ -70,6 +72,6 @@ def _is_among(tool: str, patterns: set[str]) -> bool:
 
 
 def _names(value: object) -> set[str]:
-    """`Read, Grep`, or a list."""
-    items = value if isinstance(value, list) else str(value or "").split(",")
-    return {str(item).strip().lower() for item in items} - {""}
+    """`Read, Grep`, `Read Bash(git diff)`, or a list."""
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value or "")
+    return set(re.findall(r"[\w*?.-]+(?:\([^)]*\)?)?", text.lower()))

@@ -80,6 +80,7 @@ def apply(ctx: Context) -> None:
 
 def _as_sdk(prefix: Prefix, dialect: str) -> Prefix:
     stubs = "\n".join(stub(tool) for tool in prefix.tools if tool.name != "run_code")
-    [tool] = (tool for tool in prefix.tools if tool.name == "run_code")
+    if not (tool := next((tool for tool in prefix.tools if tool.name == "run_code"), None)):
+        return Prefix(prefix.system)  # a named agent may be refused it
     described = structs.replace(tool, description=f"{tool.description} {dialect}")
     return Prefix(f"{prefix.system}\n\n{GUIDE}\n\n{block(stubs, 'python')}", (described,))

@@ -154,9 +154,9 @@ def _narrow(ctx: Context, may_use: Callable[[str], bool]) -> None:
     """Take the other tools from a session, and from every subagent below it."""
 
     @ctx.wrap(Assemble)
-    async def offer_fewer(_: Assemble, next: Next[Prefix]) -> Prefix:
-        prefix = await next()
-        return Prefix(prefix.system, tuple(tool for tool in prefix.tools if may_use(tool.name)))
+    async def offer_fewer(point: Assemble, next: Next[Prefix]) -> Prefix:
+        point.filters += (may_use,)
+        return await next()
 
     @ctx.wrap(PreExecute)
     async def refuse_other_tools(point: PreExecute, next: Next[Verdict]) -> Verdict:
