@@ -78,7 +78,8 @@ class Mount:
             self.plugin.apply(*((ctx, self.settings) if self.plugin.Settings else (ctx,)))
         except (Exception, SystemExit) as error:
             failure = Failure.of(error)
-            self.error = self.row.describe(f"failed to start: {failure}")
+            # Its settings are the likely cause, so name the last layer that touched the row.
+            self.error = self.row.describe(f"failed to start: {failure}", key="")
             log.error(self.error, exc_info=failure.__cause__)
             await ctx.close()
         else:

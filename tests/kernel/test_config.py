@@ -37,6 +37,8 @@ def test_a_later_layer_patches_a_row_and_files_may_come_from_windows(world):
         ('pass_env = "A"', "Expected `array`"),
         ('mode = "Auto"', "Choose from: ask, auto, full-access, plan, read-only."),
         ('[providers.x]\nbase_uri = ""', "unknown setting `base_uri`"),
+        ('[sandbox]\nmode = "auto"', "A top-level key goes above the first table."),
+        ('target = "box"', "there is no table [targets.box]"),
     ],
 )
 def test_a_mistake_reaches_the_editor_and_mending_it_needs_no_restart(world, config, message):
@@ -67,6 +69,24 @@ def test_a_refusal_names_the_cause_and_not_what_follows_from_it(world):
     with pytest.raises(AgentError) as refusal:
         world.open()
     assert str(refusal.value).endswith("Choose from: chat, messages, responses.")
+
+
+def test_a_rule_in_another_programs_spelling_is_refused_and_not_left_to_match_nothing(world):
+    wrong = {
+        "commands": ["git push *", "git push:*", "git push*", "Bash(git push)"],
+        "reads": ["Read(./.env)", "$HOME/private"],
+        "writes": ["${HOME}"],
+        "hosts": ["https://a.test", "a.test:8080", "WebFetch(domain:a.test)"],
+    }
+    editor = world.launch()
+    for kind, rules in wrong.items():
+        for rule in rules:
+            world.write(world.home / "config.toml", f'permissions.deny.{kind} = ["{rule}"]')
+            with pytest.raises(AgentError, match=f"is no rule for {kind}. Write"):
+                editor.new_session()
+    right = 'commands = ["rm -rf /*"]\nreads = ["$id.tsx", "(app)/*"]\nhosts = ["::1", "*"]'
+    world.write(world.home / "config.toml", f"[permissions.deny]\n{right}")
+    assert editor.new_session()
 
 
 def test_presets_are_patched_like_any_table_and_thinking_has_a_key(world):

@@ -1,5 +1,6 @@
 """The `[permissions]` of the config."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -8,6 +9,16 @@ from msgspec import structs
 from dsh_acp.kernel import Table
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.tools import Verdict
+
+# Other programs' ways to write a rule. Here they would match nothing, and so refuse nothing.
+_WRAPPED = r"^(Bash|Read|Edit|Write|WebFetch)\("
+_PATH = (_WRAPPED + r"|^\$\{?[A-Z_]+\}?(/|$)", "a path alone, such as `src/**` or `~/private`")
+_MISSPELLINGS = {
+    "commands": (_WRAPPED + r"|(?<![/*.])\*$", "its first words with no `*`, such as `git push`"),
+    "reads": _PATH,
+    "writes": _PATH,
+    "hosts": (r"/|^[^:]*:[^:]*$", "a name with no scheme or port, such as `*.python.org`"),
+}
 
 
 class Firm(Verdict, frozen=True):
@@ -24,6 +35,10 @@ class Rules(Table, frozen=True):
     def __post_init__(self) -> None:
         if not all(map(shlex.split, self.commands)):
             raise ValueError("a rule for commands needs at least one word")
+        for kind, (misspelling, advice) in _MISSPELLINGS.items():
+            for rule in getattr(self, kind):
+                if re.search(misspelling, rule.strip()):
+                    raise ValueError(f"{code(rule)} is no rule for {kind}. Write {advice}")
 
 
 class Permissions(Table, frozen=True):
