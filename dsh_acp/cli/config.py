@@ -5,8 +5,6 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 
 import msgspec
@@ -20,7 +18,9 @@ from dsh_acp.kernel import ConfigError, Plugin, Row
 from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
 
+_PACKAGE = f"{Path(dsh_acp.__file__).parent}/"
 _SECRET = re.compile(r"key|token|secret|password|authorization|headers\.|env\.", re.IGNORECASE)
+_BARE = re.compile(r"[\w-]+", re.ASCII)
 _ROW_KEYS = {
     "use": {"type": "string", "description": "A .py file, a module or an entry point"},
     "enabled": {"type": "boolean"},
@@ -53,19 +53,24 @@ async def main(arguments: Namespace) -> int:
 
 
 def _lines(tree: Tree) -> Iterator[str]:
-    package = f"{Path(dsh_acp.__file__).parent}/"
     yield f"preset = {json.dumps(tree.preset)}"
     for row in tree.rows.values():
         yield f"\n[plugins.{row.id}]"
-        values = msgspec.structs.asdict(row) | row.settings
-        for key, origin in row.origins.items():
-            try:
-                value = reduce(getitem, key.split("."), values)
-            except (KeyError, TypeError):  # a name with a dot in it, or a table since replaced
-                continue
+        own = {key: getattr(row, key) for key in _ROW_KEYS if key in row.origins}
+        for path, value in _leaves(own | row.settings):
+            key = ".".join(name if _BARE.fullmatch(name) else json.dumps(name) for name in path)
+            origin = row.origins[".".join(path)]
             hidden = isinstance(value, str) and _SECRET.search(key)
             shown = json.dumps("(hidden)" if hidden else value, ensure_ascii=False, default=str)
-            yield f"{f'{key} = {shown}':58}  # {origin.replace(package, 'built in: ')}"
+            yield f"{f'{key} = {shown}':58}  # {origin.replace(_PACKAGE, 'built in: ')}"
+
+
+def _leaves(table: Json, *above: str) -> Iterator[tuple[tuple[str, ...], object]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, *above, name)
+        else:
+            yield (*above, name), value
 
 
 def _problems(tree: Tree) -> Iterator[str]:
@@ -78,6 +83,8 @@ def _problems(tree: Tree) -> Iterator[str]:
 
 
 def _schema(rows: dict[str, Row]) -> Json:
+    # Loading a plugin runs its code, which may be why the user has switched it off.
+    rows = {id: row for id, row in rows.items() if row.enabled or row.origin().startswith(_PACKAGE)}
     kinds = {id: kind for id, row in rows.items() if (kind := Plugin.load(row).Settings)}
     references, definitions = msgspec.json.schema_components(list(kinds.values()))
     settings = {

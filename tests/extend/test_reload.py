@@ -125,6 +125,9 @@ def test_config_shows_each_value_with_its_layer(world):
     assert origins['providers.local.base_url = "http://127.0.0.1:1"'].endswith("config.toml")
     assert origins["facts = false"] == "built in: presets/minimal.toml"
 
+    world.configure('[plugins.off]\nuse = "gone.py"\nenabled = false')
+    world.configure('[providers."llama.cpp"]\nimages = true')
+    assert 'providers."llama.cpp".images = true' in world.run("config").stdout
     schema = jsonschema.Draft202012Validator(json.loads(world.run("config", "--schema").stdout))
     assert schema.is_valid(tomllib.loads((world.home / "config.toml").read_text()))
     assert schema.is_valid({"plugins": {"retry": {"retries": 2}, "mine": {"use": "a.py", "x": 1}}})
