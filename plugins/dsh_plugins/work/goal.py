@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from dsh_acp.kernel import Context, Next, Table
+from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands, Expansion
 from dsh_acp.seams.events import Event, Notice, PromptAccepted, PromptDismissed, Reminder, TurnEnded
@@ -13,6 +13,9 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError, Tools
 
 needs = (Session, Tools, Prompt, Commands)
+
+NOT_OBJECTIVES = ("pause", "stop", "cancel", "off", "reset", "none", "status", "show", "help")
+"""Guesses at a subcommand. As an objective, one would replace the goal and pay for every round."""
 
 Status = Literal["active", "paused", "complete", "blocked", "out of rounds", "cleared"]
 
@@ -68,6 +71,8 @@ def apply(ctx: Context, settings: Settings) -> None:
     async def goal(text: str) -> str | Expansion | None:
         """Set an objective to pursue until it is done"""
         last = session.last(Goal)
+        if text.lower() in NOT_OBJECTIVES:
+            raise Failure("Stop pauses a goal. Type `/goal`, `/goal resume` or `/goal clear`.")
         if text.lower() not in ("", "resume", "clear"):
             proposed.append(Goal(text, "active", 1))
             return Expansion(text)
