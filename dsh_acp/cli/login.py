@@ -56,10 +56,10 @@ async def _log_in(scope: Scope, arguments: Namespace) -> str:
     provider = _provider(scope[Providers].known(), arguments.provider or name)
     id = id if name == provider.name else ""
     address, key = arguments.base_url, ""
-    if provider.needs_key:
-        key = _key(provider)
-    elif provider.local and not address and sys.stdin.isatty():
+    if provider.local and not (provider.needs_key or address) and sys.stdin.isatty():
         address = _line(f"Address [{provider.base_url}]: ")
+    if provider.needs_key or await _turns_us_away(scope[Providers], provider.name, address):
+        key = _key(provider)
     try:
         models = await scope[Providers].models(provider.name, key=key, base_url=address)
     except ModelError as error:
@@ -74,6 +74,15 @@ async def _log_in(scope: Scope, arguments: Namespace) -> str:
             print(f"{variable(provider.name)} is set, and is used in place of the stored key.")
     scope[Credentials].pick(Pick(model, address))
     return model
+
+
+async def _turns_us_away(providers: Providers, name: str, address: str) -> bool:
+    """A local server, or one of the user's own, may have been started with a key."""
+    try:
+        await providers.models(name, key="", base_url=address)
+    except ModelError as error:
+        return error.status in (401, 403)
+    return False
 
 
 def _provider(known: Sequence[ProviderInfo], name: str) -> ProviderInfo:

@@ -74,13 +74,28 @@ def test_doctor_names_each_check_and_its_fix(world):
     assert done.returncode == 0, done.stdout + done.stderr
     expected = ["ok   key", "ok   model", "sandbox:", "ok   ripgrep", "ok   git", "warn zig server"]
     assert all(line in done.stdout for line in [*expected, str(world.home / "diagnostics.log")])
-    assert "warn plugin" not in done.stdout
+    assert "warn plugin" not in done.stdout and "trust" not in done.stdout
     assert KEY not in done.stdout and not list(world.home.glob("sessions/*/*.jsonl"))
 
     del world.env["DEEPSEEK_API_KEY"]
+    world.write(".dsh/config.toml", 'mode = "auto"')
     done = world.run("doctor")
     assert done.returncode == 1
-    assert all(line in done.stdout for line in ("FAIL key", "dsh-acp login", "ok   git"))
+    expected = ["FAIL key", "dsh-acp login", "ok   git", "warn trust", ".dsh/config.toml"]
+    assert all(line in done.stdout for line in expected)
+
+    patch = world.write("patch.toml", 'target = "box"\ntargets.box.prefix = ["false"]')
+    done = world.run("doctor", "--patch", patch)
+    assert "FAIL target" in done.stdout and "Install git" not in done.stdout
+
+
+@pytest.mark.interop
+def test_login_asks_for_a_key_when_a_local_server_wants_one(world):
+    world.model.key = KEY
+    done = world.run("login", "vllm", "--base-url", world.model.url, input=f"{KEY}\n")
+    assert "New threads use vllm/scripted" in done.stdout
+    world.turn(*world.open())
+    assert world.model.requests[-1].headers["authorization"] == f"Bearer {KEY}"
 
 
 def test_setup_keeps_comments_style_links_and_a_backup(world):

@@ -1,6 +1,7 @@
 """`/trust`, and the notice that a workspace's config is being ignored."""
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, TurnStarted
 from dsh_acp.seams.markdown import code
@@ -9,6 +10,8 @@ from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.trust import Trust, TrustChanged
 
 needs = (Commands, Session, Sessions, Trust)
+
+ADVICE = "Read it, then type /trust or run `dsh-acp trust`."
 
 
 def apply(ctx: Context) -> None:
@@ -20,23 +23,29 @@ def apply(ctx: Context) -> None:
     def files() -> str:
         return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.local_cwd))
 
+    def warning() -> str:
+        if not (ignored := files()) or workspaces.trusts_config(session.local_cwd):
+            return ""
+        changed = workspaces.trusts(session.local_cwd)
+        why = "has changed since you trusted it" if changed else "is not trusted"
+        return (
+            f"This workspace's config {why}, so whatever would run code or loosen policy is "
+            f"ignored: {ignored}."
+        )
+
     @ctx.on(TurnStarted)
     def tell(_: TurnStarted) -> None:
         nonlocal told
         if any(p.typed.lower().split()[:1] == ["/trust"] for p in session.transcript.prompts):
             return
-        ignored = files()
-        if ignored and workspaces.trusts_config(session.local_cwd):
-            ignored = ""
-        if ignored and ignored != told:
-            changed = workspaces.trusts(session.local_cwd)
-            why = "has changed since you trusted it" if changed else "is not trusted"
-            text = (
-                f"This workspace's config {why}, so whatever would run code or loosen policy is "
-                f"ignored: {ignored}. Read it, then type /trust or run `dsh-acp trust`."
-            )
-            session.append(Notice(text, "warning"))
-        told = ignored
+        if (text := warning()) and text != told:
+            session.append(Notice(f"{text} {ADVICE}", "warning"))
+        told = text
+
+    @ctx.wrap(Checkup)
+    async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
+        untrusted = [Finding("trust", text, ADVICE)] if (text := warning()) else []
+        return [*await next(), *untrusted]
 
     @ctx[Commands].add(ctx, hint="off")
     async def trust(argument: str) -> str:

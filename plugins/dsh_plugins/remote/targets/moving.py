@@ -158,11 +158,11 @@ def move(ctx: Context, settings: Settings) -> None:
     async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
         try:
             await files.names(session.cwd)
-            finding = Finding("target", f"{target.name}:{session.cwd}")
         except OSError as error:
             fix = f"Check [targets.{target.name}], and that it needs no password."
-            finding = Finding("target", str(error), fix, fatal=True)
-        return [finding, *await next()]
+            # The other checks would blame git and ripgrep, which they run there.
+            return [Finding("target", str(error), fix, fatal=True)]
+        return [Finding("target", f"{target.name}:{session.cwd}"), *await next()]
 
     async def whereabouts() -> str:
         text = f"Files and commands are on another machine, `{target.name}`."
