@@ -88,7 +88,8 @@ class E2b(Route):
         try:
             e2b = await anyio.to_thread.run_sync(import_module, "e2b")  # slow to import
         except ImportError:
-            raise Failure("E2B needs its extra. In a clone, run: pip install '.[e2b]'") from None
+            install = "pipx install --force '.[e2b]' (or pip install '.[e2b]')"
+            raise Failure(f"E2B needs its extra. In a clone, run: {install}") from None
         furnishing = await self._furnish() if self._furnish else None
         with anyio.CancelScope(shield=True):  # or one could be made that we never learn of
             sandbox = await e2b.AsyncSandbox.create(self._template, timeout=LEASE_SECONDS)

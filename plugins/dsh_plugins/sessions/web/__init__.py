@@ -28,7 +28,7 @@ class LocalPage(WebPage):
         if missing := [name for name in EXTRA if not find_spec(name)]:
             raise Failure(
                 f"The page needs the `web` extra (missing: {', '.join(missing)}). "
-                "In a clone, run: pip install '.[web]'"
+                "In a clone, run: pipx install --force '.[web]' (or pip install '.[web]')"
             )
         await import_module(".server", __name__).serve(self._ctx, cwd, port, announce)
 
