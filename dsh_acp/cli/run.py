@@ -6,7 +6,7 @@ on the terminal; without one, they are refused.
 
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -22,9 +22,11 @@ from dsh_acp.seams.acp import Server
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.peer import Peer
 
+PIPE_SECONDS = 3
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("prompt", nargs="?", default="-", help="default: standard input")
+    parser.add_argument("prompt", nargs="?", default="-", help="what is piped in is added to it")
     add_option_flags(parser)
     earlier = parser.add_mutually_exclusive_group()
     earlier.add_argument(
@@ -35,9 +37,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def main(arguments: Namespace) -> int:
-    text = arguments.prompt
-    if text == "-":
-        text = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    given = "" if arguments.prompt == "-" else arguments.prompt
+    text = "\n\n".join(filter(None, [given, await _piped(PIPE_SECONDS if given else None)]))
     if not text.strip():
         raise Failure('Give a prompt: dsh-acp run "PROMPT", or on standard input.')
     answer = sys.stdout
@@ -46,6 +47,18 @@ async def main(arguments: Namespace) -> int:
     if stop != "end_turn":
         raise Failure(f"The turn stopped early: {stop}.")
     return 0
+
+
+async def _piped(patience: float | None) -> str:
+    """A script may hand down a pipe that nobody writes to, so beside a prompt the wait is short."""
+    if sys.stdin.isatty():
+        return ""
+    with anyio.move_on_after(patience):
+        with suppress(OSError):  # a plain file cannot be waited for, and need not be
+            await anyio.wait_readable(sys.stdin.fileno())
+        return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    print(f"Standard input was silent for {patience} s, and is left out.", file=sys.stderr)
+    return ""
 
 
 async def _converse(arguments: Namespace, text: str, answer: TextIO) -> str:

@@ -71,6 +71,16 @@ def test_on_a_terminal_the_user_decides(world):
     assert [path.name for path in world.workspace.iterdir()] == ["a"]
 
 
+def test_what_is_piped_in_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(world):
+    assert world.run("run", "Review", input="\ufeff+ a line").returncode == 0
+    assert "Review\\n\\n+ a line" in world.model.requests[-1].text
+    silent, held_open = os.pipe()
+    with open(silent) as pipe, open(held_open, "w"):
+        options = {"env": world.env, "cwd": world.workspace, "capture_output": True, "timeout": 60}
+        done = subprocess.run([*COMMAND, "run", "Alone"], stdin=pipe, **options)
+    assert done.returncode == 0 and b"is left out" in done.stderr
+
+
 def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):
     del world.env["DEEPSEEK_API_KEY"]
     world.env["TMPDIR"] = str(world.workspace)
