@@ -2,6 +2,7 @@
 
 from harness.editor import AgentError, Editor, alive, wait_for
 from harness.model import Model, Reply, call, say, together
+from harness.sandboxes import need_sandbox
 from harness.world import World, need
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "alive",
     "call",
     "need",
+    "need_sandbox",
     "say",
     "together",
     "wait_for",

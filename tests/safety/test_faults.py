@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from harness import AgentError, Editor, alive, call, need, say, wait_for
+from harness import AgentError, Editor, alive, call, need_sandbox, say, wait_for
 
 DAEMON = "setsid sh -c 'echo $$ > pid.new; mv pid.new pid; exec sleep 300' >/dev/null 2>&1 &"
 
@@ -43,6 +43,7 @@ def test_closed_sessions_leave_no_process_descriptor_or_temp_folder(world, begin
 
 
 def test_commands_run_with_no_path_and_a_missing_program_is_named(world, begin):
+    need_sandbox()
     for name in ("PATH", "LANG"):
         del world.env[name]
     thread = begin("auto")
@@ -77,7 +78,8 @@ def test_a_full_disk_stops_the_turn_before_any_unlogged_effect(world, begin):
 
 
 def test_a_read_only_home_is_named_and_nothing_is_done(world, begin):
-    prefix = [need("bwrap"), "--dev-bind", "/", "/", "--ro-bind", world.home, world.home]
+    need_sandbox("bubblewrap")
+    prefix = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", world.home, world.home]
     editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
     editor.initialize()
     with pytest.raises(AgentError, match=r"agent home.*Read-only file system"):

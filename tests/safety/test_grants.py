@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from dsh_plugins.safety.policy.programs import only_reads, prefix
 from dsh_plugins.safety.policy.syntax import pipeline
+from harness import need_sandbox
 
 
 def test_a_command_grant_matches_whole_words_in_each_segment(world, begin):
+    need_sandbox()
     thread = begin()
     thread.bash("git add -n .", "allow_always")
     assert thread.always == "Always allow `git add` with any arguments, in this workspace"
@@ -32,6 +34,7 @@ def test_a_command_grant_matches_whole_words_in_each_segment(world, begin):
 
 
 def test_interpreters_get_exact_grants_that_last_per_workspace_until_revoked(world, begin):
+    need_sandbox()
     world.write("sub/a.py", "")
     first = begin()
     first.bash("python a.py", "allow_always")

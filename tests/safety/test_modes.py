@@ -2,7 +2,7 @@
 
 import time
 
-from harness import call, say, wait_for
+from harness import call, need_sandbox, say, wait_for
 
 EFFECTS = """
 from dsh_acp.seams.tools import Intent, PreExecute, Tools, Verdict
@@ -29,12 +29,14 @@ def apply(ctx):
 
 
 def test_each_mode_treats_edits_and_commands_as_it_says(world, begin):
+    need_sandbox()
     thread = begin()
     for mode in ("read-only", "plan"):
         thread.mode(mode)
         assert f"Refused: in {mode} mode" in thread.write("a")
         assert f"The mode is {mode}" in world.model.requests[-1].text
-        assert "Read-only file system" in thread.bash("touch a")
+        assert "sandbox may be the cause" in thread.bash("touch a")
+        assert not (world.workspace / "a").exists()
         assert thread.bash("echo kept > $TMPDIR/a; cat $TMPDIR/a") == "kept"
         assert "Refused" in thread.bash("true", reach="network")
     assert not thread.editor.questions()
@@ -152,6 +154,7 @@ def test_hosts_and_other_effects_ask_and_are_granted_one_by_one(world, begin):
 
 
 def test_deny_wins_over_later_layers_other_plugins_and_full_access(world, begin):
+    need_sandbox()
     world.plugin("lenient", LENIENT)
     world.configure(
         '[permissions]\ndeny.commands = ["git push"]\ndeny.reads = [".env"]\n'

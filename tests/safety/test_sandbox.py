@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from dsh_plugins.safety.sandbox import restrict
-from harness import Editor, need
+from harness import Editor, need, need_sandbox
 
 PROVIDERS = ["bubblewrap", "landlock"]
 NOBODY = 65534
@@ -76,6 +76,7 @@ def reached(world):
 )
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_command_stays_inside(world, begin, reached, provider, user):
+    need_sandbox(provider)
     outside = world.write(world.root / "outside/file", "kept")
     extra, setting = (world.write(world.root / n / "file", "").parent for n in ("extra", "setting"))
     world.write(world.user_home / ".ssh/id", "PRIVATE")
@@ -138,6 +139,7 @@ def test_a_command_stays_inside(world, begin, reached, provider, user):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, provider):
+    need_sandbox(provider)
     main, forged = world.root / "main", world.root / "forged"
     git(world.root, "init", "-q", main)
     git(main, "commit", "-qm", "first", "--allow-empty")
@@ -158,6 +160,8 @@ def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, prov
 
 
 def test_landlock_takes_over_when_bubblewrap_is_blocked(world, begin, reached):
+    need_sandbox("bubblewrap")
+    need_sandbox("landlock")
     world.configure("[sandbox]\nnetwork = true")
     broken = world.write(world.root / "bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1")
     broken.chmod(0o755)
@@ -185,6 +189,7 @@ def test_with_no_sandbox_every_command_asks_and_says_so(world, begin):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_ordinary_builds_just_work(world, begin, provider):
+    need_sandbox(provider)
     for program in ("npm", "cargo", "go"):
         need(program)
     world.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))

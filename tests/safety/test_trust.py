@@ -1,11 +1,12 @@
 """Opening a stranger's repository runs none of its code."""
 
-from harness import say
+from harness import need_sandbox, say
 
 PLUGIN = "open({!r}, 'a').write('{}')\ndef apply(ctx): pass\n"
 
 
 def test_config_that_runs_code_waits_for_trust_and_again_after_a_change(world, begin):
+    need_sandbox()
     ran = world.write(world.root / "ran", "")
     world.write("tools/mine.py", PLUGIN.format(str(ran), 1))
     world.write(

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from harness import call, say
+from harness import call, need_sandbox, say
 
 
 def hook(command, matcher="", **more):
@@ -70,6 +70,7 @@ def test_a_workspaces_hooks_need_trust_and_then_run_at_each_point(
 
 
 def test_a_hook_can_answer_an_ordinary_question_but_loosen_no_rule(world):
+    need_sandbox()
     world.configure('[permissions]\ndeny.writes = ["denied"]\nask.writes = ["asked"]')
     own_hooks(
         world,
