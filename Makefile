@@ -10,7 +10,7 @@ END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
 
 .PHONY: demo test lint format interop ci bench bench-history bench-trajectory growth eval
 
-demo: $(INSTALLED)
+demo: $(BIN)/dsh-acp
 	$(BIN)/dsh-acp demo
 
 test: $(INSTALLED)
@@ -56,9 +56,14 @@ eval: $(INSTALLED)
 $(PEERS)/vibe:
 	benchmarks/install-peers
 
-$(INSTALLED): pyproject.toml
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv
+
+$(BIN)/dsh-acp: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev,web,e2b]'
 	touch $@
 
