@@ -222,7 +222,8 @@ def test_docker_and_kubectl_get_the_documented_arguments(world, target):
 
 
 def test_only_a_trusted_workspace_sets_a_target_and_a_wrong_one_is_refused(world):
-    config = 'target = "box"\n[targets.box]\nprefix = ["env", "ON_THE_BOX=yes"]\n'
+    config = 'target = "box"\n[targets.box]\nprefix = ["~/env", "ON_THE_BOX=yes"]\n'
+    (world.user_home / "env").symlink_to("/usr/bin/env")
     world.write(".dsh/config.toml", config)
     editor, session = world.open()
     where = call("bash", command="echo ${ON_THE_BOX:-no}")

@@ -221,7 +221,7 @@ def test_a_stopped_command_is_covered_and_a_running_turn_is_not_rewound(world):
     editor.cancel(session)
     turn.result(20)
     assert "The agent is at work" in editor.text()
-    editor.prompt(session, "/undo")
+    assert "Deleted `begun`" in answer(editor, session, "/undo")
     assert tree(world.workspace) == {}
 
 

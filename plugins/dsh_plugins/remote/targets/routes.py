@@ -8,6 +8,7 @@ import shlex
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from os.path import expanduser
 from pathlib import Path
 from typing import Protocol
 
@@ -87,7 +88,8 @@ def by_command(local: Processes, address: Address) -> Route:
         return Prefix(
             local, ("kubectl", "exec", "-i", "-q", *address.options, address.kubectl, "--")
         )
-    return Prefix(local, (*address.prefix, *address.options))
+    program, *arguments = address.prefix
+    return Prefix(local, (expanduser(program), *arguments, *address.options))
 
 
 @asynccontextmanager

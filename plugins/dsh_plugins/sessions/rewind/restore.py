@@ -48,7 +48,7 @@ class Restoration:
     def __init__(self, ctx: Context) -> None:
         self._tools, self._session, self._files = ctx[Tools], ctx[Session], ctx[Files]
         self._call = Call(new_call_id(), OWN_CALL, {})
-        self.restored: list[str] = []
+        self.restored: dict[str, Net] = {}
         self.left: dict[str, str] = {}
         """Why each path was left alone."""
 
@@ -62,17 +62,14 @@ class Restoration:
             await self._restore(await self._possible(plan))  # the question took time
             return self.summary()
 
-        groups = {
-            "Delete": [path for path, net in plan.items() if net.before == ABSENT],
-            "Restore": [path for path, net in plan.items() if net.before != ABSENT],
-        }
-        lines = [f"{verb} {named(paths)}." for verb, paths in groups.items() if paths]
         intent = Intent(
             title,
             run,
             writes=tuple(self._session.cwd / path for path in plan),
             diffs=self._diffs(plan),
-            detail="\n\n".join([*lines, *self._reasons(), NOT_COVERED]),
+            detail="\n\n".join(
+                [*_by_fate(plan, "Delete", "Restore"), *self._reasons(), NOT_COVERED]
+            ),
             once=True,
         )
         result = await self._tools.perform(self._call, "edit", intent)
@@ -80,8 +77,8 @@ class Restoration:
             raise Failure("Nothing was rewound. To leave the files alone, add `conversation`.")
 
     def summary(self) -> str:
-        done = f"Put back {named(self.restored)}." if self.restored else "No file was put back."
-        return " ".join([done, *self._reasons()])
+        done = _by_fate(self.restored, "Deleted", "Put back") or ["No file was put back."]
+        return " ".join([*done, *self._reasons()])
 
     def _reasons(self) -> list[str]:
         return [
@@ -147,7 +144,7 @@ class Restoration:
                 if now != net.after:
                     changes.append(Change(path, net.after, now))
                 if now == net.before:
-                    self.restored.append(path)
+                    self.restored[path] = net
                 else:
                     self.left.setdefault(path, "because something else is in the way")
             log_changes(self._session, self._call.id, changes)
@@ -179,3 +176,12 @@ class Restoration:
 
     async def _lock(self, path: Path, net: Net) -> None:
         await self._files.chmod(path, net.before.mode)
+
+
+def _by_fate(nets: Mapping[str, Net], delete: str, restore: str) -> list[str]:
+    """A sentence for the paths that go, and one for those that come back, with these verbs."""
+    groups = {
+        delete: [path for path, net in nets.items() if net.before == ABSENT],
+        restore: [path for path, net in nets.items() if net.before != ABSENT],
+    }
+    return [f"{verb} {named(paths)}." for verb, paths in groups.items() if paths]

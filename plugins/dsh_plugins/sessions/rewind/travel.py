@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Collection
 
 import anyio
 from msgspec import structs
@@ -126,6 +127,6 @@ class Travel:
         if (plan := session.last(events.TodosWritten)) != shown:
             session.append(plan or events.TodosWritten(()))  # for the editor
 
-    def _remind(self, words: str, paths: list[str]) -> None:
+    def _remind(self, words: str, paths: Collection[str]) -> None:
         if paths:
             self._session.append(events.Reminder("rewind", f"{words}: {named(paths)}."))
