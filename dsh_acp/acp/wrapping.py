@@ -1,7 +1,8 @@
 """Finding the user's own words among those that an editor adds to a prompt.
 
 Zed splits them at each mention. CodeCompanion puts rule files and shared files in blocks of their
-own. Avante sends the last few messages again, newest first and each in tags.
+own. Avante sends the last few messages again, newest first and each in tags. agentic.nvim adds
+notes on the machine and on a selection after the request.
 """
 
 import re
@@ -13,7 +14,13 @@ _AVANTE = re.compile(r"<previous_user_message>(.*)</previous_user_message>\s*", 
 _AVANTE_EXTRAS = ("<previous_user_message>", "<previous_assistant_message>", "<system_context>")
 # After it has lost a session, it sends the oldest message first.
 _AVANTE_RECOVERING = "<system_context>Continuing from previous ACP session"
-_ADDED = (*_AVANTE_EXTRAS, "<selected_code>", "Sharing the following file as context: ")
+_ADDED = (
+    *_AVANTE_EXTRAS,
+    "<selected_code>",
+    "Sharing the following file as context: ",
+    "<environment_info>",
+    "IMPORTANT: Focus and respect the line numbers",
+)
 _COMMAND = re.compile(r"/[\w:-]+(\s|$)")
 
 

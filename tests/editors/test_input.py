@@ -77,6 +77,14 @@ def test_the_request_is_found_inside_neovims_wrapping(world):
         send(world, editor, session, *blocks)
         assert editor.text().count("`/help`") == count
 
+    editor, session = world.open(name="Agentic.nvim")
+    notes = (
+        "<environment_info>\n- Shell: sh\n</environment_info>",
+        "IMPORTANT: Focus and respect the line numbers of the selection.",
+    )
+    assert "Shell: sh" in send(world, editor, session, "Explain", *notes)
+    assert editor.updates("session_info_update")[0]["title"] == "Explain"
+
 
 def test_images_are_checked_and_scaled_on_entry_and_shown_again(world, zed):
     session = zed.new_session()
