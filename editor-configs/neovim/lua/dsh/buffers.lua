@@ -41,13 +41,37 @@ function M.reload_on(events)
   })
 end
 
--- For a plugin with no hook before a prompt: act when the cursor enters its input box.
+-- For a plugin with no event after a tool call: reload soon after its chat changes.
+function M.reload_with(filetype)
+  local timer = assert(vim.uv.new_timer())
+  local function reload_soon()
+    if not timer:is_active() then
+      timer:start(200, 0, vim.schedule_wrap(M.reload))
+    end
+  end
+  vim.api.nvim_create_autocmd("FileType", {
+    group = vim.api.nvim_create_augroup("dsh.reload." .. filetype, {}),
+    pattern = filetype,
+    callback = function(event)
+      -- Avante sets the file type again each time it draws.
+      if not vim.b[event.buf].dsh_watched then
+        vim.b[event.buf].dsh_watched = vim.api.nvim_buf_attach(event.buf, false, { on_lines = reload_soon })
+      end
+    end,
+  })
+end
+
+-- For a plugin with no hook before a prompt: act once each time the cursor is in its input box.
 function M.before_typing_in(filetype, options)
-  vim.api.nvim_create_autocmd({ "BufEnter", "InsertEnter" }, {
+  local acted = false
+  vim.api.nvim_create_autocmd({ "BufEnter", "InsertEnter", "BufLeave" }, {
     group = vim.api.nvim_create_augroup("dsh.prompt." .. filetype, {}),
     nested = true,
     callback = function(event)
-      if vim.bo[event.buf].filetype == filetype then
+      if event.event == "BufLeave" then
+        acted = false
+      elseif not acted and vim.bo[event.buf].filetype == filetype then
+        acted = true
         M.before_prompt(options)
       end
     end,
