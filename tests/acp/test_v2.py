@@ -126,6 +126,7 @@ def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
     assert later.states() == ["idle"]
 
 
+@pytest.mark.interop
 def test_a_prompt_is_acknowledged_at_once_and_only_once(world):
     client = connect(world)
     session = client.new_session()
@@ -177,6 +178,7 @@ def test_one_call_is_stopped_and_the_turn_goes_on(world):
         client.request("tool_call/cancel", **ids)
 
 
+@pytest.mark.interop
 def test_a_finished_job_and_a_due_reminder_each_start_a_turn(world):
     client = connect(world, "--mode", "full-access")
     session = client.new_session()
@@ -190,6 +192,7 @@ def test_a_finished_job_and_a_due_reminder_each_start_a_turn(world):
     assert "is due: Look again" in world.model.requests[-1].text
 
 
+@pytest.mark.interop
 def test_a_session_moves_between_the_versions(world):
     old, session = world.open()
     world.turn(old, session, prompt="First")

@@ -71,6 +71,7 @@ def test_on_a_terminal_the_user_decides(world):
     assert [path.name for path in world.workspace.iterdir()] == ["a"]
 
 
+@pytest.mark.interop
 def test_what_is_piped_in_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(world):
     assert world.run("run", "Review", input="\ufeff+ a line").returncode == 0
     assert "Review\\n\\n+ a line" in world.model.requests[-1].text
@@ -100,6 +101,7 @@ def test_the_demo_runs_no_code_of_the_current_folder(world):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.interop
 def test_the_live_demo_uses_the_model_and_fails_if_that_fixes_nothing(world):
     world.env["TMPDIR"] = str(world.workspace)
     result = world.run("demo", "--live")

@@ -24,6 +24,7 @@ ZED_SETTINGS = """// My settings
 """
 
 
+@pytest.mark.interop
 def test_sign_in_from_an_editor_that_is_already_running(world):
     del world.env["DEEPSEEK_API_KEY"]
     editor = world.start()
@@ -56,6 +57,7 @@ def test_sign_in_from_an_editor_that_is_already_running(world):
     assert_signed_out()
 
 
+@pytest.mark.interop
 def test_login_picks_a_local_model_and_refuses_what_is_not_a_key(world):
     del world.env["DEEPSEEK_API_KEY"]
     refused = world.run("--model", "deepseek/deepseek-flash", "login", input="export KEY=sk-1\n")

@@ -30,6 +30,7 @@ async def test_the_policy(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.py"]
 
 
+@pytest.mark.interop
 def test_the_loop_and_the_store_together(world):
     world.use_example("loop")
     world.use_example("store")

@@ -83,6 +83,7 @@ def test_ptc_refusals_limits_and_stop(world):
     assert wait_for(lambda: sum(map(alive, family)) <= 1)  # the watchdog stays
 
 
+@pytest.mark.interop
 def test_minimal_has_a_shell_that_lasts_and_recovers(world):
     world.write("sub/here", "")
     world.configure("[plugins.persistent-shell]\nseconds = 2")

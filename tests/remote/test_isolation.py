@@ -70,7 +70,7 @@ def test_a_worktree_has_the_uncommitted_work_and_its_patch_applies(
     assert on_a_target or not editor.questions()
 
 
-@pytest.mark.parametrize("route", ["prefix", pytest.param("sshd", marks=pytest.mark.interop)])
+@pytest.mark.parametrize("route", ["prefix", "sshd"])
 def test_a_workflow_spreads_over_targets(world, repository, target, route, request):
     for name in ("one", "two"):
         target(request.getfixturevalue(route), name, move=False)

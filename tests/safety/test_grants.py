@@ -33,6 +33,7 @@ def test_a_command_grant_matches_whole_words_in_each_segment(world, begin):
     assert not (world.workspace / "x").exists()
 
 
+@pytest.mark.interop
 def test_interpreters_get_exact_grants_that_last_per_workspace_until_revoked(world, begin):
     need_sandbox()
     world.write("sub/a.py", "")

@@ -61,6 +61,7 @@ def test_resume_shows_nothing_and_the_request_only_grows(world):
     assert not world.log(session, "prefix/reset")
 
 
+@pytest.mark.interop
 def test_a_kill_during_a_command_leaves_a_history_that_goes_on(world):
     editor, session = world.open()
     world.model.script(call("bash", command="touch begun; sleep 300"))
