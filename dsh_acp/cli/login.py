@@ -56,17 +56,23 @@ async def _log_in(scope: Scope, arguments: Namespace) -> str:
     provider = _provider(scope[Providers].known(), arguments.provider or name)
     id = id if name == provider.name else ""
     address, key = arguments.base_url, ""
-    if provider.local and not (provider.needs_key or address) and sys.stdin.isatty():
-        address = _line(f"Address [{provider.base_url}]: ")
-    if provider.needs_key or await _turns_us_away(scope[Providers], provider.name, address):
+    if provider.needs_key:
         key = _key(provider)
-    try:
-        models = await scope[Providers].models(provider.name, key=key, base_url=address)
-    except ModelError as error:
-        if error.status in (401, 403) or not (key and (id or provider.default_model)):
-            raise Failure(f"{error} Nothing was stored.") from None
-        print(harmless(f"The key could not be checked: {error}"))
-        models = []
+    elif provider.local and not address and sys.stdin.isatty():
+        address = _line(f"Address [{provider.base_url}]: ")
+    models: list[str] | None = None
+    while models is None:
+        try:
+            models = await scope[Providers].models(provider.name, key=key, base_url=address)
+        except ModelError as error:
+            refused = error.status in (401, 403)
+            if refused and not key:  # a local server, or the user's own, may have been given one
+                key = _key(provider)
+            elif refused or not (key and (id or provider.default_model)):
+                raise Failure(f"{error} Nothing was stored.") from None
+            else:
+                print(harmless(f"The key could not be checked: {error}"))
+                models = []
     model = f"{provider.name}/{id or provider.default_model or _model(provider, models)}"
     if key:
         scope[Credentials].store(provider.name, key)
@@ -74,15 +80,6 @@ async def _log_in(scope: Scope, arguments: Namespace) -> str:
             print(f"{variable(provider.name)} is set, and is used in place of the stored key.")
     scope[Credentials].pick(Pick(model, address))
     return model
-
-
-async def _turns_us_away(providers: Providers, name: str, address: str) -> bool:
-    """A local server, or one of the user's own, may have been started with a key."""
-    try:
-        await providers.models(name, key="", base_url=address)
-    except ModelError as error:
-        return error.status in (401, 403)
-    return False
 
 
 def _provider(known: Sequence[ProviderInfo], name: str) -> ProviderInfo:
