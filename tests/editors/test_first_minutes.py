@@ -130,11 +130,10 @@ def test_setup_gives_the_full_path(world):
 
 
 TRICKY = st.text('ab/*{}[],:"\\ é', max_size=5)
-VALUES = st.recursive(
-    TRICKY | st.integers(), lambda v: st.lists(v) | st.dictionaries(TRICKY, v), max_leaves=8
-)
+VALUES = st.recursive(TRICKY | st.integers(), lambda v: st.lists(v) | st.dictionaries(TRICKY, v))
 
 
+@pytest.mark.interop
 @given(st.dictionaries(TRICKY, VALUES, max_size=3), TRICKY, st.sampled_from([None, 2]))
 def test_putting_a_value_changes_nothing_else(settings, key, indent):
     written = jsonc.put(json.dumps(settings, indent=indent), [key], "new")

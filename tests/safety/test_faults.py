@@ -99,8 +99,8 @@ def shown(editor):
 
 @pytest.mark.timeout(1200)
 @pytest.mark.interop
-@pytest.mark.parametrize("kills", [int(os.environ.get("KILLS", 30))])
-def test_kills_at_random_moments_lose_nothing_that_was_shown(world, kills):
+def test_kills_at_random_moments_lose_nothing_that_was_shown(world):
+    kills = int(os.environ.get("KILLS", 30))
     world.configure('mode = "auto"')
     chance, session, words, cards = random.Random(kills), None, [], {}
     for kill in range(kills + 1):
