@@ -13,6 +13,7 @@ from dsh_acp.seams.images import Images
 from dsh_acp.seams.messages import Image, Part, Text
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.text import fingerprint
 
 MAX_ATTACHMENT_CHARACTERS = 200_000
 
@@ -27,7 +28,7 @@ def prompted(blocks: list[Json], scope: Scope) -> Prompted:
     content = tuple(_part(block, scope) for block in blocks)
     plain = all(block["type"] == "text" for block in blocks)
     shown = () if plain else tuple(map(_logged, blocks, content))
-    return Prompted(content, wrapping.typed(blocks), shown)
+    return Prompted(content, wrapping.typed(blocks), shown, attached=tuple(_attached(blocks)))
 
 
 def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[Json]:
@@ -42,6 +43,13 @@ def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[J
             data = ""
         image = {"type": "image", "mimeType": block["mimeType"], "data": data}
         yield image if data else {"type": "text", "text": "(image)"}
+
+
+def _attached(blocks: list[Json]) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case {"resource": {"text": str(text)}} if len(text) <= MAX_ATTACHMENT_CHARACTERS:
+                yield fingerprint(text)
 
 
 def _logged(block: Json, part: Part) -> Json:

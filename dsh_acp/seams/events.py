@@ -58,6 +58,8 @@ class Prompted(Event, frozen=True):
     """ACP content blocks to show in place of `content`, if it holds more than plain parts."""
     key: str = ""
     """By which the client knows this prompt, so that sending it again does no harm."""
+    attached: tuple[str, ...] = ()
+    """The `text.fingerprint` of each attached text that the model gets in full."""
 
 
 class PromptAccepted(Event, frozen=True):
@@ -181,6 +183,8 @@ class Diff(Data, frozen=True):
     new: str
     skipped: int = 0
     """How many lines come before these texts, if they are only a part of a long file."""
+    deleted: bool = False
+    moved_from: str = ""
 
 
 class Location(Data, frozen=True):

@@ -14,12 +14,18 @@ def git_patch(diffs: Sequence[Diff]) -> str:
 
 
 def _patch(diff: Diff) -> Iterator[str]:
-    path = _quoted(diff.path)
-    yield f"diff --git {path} {path}\n"
+    source, target = _quoted(diff.moved_from or diff.path), _quoted(diff.path)
+    yield f"diff --git {source} {target}\n"
     if diff.old is None:
         yield "new file mode 100644\n"
+        source = "/dev/null"
+    elif diff.deleted:
+        yield "deleted file mode 100644\n"
+        target = "/dev/null"
+    elif diff.moved_from:
+        yield f"rename from {source}\nrename to {target}\n"
     if changes := hunks(diff.old or "", diff.new, diff.skipped):
-        yield f"--- {'/dev/null' if diff.old is None else path}\n+++ {path}\n{changes}"
+        yield f"--- {source}\n+++ {target}\n{changes}"
 
 
 def hunks(old: str, new: str, skipped: int = 0) -> str:

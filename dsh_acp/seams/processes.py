@@ -41,6 +41,8 @@ class Confinement(Struct, frozen=True):
     level: Literal["full", "partial", "none"]
     description: str
     """For the approval dialog: where the command runs, and what it can reach."""
+    rules: str = ""
+    """For the model, in two sentences: what a command may do, and where its temp folder is."""
 
 
 class Processes(Protocol):

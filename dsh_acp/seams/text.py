@@ -1,15 +1,16 @@
 """Files as text, for any tool that shows or edits them.
 
-The model sees plain lines. An edit leaves every byte outside its match alone: a BOM, mixed line
-endings, and bytes that are not UTF-8.
+A file is UTF-8, or UTF-16 with a BOM. The model sees plain lines. An edit leaves every byte outside
+its match alone: a BOM, mixed line endings, and bytes that are not UTF-8.
 """
 
 import difflib
-import heapq
+import hashlib
 import re
 from bisect import bisect_left
-from codecs import BOM_UTF8
-from itertools import chain, repeat
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterable
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from dsh_acp.seams.events import Diff
@@ -18,17 +19,78 @@ from dsh_acp.seams.tools import ToolError
 MAX_PAGE_CHARACTERS = 50_000
 MAX_LINE_CHARACTERS = 2000
 MAX_WHOLE_DIFF_CHARACTERS = 100_000
+MAX_DIFF_CHARACTERS = 300_000
 
-_ENDING = re.compile(rb"\r?\n")
+_UTF_16 = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
+_BOM = "\ufeff"
+_NOT_UTF_8 = "(This file is not UTF-8. \ufffd stands for bytes that cannot be shown.)"
+
+Span = tuple[int, int, str]
+"""The start and the end of a piece of `Document.text`, and what takes its place."""
+
+
+class Document:
+    """A file that is being edited."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data, self._encoding = data, _encoding(data)
+        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
+        try:
+            whole = data.decode(self._encoding, self._errors)
+        except UnicodeDecodeError:
+            raise ToolError("This file begins as UTF-16, but is damaged.") from None
+        self._bom = _BOM if whole.startswith(_BOM) else ""
+        self._saved = whole.removeprefix(_BOM)
+        self.text = _with_line_feeds(self._saved)
+        """Without the BOM, and with a line feed for every line ending."""
+
+    def changed(self, spans: Iterable[Span]) -> bytes:
+        """The file's new bytes. The spans are in order, and do not overlap."""
+        saved, is_unicode = self._saved, is_well_encoded(self._data)
+        # Where each CRLF is in `text`, to map a span back onto what is saved.
+        shrunk = [match.start() - n for n, match in enumerate(re.finditer("\r\n", saved))]
+        only_returns = "\r" in saved and "\n" not in saved
+        pieces, done = [self._bom], 0
+        for first, last, new in spans:
+            if not is_unicode and re.search(r"[^\0-\x7f\udc80-\udcff]", new):
+                raise ToolError(
+                    "This file is not UTF-8, so only ASCII can be added without damaging it."
+                )
+            start, end = (at + bisect_left(shrunk, at) for at in (first, last))
+            if only_returns:
+                new = new.replace("\n", "\r")
+            elif shrunk:
+                new = _with_endings(new, saved, start, end)
+            pieces += [saved[done:start], new]
+            done = end
+        return "".join([*pieces, saved[done:]]).encode(self._encoding, self._errors)
 
 
 def decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return _with_line_feeds(data.decode(_encoding(data), errors="replace").removeprefix(_BOM))
+
+
+def is_well_encoded(data: bytes) -> bool:
+    """Whether `decode` loses nothing."""
+    try:
+        data.decode(_encoding(data))
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def plain(text: str) -> str:
+    """A model's text as it goes into a `Document`: with line feeds, and no lone surrogates."""
+    return text.replace("\r\n", "\n").encode(errors="replace").decode()
+
+
+def fingerprint(text: str) -> str:
+    return hashlib.sha256(plain(text).encode()).hexdigest()
 
 
 def numbered(data: bytes, offset: int, limit: int) -> str:
-    if b"\0" in data[:8000]:
-        raise ToolError("This file is binary, or in UTF-16. Use a command to look at it.")
+    if "\0" in decode(data[:8000]):
+        raise ToolError("This file is binary. Use a command to look at it.")
     if not data:
         return "(The file is empty.)"
     lines = decode(data).removesuffix("\n").split("\n")
@@ -39,114 +101,146 @@ def numbered(data: bytes, offset: int, limit: int) -> str:
     for number, line in enumerate(lines[offset - 1 : offset - 1 + limit], start=offset):
         if size > MAX_PAGE_CHARACTERS:
             break
-        cut = "… (line cut)" * (len(line) > MAX_LINE_CHARACTERS)
-        page.append(f"{number}\t{line[:MAX_LINE_CHARACTERS]}{cut}")
+        if len(line) > MAX_LINE_CHARACTERS:
+            line = f"{line[:MAX_LINE_CHARACTERS]}… (line cut)"
+        page.append(f"{number}\t{line}")
         size += len(page[-1])
-    if (following := offset + len(page)) <= len(lines):
+    following = offset + len(page)
+    if following <= len(lines):
         page.append(f"(The file has {len(lines)} lines. Read on with offset={following}.)")
+    if not is_well_encoded(data):
+        page.append(_NOT_UTF_8)
     return "\n".join(page)
 
 
 def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:
-    wanted, replacement = _encode(old), _encode_for(data, new)
-    if not wanted or wanted == replacement:
+    document, old, new = Document(data), plain(old), plain(new)
+    if not old or old == new:
         raise ToolError("The text to replace must be neither empty nor the same as the new text.")
-    plain = data.replace(b"\r\n", b"\n")
-    starts = [match.start() for match in re.finditer(re.escape(wanted), plain)]
-    if not starts:
-        raise ToolError(f"The text to replace was not found.{_closest(decode(data), old)}")
-    if not everywhere and plain.find(wanted, starts[0] + 1) >= 0:
+    text = document.text
+    first = text.find(old)
+    if first < 0:
+        raise ToolError(f"The text to replace was not found.{closest(text, old)}")
+    if not everywhere and text.find(old, first + 1) >= 0:
         raise ToolError(
-            f"The text to replace occurs {max(2, len(starts))} times. "
+            f"The text to replace occurs {max(2, text.count(old))} times. "
             "Include more of the lines around it, or replace all."
         )
-    # Where each CRLF is in `plain`, to map a match back onto the real bytes.
-    shrunk = [match.start() - n for n, match in enumerate(re.finditer(b"\r\n", data))]
-    pieces, done = [], 0
-    for first in starts:
-        start, end = (at + bisect_left(shrunk, at) for at in (first, first + len(wanted)))
-        pieces += [data[done:start], _with_endings(replacement, data, start, end)]
-        done = end
-    return b"".join([*pieces, data[done:]])
+    return document.changed((*match.span(), new) for match in re.finditer(re.escape(old), text))
 
 
 def insert(data: bytes, after_line: int, text: str) -> bytes:
-    ends = [len(BOM_UTF8) * data.startswith(BOM_UTF8), *(m.end() for m in _ENDING.finditer(data))]
-    new = _encode_for(data, text).removesuffix(b"\n")
+    document, new = Document(data), plain(text).removesuffix("\n")
+    size = len(document.text)
+    ends = [0, *(match.end() for match in re.finditer("\n", document.text))]
     if 0 <= after_line < len(ends):
-        at, new = ends[after_line], new + b"\n"
-    elif after_line == len(ends) and ends[-1] < len(data):  # after a last line with no ending
-        at, new = len(data), b"\n" + new
-    else:
-        raise ToolError(f"The file has no line {after_line}.")
-    return data[:at] + _with_endings(new, data, at, at) + data[at:]
+        return document.changed([(ends[after_line], ends[after_line], f"{new}\n")])
+    if after_line == len(ends) and ends[-1] < size:  # after a last line with no ending
+        return document.changed([(size, size, f"\n{new}")])
+    raise ToolError(f"The file has no line {after_line}.")
 
 
 def rewrite(data: bytes, content: str) -> bytes:
-    """`content` as the new bytes of a file, with its BOM and its usual line ending."""
-    new = content.encode(errors="replace")
-    if data.count(b"\r\n") * 2 > data.count(b"\n"):
-        new = _ENDING.sub(b"\r\n", new)
-    return BOM_UTF8 + new.removeprefix(BOM_UTF8) if data.startswith(BOM_UTF8) else new
+    """`content` as the new bytes of a file, with its encoding, BOM and usual line ending."""
+    encoding = _encoding(data)
+    old = data.decode(encoding, errors="replace")
+    if old.count("\r\n") * 2 > old.count("\n"):
+        content = re.sub(r"\r?\n", "\r\n", content)
+    if old.startswith(_BOM):
+        content = _BOM + content.removeprefix(_BOM)
+    return content.encode(encoding, errors="replace")
+
+
+def closest(text: str, wanted: str) -> str:
+    """A sentence that shows the lines most like `wanted`, if any are near enough."""
+    wanted_lines = wanted.strip("\n").split("\n")
+    index, anchor = max(enumerate(wanted_lines), key=lambda entry: len(entry[1].strip()))
+    # Comparing closely is slow, so only a few places that have the rarest words get that far.
+    words = sorted(dict.fromkeys(re.findall(r"\w+", anchor)), key=len, reverse=True)[:8]
+    counts = {word: text.count(word) for word in words}
+    rarest = sorted(filter(counts.get, words), key=counts.__getitem__)[:3]
+    hits = (hit for word in rarest for hit in islice(re.finditer(re.escape(word), text), 10))
+    starts = sorted({_line_start(text, hit.start(), above=index) for hit in hits})
+
+    def window(start: int) -> str:
+        lines = text[start : start + MAX_LINE_CHARACTERS].split("\n")
+        return "\n".join(lines[: len(wanted_lines)])
+
+    def likeness(start: int) -> float:
+        ours, theirs = (" ".join(side.split())[:1000] for side in (window(start), wanted))
+        return difflib.SequenceMatcher(None, ours, theirs).ratio()
+
+    start = max(starts, key=likeness, default=None)
+    if start is None or likeness(start) < 0.4:
+        return ""
+    line = text.count("\n", 0, start) + 1
+    return f" The closest place is at line {line}:\n{plain(window(start))}"
 
 
 def diff(path: Path, old: bytes | None, new: bytes) -> tuple[Diff, int]:
     """The change as the editor shows it, and its first line. Of a long file, the changed part."""
     if old is None:
         return Diff(str(path), None, decode(new)), 1
-    before, after = decode(old).split("\n"), decode(new).split("\n")
-    head, start = _same_lines(before, after), 0
-    if len(old) + len(new) > MAX_WHOLE_DIFF_CHARACTERS:
-        tail = _same_lines(before[head:][::-1], after[head:][::-1])
-        start, trim = max(0, head - 3), max(0, tail - 3)
-        before, after = (x[start : len(x) - trim] + [""] * (trim > 0) for x in (before, after))
-    return Diff(str(path), "\n".join(before), "\n".join(after), start), head + 1
+    before, after = decode(old), decode(new)
+    head = _shared_length(before, after)
+    line = before.count("\n", 0, head) + 1
+    if len(old) + len(new) <= MAX_WHOLE_DIFF_CHARACTERS:
+        return Diff(str(path), before, after), line
+    tail = _shared_length(before[head:][::-1], after[head:][::-1])
+    start = _line_start(before, head, above=3)
+    lead = before[start:head]
+    if len(lead) > MAX_LINE_CHARACTERS:
+        start = head - MAX_LINE_CHARACTERS
+        lead = f"…{before[start:head]}"
+    following = before[len(before) - tail :][: MAX_LINE_CHARACTERS + 1]
+    trail = "".join(re.findall(r".*\n?", following)[:4])
+    if len(trail) > MAX_LINE_CHARACTERS:
+        trail += "…"
+    shown = [lead + _cut(side[head : len(side) - tail]) + trail for side in (before, after)]
+    return Diff(str(path), shown[0], shown[1], before.count("\n", 0, start)), line
 
 
-def _same_lines(one: list[str], other: list[str]) -> int:
-    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
+def _cut(text: str) -> str:
+    left_out, half = len(text) - MAX_DIFF_CHARACTERS, MAX_DIFF_CHARACTERS // 2
+    if left_out <= 0:
+        return text
+    gap = f"[{left_out:,} characters are not shown here, and may hold more changes]"
+    return f"{text[:half]}\n{gap}\n{text[-half:]}"
 
 
-def _encode(text: str) -> bytes:
-    return text.replace("\r\n", "\n").encode(errors="replace")
+def _shared_length(one: str, other: str) -> int:
+    """Of their common beginning. Comparing blocks first keeps a long file quick."""
+    at, limit = 0, min(len(one), len(other))
+    for size in (4096, 1):
+        while at + size <= limit and one[at : at + size] == other[at : at + size]:
+            at += size
+    return at
 
 
-def _encode_for(data: bytes, text: str) -> bytes:
-    if not text.isascii() and data.decode(errors="replace").encode() != data:
-        raise ToolError("This file is not UTF-8, so only ASCII can be added without damaging it.")
-    return _encode(text)
+def _line_start(text: str, at: int, above: int) -> int:
+    start = text.rfind("\n", 0, at) + 1
+    for _ in range(above):
+        start = text.rfind("\n", 0, max(0, start - 1)) + 1
+    return start
 
 
-def _with_endings(replacement: bytes, data: bytes, start: int, end: int) -> bytes:
+def _encoding(data: bytes) -> str:
+    return _UTF_16.get(data[:2], "utf-8")
+
+
+def _with_line_feeds(text: str) -> str:
+    """A carriage return alone ends a line only in a file that has no other ending."""
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def _with_endings(new: str, saved: str, start: int, end: int) -> str:
     """Give the new lines the endings of those they replace, else of the line they are on."""
-    if b"\n" not in replacement:
-        return replacement
-    endings = _ENDING.findall(data, start, end)
+    if "\n" not in new:
+        return new
+    endings = re.findall(r"\r?\n", saved[start:end])
     if not endings:
-        at = data.find(b"\n", end)
-        at = at if at >= 0 else data.rfind(b"\n")
-        endings = [b"\r\n" if at > 0 and data[at - 1 : at] == b"\r" else b"\n"]
+        at = saved.find("\n", end)
+        at = at if at >= 0 else saved.rfind("\n")
+        endings = ["\r\n" if at > 0 and saved[at - 1] == "\r" else "\n"]
     supply = chain(endings, repeat(endings[-1]))
-    return re.sub(b"\n", lambda _: next(supply), replacement)
-
-
-def _closest(text: str, wanted: str) -> str:
-    lines, wanted_lines = text.split("\n"), wanted.strip("\r\n").split("\n")
-    index, anchor = max(enumerate(wanted_lines), key=lambda entry: len(entry[1].strip()))
-    words, size = set(re.findall(r"\w+", anchor)), len(wanted_lines)
-
-    def shared_words(at: int) -> int:
-        return len(words.intersection(re.findall(r"\w+", lines[at])))
-
-    def likeness(start: int) -> float:
-        window = " ".join(" ".join(lines[start : start + size]).split())
-        return difflib.SequenceMatcher(None, window[:1000], " ".join(wanted.split())[:1000]).ratio()
-
-    # Comparing closely is slow, so only the lines that share the most words get that far.
-    starts = [max(0, at - index) for at in heapq.nlargest(20, range(len(lines)), key=shared_words)]
-    start = max(starts, key=likeness)
-    if likeness(start) < 0.4:
-        return ""
-    shown = "\n".join(lines[start : start + size])[:MAX_LINE_CHARACTERS]
-    return f" The closest place is at line {start + 1}:\n{shown}"
+    return re.sub("\n", lambda _: next(supply), new)

@@ -1,6 +1,7 @@
 """Tools, and the one pipeline that every call passes.
 
-prepare → tool/call → PreExecute → Approve, if that said "ask" → Execute → PostExecute → tool/result
+Translate → prepare → tool/call → PreExecute → Approve, if that said "ask" → Execute → PostExecute
+→ tool/result
 
 `prepare` turns arguments into an `Intent`. It has no effects, and may run more than once. Policy,
 cards, parallelism and snapshots read the intent, never the tool's name.
@@ -10,7 +11,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dsh_acp.kernel import Context, Failure, Point
 from dsh_acp.seams.data import Json
@@ -106,6 +107,19 @@ class Verdict(Struct, frozen=True):
     grant: Grant | None = None
 
 
+class Translate(Point[Call]):
+    """From the call that the model wrote to the one that will run. It is asked once for a call.
+
+    Middleware replaces `call` before `next`, or the call that `next` gives, and may raise
+    `ToolError`. The outcome is checked against its tool's schema, and is all that policy, hooks and
+    cards see.
+    """
+
+    call: Call
+    remarks: list[str] = field(default_factory=list)
+    """For the model, after the result: what it should know about how its call was taken."""
+
+
 class PreExecute(Point[Verdict]):
     """May the call run? Unless middleware knows better, effects and hosts ask."""
 
@@ -154,7 +168,8 @@ class Tools(Protocol):
         """Decorate an async function to make it a tool with its name, docstring and parameters.
 
         A parameter annotated `Call` gets the call. A function annotated `-> Intent` is the tool's
-        `prepare`. Any other is its `run`, described by `title` and `effect`.
+        `prepare`. Any other is its `run`, described by `title` and `effect`. A call of kind `edit`,
+        `delete`, `move` or `execute` counts as an effect, even if it names none.
         """
 
     def register(self, ctx: Context, tool: Tool) -> None:

@@ -93,7 +93,7 @@ def test_every_byte_outside_the_match_stays(before, inside, after, new):
     changed = text.replace(before + match + after, match.decode().replace("\r", ""), f"[{new}]")
     assert changed.startswith(before + b"[") and changed.endswith(b"]" + after)
     middle = changed[len(before) : len(changed) - len(after)]
-    assert middle.replace(b"\r\n", b"\n") == f"[{new}]".encode()
+    assert middle.replace(b"\r\n", b"\n").replace(b"\r", b"\n") == f"[{new}]".encode()
 
 
 def test_overlapping_matches_are_ambiguous():

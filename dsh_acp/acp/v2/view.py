@@ -128,11 +128,16 @@ def _content(card: Card, texts: Iterable[str] = ()) -> list[Json]:
 
 
 def _diff_content(diffs: Sequence[events.Diff]) -> Json:
-    changes = [
-        {"operation": "add" if diff.old is None else "modify", "path": diff.path} for diff in diffs
-    ]
     patch = {"format": "git_patch", "text": git_patch(diffs)}
-    return {"type": "diff", "changes": changes, "patch": patch}
+    return {"type": "diff", "changes": list(map(_change, diffs)), "patch": patch}
+
+
+def _change(diff: events.Diff) -> Json:
+    if diff.moved_from:
+        return {"operation": "move", "oldPath": diff.moved_from, "path": diff.path}
+    if diff.deleted:
+        return {"operation": "delete", "path": diff.path}
+    return {"operation": "add" if diff.old is None else "modify", "path": diff.path}
 
 
 def _exit_status(result: events.ToolFinished) -> Json:

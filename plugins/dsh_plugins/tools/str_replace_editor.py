@@ -1,19 +1,23 @@
 """`str_replace_editor`: viewing and editing in one tool, as in the usual benchmark harnesses."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+from anyio.to_thread import run_sync
+
 from dsh_acp.kernel import Context
 from dsh_acp.seams import markdown, text
+from dsh_acp.seams.edits import Edit, Edits
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
 
-needs = (Tools, Files, Session)
+needs = (Tools, Edits, Files, Session)
 
 
 def apply(ctx: Context) -> None:
-    files, session = ctx[Files], ctx[Session]
+    edits, files, session = ctx[Edits], ctx[Files], ctx[Session]
 
     def view(path: Path, lines: list[int]) -> Intent:
         first, last = lines if len(lines) == 2 else (1, -1)
@@ -35,16 +39,13 @@ def apply(ctx: Context) -> None:
             kind="read",
         )
 
-    def change(path: Path, old: bytes | None, new: bytes) -> Intent:
-        async def run() -> str:
-            if (await files.read(path) if await files.stat(path) else None) != old:
-                raise ToolError(f"{path} changed while this waited for approval. View it again.")
-            await files.write(path, new)
-            return f"{'Created' if old is None else 'Changed'} {session.label(path)}."
-
-        diff, line = text.diff(path, old, new)
-        title = f"{'Create' if old is None else 'Edit'} {session.label(path)}"
-        return Intent(title, run, writes=(path,), diffs=(diff,), line=line)
+    async def change(path: Path, new_bytes: Callable[[bytes], bytes]) -> Intent:
+        old = await files.read(path)
+        try:
+            new = await run_sync(new_bytes, old)
+        except ToolError as error:
+            return edits.failure([path], error)
+        return await edits.intent([Edit(path, old, new)])
 
     @ctx[Tools].add(ctx, kind="edit")
     async def str_replace_editor(
@@ -65,11 +66,9 @@ def apply(ctx: Context) -> None:
         if command == "create" and file_text is not None:
             if await files.stat(place):
                 raise ToolError(f"{path} exists. Change it with `str_replace` or `insert`.")
-            return change(place, None, text.rewrite(b"", file_text))
+            return await edits.intent([Edit(place, None, text.rewrite(b"", file_text))])
         if command == "str_replace" and old_str is not None:
-            old = await files.read(place)
-            return change(place, old, text.replace(old, old_str, new_str or ""))
+            return await change(place, lambda old: text.replace(old, old_str, new_str or ""))
         if command == "insert" and insert_line is not None and new_str is not None:
-            old = await files.read(place)
-            return change(place, old, text.insert(old, insert_line, new_str))
+            return await change(place, lambda old: text.insert(old, insert_line, new_str))
         raise ToolError(f"An argument that `{command}` needs is missing.")

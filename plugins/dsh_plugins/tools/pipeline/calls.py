@@ -4,7 +4,6 @@ Whatever goes wrong in a tool becomes a failed result for the model. Only a log 
 written stops the turn, so nothing takes effect unrecorded.
 """
 
-import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,8 +12,7 @@ import anyio
 from msgspec import Struct, structs
 
 from dsh_acp.kernel import Context, Failure, did_you_mean
-from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import Location, ToolCalled, ToolFinished, ToolKind, ToolStarted
+from dsh_acp.seams.events import Diff, Location, ToolCalled, ToolFinished, ToolKind, ToolStarted
 from dsh_acp.seams.messages import Text, ToolCall
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.store import StoreError
@@ -29,14 +27,22 @@ from dsh_acp.seams.tools import (
     Result,
     Tool,
     ToolError,
+    Translate,
     Verdict,
 )
+from dsh_plugins.tools.pipeline import arguments
 
 log = logging.getLogger(__name__)
 
-MAX_NESTING = 50
+KINDS_WITH_EFFECTS = ("edit", "delete", "move", "execute")
 
 UnderWay = dict[str, anyio.CancelScope]
+
+
+class Translated(Struct, frozen=True):
+    call: Call
+    remarks: tuple[str, ...] = ()
+    failure: Result | None = None
 
 
 class Prepared(Struct, frozen=True):
@@ -44,6 +50,7 @@ class Prepared(Struct, frozen=True):
     kind: ToolKind
     intent: Intent | Result
     """A result, if preparing failed."""
+    remarks: tuple[str, ...] = ()
 
     @property
     def can_overlap(self) -> bool:
@@ -60,13 +67,14 @@ class OrderedBatch(Batch):
 
     async def call(self, call: ToolCall, parent: str | None = None) -> Result:
         async with self._queue:
-            prepared = await self._prepare(call, parent)
+            translated = await self._translate(call, parent)
+            prepared = await self._prepare(translated)
             if not prepared.can_overlap:
                 if earlier := list(self._overlapping):
                     for finished in earlier:
                         await finished.wait()
                     # It may depend on those calls, as an edit does on a read.
-                    prepared = await self._prepare(call, parent)
+                    prepared = await self._prepare(translated)
                 return await carry_out(self._ctx, prepared, self._under_way)
             self._overlapping.add(finished := anyio.Event())
         try:
@@ -75,16 +83,37 @@ class OrderedBatch(Batch):
             self._overlapping.remove(finished)
             finished.set()
 
-    async def _prepare(self, asked: ToolCall, parent: str | None) -> Prepared:
-        call, tool = Call(asked.id, asked.name, {}, parent), self._tools.get(asked.name)
+    async def _translate(self, asked: ToolCall, parent: str | None) -> Translated:
+        point = Translate(Call(asked.id, asked.name, {}, parent))
+
+        async def as_it_is() -> Call:
+            return point.call
+
         try:
-            call = Call(asked.id, asked.name, _parse(asked.arguments), parent)
+            given = arguments.parse(asked.arguments, self._tools.get(asked.name))
+            point.call = Call(asked.id, asked.name, given, parent)
+            call = await self._ctx.run(point, as_it_is)
+        except Exception as error:
+            return Translated(point.call, failure=_failed(error))
+        return Translated(call, tuple(point.remarks))
+
+    async def _prepare(self, translated: Translated) -> Prepared:
+        call = translated.call
+        tool = self._tools.get(call.name)
+        kind = tool.kind if tool else "other"
+        if translated.failure:
+            return Prepared(call, kind, translated.failure)
+        try:
             if tool is None:
                 hint = did_you_mean(call.name, self._tools)
                 raise ToolError(f"There is no tool `{call.name}`.{hint}")
-            return Prepared(call, tool.kind, await tool.prepare(call))
+            call = structs.replace(call, arguments=arguments.conform(call.arguments, tool))
+            intent = await tool.prepare(call)
+            if (intent.kind or kind) in KINDS_WITH_EFFECTS and not intent.has_effects:
+                intent = structs.replace(intent, effect=f"the tool {call.name}")
         except Exception as error:
-            return Prepared(call, tool.kind if tool else "other", _failed(error))
+            return Prepared(call, kind, _failed(error))
+        return Prepared(call, kind, intent, translated.remarks)
 
 
 async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Result:
@@ -99,6 +128,8 @@ async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Re
                 )
             except Exception as error:
                 result = _failed(error)
+            remarks = (Text(f"({remark})") for remark in prepared.remarks)
+            result = structs.replace(result, content=(*result.content, *remarks))
             session.append(
                 ToolFinished(call.id, result.content, result.failed, result.exit_code, result.note)
             )
@@ -138,21 +169,6 @@ async def _run(ctx: Context, call: Call, intent: Intent, card: ToolCalled) -> Re
     return await ctx.run(PostExecute(call, intent), as_it_is)
 
 
-def _parse(arguments: str) -> Json:
-    try:
-        parsed = json.loads(arguments or "{}", parse_constant=str)
-    except (ValueError, RecursionError) as error:
-        raise ToolError(f"The arguments are not valid JSON: {error}") from None
-    if not isinstance(parsed, dict) or _is_deeper(parsed, MAX_NESTING):
-        raise ToolError(f"The arguments must be a JSON object, at most {MAX_NESTING} levels deep.")
-    return parsed
-
-
-def _is_deeper(value: object, levels: int) -> bool:
-    inner = list(value.values()) if isinstance(value, dict) else value
-    return isinstance(inner, list) and (not levels or any(_is_deeper(v, levels - 1) for v in inner))
-
-
 def _card(prepared: Prepared, session: Session) -> ToolCalled:
     call, kind, intent = prepared.call, prepared.kind, prepared.intent
     if isinstance(intent, Result):
@@ -167,12 +183,15 @@ def _card(prepared: Prepared, session: Session) -> ToolCalled:
         call.arguments,
         call.parent,
         locations=tuple(Location(str(session.local(path)), intent.line) for path in paths),
-        diffs=tuple(
-            structs.replace(d, path=str(session.local(Path(d.path)))) for d in intent.diffs
-        ),
+        diffs=tuple(_local(diff, session) for diff in intent.diffs),
         detail=intent.detail,
         workdir=str(intent.command.workdir) if intent.command else None,
     )
+
+
+def _local(diff: Diff, session: Session) -> Diff:
+    moved_from = diff.moved_from and str(session.local(Path(diff.moved_from)))
+    return structs.replace(diff, path=str(session.local(Path(diff.path))), moved_from=moved_from)
 
 
 def _failed(error: Exception) -> Result:

@@ -1,0 +1,53 @@
+"""Creating, changing, moving and deleting files, for any tool that does so.
+
+A tool reads the files, works out their new bytes, and returns `intent` of that. The card, the
+approval, the editor's buffers, hooks, language servers and a rewind all follow from the intent.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.seams.events import Event
+from dsh_acp.seams.tools import Intent, ToolError
+
+
+class Edit(Struct, frozen=True):
+    path: Path
+    old: bytes | None
+    """What the file holds now. None creates it."""
+    new: bytes | None
+    """What it will hold. None deletes it."""
+    moved_to: Path | None = None
+    """The file's new name, which must be free."""
+
+
+class FileSeen(Event, frozen=True):
+    """The model knows the file in this state, because it read it or wrote it."""
+
+    type = "file/seen"
+    path: str
+    hash: str
+
+
+class Edits(Protocol):
+    async def current(self, path: Path) -> bytes | None:
+        """The file as the user sees it, unsaved text included. None if there is no such file."""
+
+    async def intent(self, edits: Sequence[Edit], remark: str = "") -> Intent:
+        """One call that makes all of the edits or none. `remark` is added to its result.
+
+        It fails if a file is no longer as `old` says when the call has been approved.
+        """
+
+    def failure(self, paths: Sequence[Path], error: ToolError) -> Intent:
+        """A call that only fails. Return it when the error tells something of the files' content,
+        so that the policy decides whether the model may read them."""
+
+    def note_seen(self, path: Path, data: bytes) -> None:
+        """The model has been shown the file."""
+
+    def require_seen(self, path: Path, data: bytes) -> None:
+        """Raise `ToolError` unless the model knows this content, before all of it is replaced."""
