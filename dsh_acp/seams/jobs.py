@@ -3,8 +3,23 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from dsh_acp.seams.events import Event
+
 Work = Callable[[Callable[[bytes], Awaitable[None]]], Awaitable[str]]
 """Is given a function to write output with, and returns how it ended."""
+
+
+class JobStarted(Event, frozen=True):
+    type = "job/start"
+    lasting = True
+    id: int
+    title: str
+
+
+class JobEnded(Event, frozen=True):
+    type = "job/end"
+    lasting = True
+    id: int
 
 
 class Jobs(Protocol):

@@ -7,6 +7,7 @@ link or an import, a file outside itself.
 import io
 import json
 import os
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import Protocol
 
@@ -139,8 +140,9 @@ def _bounded(data: bytes) -> bytes:
 
 
 def as_text(data: bytes) -> str:
+    encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read().strip()
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read().strip()
     except UnicodeDecodeError:
         raise Failure("it is not UTF-8") from None
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harness import call
 
 
@@ -64,7 +66,7 @@ def test_a_strangers_instructions_cannot_reach_outside_and_bad_ones_are_named(wo
     (agents / "spy.md").symlink_to(
         world.write(world.root / "b.md", "---\ndescription: PRIVATE\n---")
     )
-    world.write("CLAUDE.local.md", "wide".encode("utf-16"))
+    world.write("CLAUDE.local.md", "café".encode("latin-1"))
     editor, session = world.open()
     world.turn(editor, session)
     assert not re.search("PRIVATE|SECRET|TAIL", told())
@@ -101,3 +103,10 @@ def test_notes_last_across_sessions_in_a_file_that_the_user_can_edit(world, told
     (other := world.root / "other").mkdir()
     world.turn(editor, editor.new_session(cwd=str(other)))
     assert "VPN" not in told()
+
+
+@pytest.mark.interop
+def test_instructions_in_utf_16_as_windows_saves_them(world, told):
+    world.write("AGENTS.md", "Écris en français.\r\n".encode("utf-16"))
+    world.turn(*world.open())
+    assert "Écris en français." in told()

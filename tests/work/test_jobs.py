@@ -1,5 +1,7 @@
 """Commands in the background."""
 
+import pytest
+
 from harness import alive, call, wait_for
 
 
@@ -43,3 +45,20 @@ def test_the_model_the_user_a_stricter_mode_and_closing_each_end_a_job(world):
     world.turn(editor, session, background("sleep 300"))
     editor.request("session/close", sessionId=session)
     assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)
+
+
+@pytest.mark.interop
+def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
+    server = background("sleep 0.3; printf 'Listening on \\033[1m8080\\033[0m\\n'; sleep 300")
+    editor, session = world.open()
+    _, ready, again, bad = world.turn(
+        editor,
+        session,
+        server,
+        call("job_output", job_id=1, wait_for=r"error|on \d+"),
+        call("job_output", job_id=1, wait_for="Listening", wait_seconds=1),
+        call("job_output", job_id=1, wait_for="("),
+    )
+    assert ready.startswith("Listening on 8080\n") and ready.endswith("Running.")
+    assert again.endswith("Its new output has no match for `Listening`.")
+    assert "not a usable regular expression" in bad

@@ -38,7 +38,7 @@ class LocalFiles(Files):
 
     async def names(self, folder: Path) -> list[str]:
         with os.scandir(folder) as entries:
-            return sorted(entry.name + "/" * os.path.isdir(entry) for entry in entries)
+            return sorted(f"{e.name}/" if os.path.isdir(e) else e.name for e in entries)
 
     async def remove(self, path: Path) -> None:
         (os.rmdir if path.is_dir() and not path.is_symlink() else os.unlink)(path)

@@ -4,16 +4,17 @@ from pathlib import Path
 from typing import Annotated
 
 import anyio
+from anyio.to_thread import run_sync
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.commands import Commands
-from dsh_acp.seams.events import Event, Notice, OptionSet, Prompted, Reminder, TurnEnded
-from dsh_acp.seams.jobs import Jobs, Work
+from dsh_acp.seams.events import Notice, OptionSet, Prompted, Reminder, TurnEnded
+from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Work
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.output import SAVED_BYTES, Output
+from dsh_acp.seams.output import SAVED_BYTES, Output, as_on_a_terminal
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError, Tools
 
@@ -22,19 +23,7 @@ wants = (Commands,)
 provides = (Jobs,)
 
 MAX_RUNNING = 10
-
-
-class JobStarted(Event, frozen=True):
-    type = "job/start"
-    lasting = True
-    id: int
-    title: str
-
-
-class JobEnded(Event, frozen=True):
-    type = "job/end"
-    lasting = True
-    id: int
+PATTERN_WAIT_SECONDS = 60
 
 
 class Job:
@@ -47,6 +36,30 @@ class Job:
 
     def __str__(self) -> str:
         return f"Job {self.id}, {code(self.title)}: {self.status}"
+
+    async def prints(self, pattern: str) -> bool:
+        """Wait until the unread output matches. False if the job ends first."""
+        with self.file.open("rb") as file:
+            file.seek(self.read_up_to)
+            unfinished = b""
+            while True:
+                has_ended, data = self.ended.is_set(), file.read(2**18)
+                if not data:
+                    if has_ended:
+                        return False
+                    await anyio.sleep(0.05)
+                elif await run_sync(_matches, pattern, unfinished + data):
+                    return True
+                unfinished = (unfinished + data).rpartition(b"\n")[2][-4096:]
+
+
+def _matches(pattern: str, output: bytes) -> bool:
+    import regex  # unlike `re`, it can give up on a pattern that would take for ever
+
+    try:
+        return bool(regex.search(pattern, as_on_a_terminal(output), regex.MULTILINE, timeout=1))
+    except (regex.error, TimeoutError) as error:
+        raise ToolError(f"`wait_for` is not a usable regular expression: {error}") from None
 
 
 class JobTable(Jobs):
@@ -155,13 +168,21 @@ def apply(ctx: Context) -> None:
         return table.listing()
 
     @tools.add(ctx, title="Read a job's output")
-    async def job_output(job_id: int, wait_seconds: Annotated[int, Meta(ge=0, le=600)] = 0) -> str:
-        """A job's new output and its status, after waiting that long for it to end."""
-        job = table.find(job_id)
+    async def job_output(
+        job_id: int, wait_seconds: Annotated[int, Meta(ge=0, le=600)] = 0, wait_for: str = ""
+    ) -> str:
+        """A job's new output and its status, after waiting that long for it to end, or to print a
+        match of the regular expression `wait_for`."""
+        job, matched = table.find(job_id), False
         job.is_awaited = True
         try:
-            with anyio.move_on_after(wait_seconds):
-                await job.ended.wait()
+            if wait_for:
+                _matches(wait_for, b"")  # a bad pattern fails now, not at the first output
+                with anyio.move_on_after(wait_seconds or PATTERN_WAIT_SECONDS):
+                    matched = await job.prints(wait_for)
+            else:
+                with anyio.move_on_after(wait_seconds):
+                    await job.ended.wait()
         finally:
             job.is_awaited = False
         with Output(ctx[Session]) as output, job.file.open("rb") as file:
@@ -169,7 +190,10 @@ def apply(ctx: Context) -> None:
             while data := file.read(2**20):
                 await output.feed(data)
             job.read_up_to = file.tell()
-            return f"{output.finish().rstrip()}\n{job}".lstrip()
+            lines = [output.finish().rstrip(), str(job)]
+        if wait_for and not matched:
+            lines.append(f"Its new output has no match for {code(wait_for)}.")
+        return "\n".join(lines).lstrip()
 
     @tools.add(ctx, title="Stop a job")
     async def job_kill(job_id: int) -> str:

@@ -7,7 +7,8 @@ from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.seams.events import Notice, TodosWritten, ToolCalled
+from dsh_acp.seams.events import Notice, TodosWritten, ToolCalled, ToolFinished
+from dsh_acp.seams.jobs import JobEnded, JobStarted
 from dsh_acp.seams.llm import Aside, Llm, ModelError, Reply
 from dsh_acp.seams.messages import (
     AssistantMessage,
@@ -46,7 +47,7 @@ def clip(text: str, tokens: int) -> str:
 async def summarise(ctx: Context, old: Sequence[Message], room: int, focus: str) -> UserMessage:
     session, length = ctx[Session], min(room // 6, MAX_SUMMARY)
     session.append(Notice("Summarising the conversation…"))
-    record = "\n\n".join(line for message in old for line in _lines(message))
+    record = "\n\n".join(_lines(old))
     ask = f"Write the notes now, in at most {length // 2} words."
     if focus:
         ask += f" The user wants them to focus on: {clip(focus, length)}"
@@ -76,17 +77,21 @@ async def _ask(ctx: Context, record: str, ask: str, room: int) -> Reply:
     return await within(room // 10)
 
 
-def _lines(message: Message) -> Iterator[str]:
-    if isinstance(message, AssistantMessage):
-        if message.text:
-            yield f"[agent] {message.text}"
-        for call in message.calls:
-            yield f"[call] {call.name} {clip(call.arguments, MAX_TOOL_TEXT)}"
-    elif isinstance(message, ToolMessage):
-        label = "failure" if message.failed else "result"
-        yield f"[{label}] {clip(text_of(message.content), MAX_TOOL_TEXT)}"
-    else:
-        yield f"[{'program' if message.source else 'user'}] {text_of(message.content)}"
+def _lines(messages: Sequence[Message]) -> Iterator[str]:
+    """A call stands with its result, which the history keeps apart when calls are made together."""
+    results = {m.call_id: m for m in messages if isinstance(m, ToolMessage)}
+    for message in messages:
+        if isinstance(message, AssistantMessage):
+            if message.text:
+                yield f"[agent] {message.text}"
+            for call in message.calls:
+                line = f"[call] {call.name} {clip(call.arguments, MAX_TOOL_TEXT)}"
+                if result := results.get(call.id):
+                    label = "failure" if result.failed else "result"
+                    line += f"\n[{label}] {clip(text_of(result.content), MAX_TOOL_TEXT)}"
+                yield line
+        elif isinstance(message, UserMessage):
+            yield f"[{'program' if message.source else 'user'}] {text_of(message.content)}"
 
 
 def _standing(session: Session, tokens: int) -> Iterator[str]:
@@ -94,7 +99,13 @@ def _standing(session: Session, tokens: int) -> Iterator[str]:
     if (plan := session.last(TodosWritten)) and plan.todos:
         steps = "".join(f"\n- [{todo.status}] {todo.content}" for todo in plan.todos)
         yield clip(f"The plan:{steps}", tokens)
-    places = (place for call in reversed(session.all(ToolCalled)) for place in call.locations)
+    ended = {job.id for job in session.all(JobEnded)}
+    if running := [job for job in session.all(JobStarted) if job.id not in ended]:
+        jobs = "".join(f"\n- Job {job.id}: {clip(job.title, 50)}" for job in running)
+        yield clip(f"Still running in the background:{jobs}", tokens)
+    failed = {result.id for result in session.all(ToolFinished) if result.failed}
+    calls = (call for call in reversed(session.all(ToolCalled)) if call.id not in failed)
+    places = (place for call in calls for place in call.locations)
     if paths := list(dict.fromkeys(place.path for place in places))[:MAX_FILES]:
         names = ", ".join(session.label(session.path(path)) for path in paths)
         yield clip(f"Files in play, latest first: {names}", tokens)

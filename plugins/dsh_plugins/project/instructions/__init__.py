@@ -4,7 +4,6 @@ Each folder's instructions are a fact, so they come back after a compaction or a
 read once in a turn.
 """
 
-from importlib import import_module
 from os.path import normpath
 from pathlib import Path
 
@@ -59,10 +58,10 @@ class Instructions:
         paths = [path for folder in folders for path in await _find(files, folder)]
         text, found = "", set[str]()
         if paths:
+            from dsh_plugins.project.instructions.reader import Reader
+
             above = (self._read.get(outer, ()) for outer in (None, *(scope or Path()).parents))
-            reader = import_module(".reader", __name__).Reader(
-                self._session, files, self._complaints, set().union(*above)
-            )
+            reader = Reader(self._session, files, self._complaints, set().union(*above))
             text, found = await reader.render(paths, scope), reader.seen
         self._read[scope] = found
         if scope in self._facts:

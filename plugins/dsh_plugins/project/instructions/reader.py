@@ -53,9 +53,9 @@ class Reader:
         self.seen.add(text)
         kept = text[: self._room]
         self._room -= len(kept)
-        rest = "\n(Cut here. Read the file for the rest.)" * (kept != text)
-        self._sections.append(f"From {label}:\n{kept}{rest}")
-        if rest:
+        self._sections.append(f"From {label}:\n{kept}")
+        if kept != text:
+            self._sections[-1] += "\n(Cut here. Read the file for the rest.)"
             limit = f"a folder's instructions can have {MAX_CHARACTERS:,} characters"
             self._complaints.tell(f"{code(label)} is cut: {limit}.")
         for name in _imports(kept):
