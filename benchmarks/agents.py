@@ -24,6 +24,7 @@ class Agent:
     env: dict[str, str]
     read: Callable[[Path], Reply]  # the model reply that makes this agent read a file
     shell: Callable[[str], Reply]  # and the one that makes it run a command
+    write: Callable[[Path, str], Reply]  # and the one that makes it write a new file
     files: dict[Path, str] = field(default_factory=dict)
 
 
@@ -35,6 +36,10 @@ def _bash(command: str) -> Reply:
     return call("bash", command=command, description="Run a command")
 
 
+def _write(path: Path, text: str) -> Reply:
+    return call("write", file_path=str(path), content=text)
+
+
 def dsh_acp(url: str, home: Path) -> Agent:
     env = {
         "DSH_ACP_HOME": str(home / "dsh-acp"),
@@ -42,7 +47,7 @@ def dsh_acp(url: str, home: Path) -> Agent:
         "DEEPSEEK_API_KEY": "sk-scripted",
         "DEEPSEEK_BASE_URL": url,
     }
-    return Agent([str(Path(sys.executable).with_name("dsh-acp"))], env, _read, _bash)
+    return Agent([str(Path(sys.executable).with_name("dsh-acp"))], env, _read, _bash, _write)
 
 
 def dsh(url: str, home: Path) -> Agent:
@@ -52,7 +57,7 @@ def dsh(url: str, home: Path) -> Agent:
         "DEEPSEEK_API_KEY": "sk-scripted",
         "DEEPSEEK_BASE_URL": url,
     }
-    return Agent([str(PEERS / "dsh/bin/dsh"), "--profile", "acp"], env, _read, _bash)
+    return Agent([str(PEERS / "dsh/bin/dsh"), "--profile", "acp"], env, _read, _bash, _write)
 
 
 def opencode(url: str, home: Path) -> Agent:
@@ -68,7 +73,13 @@ def opencode(url: str, home: Path) -> Agent:
         **{f"OPENCODE_DISABLE_{x}": "1" for x in off},
     }
     command = [str(PEERS / "opencode/node_modules/opencode-linux-x64/bin/opencode"), "acp"]
-    return Agent(command, env, lambda path: call("read", filePath=str(path)), _bash)
+    return Agent(
+        command,
+        env,
+        lambda path: call("read", filePath=str(path)),
+        _bash,
+        lambda path, text: call("write", filePath=str(path), content=text),
+    )
 
 
 def codex(url: str, home: Path) -> Agent:
@@ -86,9 +97,15 @@ wire_api = "responses"
     def shell(command: str) -> Reply:
         return call("exec_command", cmd=command)
 
+    def write(path: Path, text: str) -> Reply:
+        lines = "".join(f"+{line}\n" for line in text.splitlines())
+        return shell(
+            f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\nEOF"
+        )
+
     command = [str(PEERS / "codex/node_modules/.bin/codex-acp")]
     files = {home / ".codex/config.toml": config}
-    return Agent(command, {}, lambda path: shell(f"cat {path}"), shell, files)
+    return Agent(command, {}, lambda path: shell(f"cat {path}"), shell, write, files)
 
 
 def claude(url: str, home: Path) -> Agent:
@@ -103,6 +120,7 @@ def claude(url: str, home: Path) -> Agent:
         env,
         lambda path: call("Read", file_path=str(path)),
         lambda line: call("Bash", command=line),
+        lambda path, text: call("Write", file_path=str(path), content=text),
     )
 
 
@@ -125,6 +143,7 @@ auto_compact_threshold = 1000000
         {"RIG_API_KEY": "sk-scripted"},
         lambda path: call("read_file", path=str(path)),
         lambda line: call("bash", command=line),
+        lambda path, text: call("write_file", path=str(path), content=text),
         {home / ".vibe/config.toml": config},
     )
 

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from collections import defaultdict
@@ -21,16 +23,20 @@ from harness.editor import AgentError, Editor, allow_once, wait_for
 from harness.model import Model, say
 
 STEPS, CHUNKS, TURNS = 50, 20_000, 100
+FILES, CHANGES = 10_000, 15
 TARGETS = {
-    "start to open session, ms": 0.8,
-    "start to first answer, ms": 0.95,
-    "first prompt, KB": 0.7,
-    "tool step, ms": 0.2,
-    "memory after 50 steps, MB": 0.4,
-    "relay 20,000 chunks, ms": 0.75,
-    "cancel, ms": 3,
-    "turn 100, ms": 0.5,
-    "start to 100 turns replayed, ms": 0.9,
+    "start to open session, ms": 0.6,
+    "start to first answer, ms": 0.7,
+    "first prompt, KB": 0.52,
+    "read step, ms": 0.15,
+    "memory after 50 steps, MB": 0.25,
+    "relay 20,000 chunks, ms": 0.4,
+    "cancel, ms": 2,
+    "turn 100, ms": 0.45,
+    "start to 100 turns replayed, ms": 0.6,
+    "first command, ms": 2,
+    "command step, ms": 0.7,
+    "write step, ms": 0.35,
 }
 Figures = Iterator[tuple[str, float]]
 
@@ -45,8 +51,8 @@ class Bench:
             lines = (f"value_{n}_{line} = {line}\n" for line in range(100))
             (self.workspace / f"m{n}.py").write_text("".join(lines))
 
-    def editor(self) -> Editor:
-        editor = Editor(self.agent.command, self.agent.env, self.workspace)
+    def editor(self, workspace: Path | None = None) -> Editor:
+        editor = Editor(self.agent.command, self.agent.env, workspace or self.workspace)
         editor.answer = allow_once
         return editor
 
@@ -94,7 +100,7 @@ def working(bench: Bench) -> Figures:
             "the files were not read"
         )
         gaps = [after.arrived - before.answered for before, after in pairwise(model.requests)]
-        yield "tool step, ms", statistics.median(gaps) * 1000
+        yield "read step, ms", statistics.median(gaps) * 1000
         yield "memory after 50 steps, MB", memory_mb(editor)
 
         session = editor.new_session()
@@ -136,10 +142,43 @@ def long_session(bench: Bench) -> Figures:
             yield "start to 100 turns replayed, ms", since(editor.started)
 
 
+def make_repository(folder: Path, files: int) -> None:
+    for n in range(files):
+        path = folder / f"package{n % (files // 100)}" / f"module{n}.txt"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"value_{n} = {n}\n" * 100)
+    git = ["git", "-c", "user.name=b", "-c", "user.email=b@example.org", "-c", "gc.auto=0"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        subprocess.run([*git, *words], cwd=folder, check=True)
+    os.sync()  # or the first agent to sync its log would wait for all of this
+
+
+def changing(bench: Bench, files: int = FILES) -> Figures:
+    """Steps with effects, each approved at once, in a repository that the agent has not seen."""
+    model, agent = bench.model, bench.agent
+    with tempfile.TemporaryDirectory(dir=bench.workspace.parent) as name:
+        folder = Path(name)
+        make_repository(folder, files)
+        commands = [agent.shell(f"touch made{n}.txt") for n in range(CHANGES)]
+        writes = [agent.write(folder / f"written{n}.txt", "text\n") for n in range(CHANGES)]
+        with bench.editor(folder) as editor:
+            editor.initialize()
+            session = editor.new_session()
+            model.requests.clear()
+            model.script(*commands, *writes, say("ok"))
+            editor.prompt(session, "Change things", timeout=180)
+        assert len(list(folder.glob("*.txt"))) == 2 * CHANGES, "the files were not made"
+    gaps = [(after.arrived - before.answered) * 1000 for before, after in pairwise(model.requests)]
+    yield "first command, ms", gaps[0]
+    yield "command step, ms", statistics.median(gaps[1:CHANGES])
+    yield "write step, ms", statistics.median(gaps[CHANGES:])
+
+
 PARTS: dict[str, Callable[[Bench], Figures]] = {
     "start": cold_start,
     "work": working,
     "long": long_session,
+    "change": changing,
 }
 
 

@@ -1,8 +1,6 @@
-"""What time travel costs: a snapshot against `git status`, and 5,000 sessions against 50."""
+"""What history costs: commands among many files, a large undo, and 5,000 sessions against 50."""
 
-import os
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
@@ -11,17 +9,14 @@ from pathlib import Path
 
 import anyio
 
+from compare import FILES, Bench, changing, make_repository
 from dsh_acp.boot import boot
 from dsh_acp.seams.archive import Archive
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.processes import Processes
-from dsh_plugins.sessions.rewind.snapshots import Snapshots
-from dsh_plugins.sessions.rewind.states import blob_name
-from harness import World, call
+from harness import World, call, say
 
-FILES, FILES_PER_FOLDER = 50_000, 20
 ROUNDS = 15
-SETTLE_SECONDS = 2.5  # git, and the indexes, look twice at what was written just now
+SETTLE_SECONDS = 2.5  # the indexes look twice at what was written just now
 
 Work = Callable[[], Awaitable[object]]
 
@@ -42,38 +37,36 @@ async def compare(name: str, base: Work, other: Work, prepare: Callable[[], obje
     print(f"| {name} | {one:.1f} | {two:.1f} | {two / one:.2f} |", flush=True)
 
 
-async def snapshots(world: World) -> None:
-    def git(*words: str) -> None:
-        who = ("-c", "user.name=b", "-c", "user.email=b@example.org", "-c", "gc.auto=0")
-        packed = ("-c", "core.bigFileThreshold=1") * (words[0] == "add")
-        command = ["git", *who, *packed, *words]
-        subprocess.run(command, cwd=world.workspace, env=world.env, check=True, capture_output=True)
+def commands(root: Path) -> None:
+    bench = Bench("dsh-acp", root)
+    small, large = (dict(changing(bench, files)) for files in (FILES, 10 * FILES))
+    print("| | 10,000 files | 100,000 | ratio |\n|---|--:|--:|--:|")
+    for figure, one in small.items():
+        print(f"| {figure} | {one:.1f} | {large[figure]:.1f} | {large[figure] / one:.2f} |")
 
-    async def status() -> None:
-        git("status")
 
-    for n in range(FILES):
-        folder = n // FILES_PER_FOLDER
-        world.write(f"p{folder // 50}/m{folder}/f{n}.py", f"value = {n}\n" * 20)
-    await anyio.sleep(SETTLE_SECONDS)
-    for words in (("init",), ("add", "."), ("commit", "-m", "All")):
-        git(*words)
-    async with boot("sdk", home=Home(world.home, world.home)) as scope:
-        for which in ("workspace", "later session"):
-            shots = Snapshots(scope[Processes], world.home / "snapshots/a", world.workspace, [])
-            print(f"First snapshot of a {which}: {await once_ms(partial(shots.take, None)):.0f} ms")
-            if which == "workspace":
-                shots.close()
+def undoing(world: World) -> None:
+    """Another session is asked something all the while, to show whether the process is held up."""
+    make_repository(world.workspace, FILES)
+    editor, session = world.open("--mode", "auto")
+    other = editor.new_session()
 
-        def change() -> None:
-            world.write("p0/m0/f0.py", os.urandom(8).hex())
-            world.write(f"p1/m50/{os.urandom(8).hex()}.py", "new")
+    def measure(name: str, prompt: str) -> None:
+        start, waits = time.perf_counter(), [0.0]
+        turn = editor.start_prompt(session, prompt)
+        while not turn.done():
+            asked = time.perf_counter()
+            editor.choose(other, "mode", "auto")
+            waits.append(time.perf_counter() - asked)
+            time.sleep(0.02)
+        print(f"| {name} | {(time.perf_counter() - start) * 1000:.0f} | {max(waits) * 1000:.0f} |")
 
-        print("\n| 50,000 files, ms | git status | snapshot | ratio |\n|---|--:|--:|--:|")
-        take = partial(shots.take, blob_name)
-        await compare("nothing changed", status, take)
-        await compare("one file changed, one new", status, take, change)
-        shots.close()
+    world.turn(editor, session, call("bash", command="touch first"))
+    world.model.script(call("bash", command="rm -r package*"), say("Done."))
+    print("\n| ms | in all | longest wait of another session |\n|---|--:|--:|")
+    measure("deleting 10,000 files", "Go")
+    measure("undoing that", "/undo")
+    assert len(list(world.workspace.glob("package*/*"))) == FILES
 
 
 def fill(world: World, count: int) -> None:
@@ -134,9 +127,10 @@ async def sessions(few: World, many: World) -> None:
 
 async def main() -> None:
     with tempfile.TemporaryDirectory() as root:
-        folders = [Path(tempfile.mkdtemp(dir=root)).resolve() for _ in range(3)]
+        folders = [Path(tempfile.mkdtemp(dir=root)).resolve() for _ in range(4)]
+        commands(folders[3])
         with World(folders[0]) as world:
-            await snapshots(world)
+            undoing(world)
         with World(folders[1]) as few, World(folders[2]) as many:
             await sessions(few, many)
 

@@ -21,7 +21,9 @@ class FilesChanged(Event, frozen=True):
     lasting = True
     call: str
     changes: str
-    """The blob that lists them."""
+    """The blob that lists them, which `changes_in` reads."""
+    size: int = 0
+    """How many bytes of the session's budget for snapshots their new contents took."""
 
 
 class TouchUp(Point[None]):
@@ -36,7 +38,7 @@ class State(Data, frozen=True):
     """`unknown` is too large, unreadable, no ordinary file, or somewhere that is ignored."""
     mode: int = 0
     content: str = ""
-    """A file's blob, or a link's target."""
+    """A link's target, or a file's SHA-256, by which `content_of` finds it."""
 
 
 ABSENT, UNKNOWN = State("absent"), State("unknown")
@@ -47,6 +49,10 @@ class Change(Data, frozen=True):
     """Relative to the workspace, if it is inside. No folder in it is a link."""
     before: State
     after: State
+    linked: bool = False
+    """Whether it became a hard link, so that writing to it would change another file too."""
+    contested: bool = False
+    """Whether a command of another session, which ran at the same time, may have done it."""
 
 
 class Net(Struct):
@@ -57,13 +63,33 @@ class Net(Struct):
     seen: set[State]
     mixed: bool = False
     """Whether somebody else changed it in between."""
+    linked: bool = False
+    contested: bool = False
 
 
-def log_changes(session: Session, call: str, changes: Sequence[Change]) -> None:
+def log_changes(session: Session, call: str, changes: Sequence[Change], size: int = 0) -> None:
     if changes:
-        # In a blob, since a command may change thousands, and a name need not be valid Unicode.
-        listed = json.dumps(msgspec.to_builtins(changes)).encode()
-        session.append(FilesChanged(call, session.save_blob(listed)))
+        session.append(FilesChanged(call, save_changes(session, changes), size))
+
+
+def save_changes(session: Session, changes: Sequence[Change]) -> str:
+    # In a blob, since a command may change thousands, and a name need not be valid Unicode.
+    return session.save_blob(json.dumps(msgspec.to_builtins(changes)).encode())
+
+
+def changes_in(blobs: Path, name: str) -> list[Change]:
+    try:
+        return msgspec.convert(json.loads((blobs / name).read_bytes()), list[Change])
+    except (OSError, ValueError) as error:
+        raise Failure(f"The record of changed files in {blobs} is lost: {error}") from None
+
+
+def content_of(blobs: Path, state: State) -> bytes | None:
+    """A file's bytes. None if it is no file, or if a command made it beyond the budget."""
+    try:
+        return (blobs / state.content).read_bytes() if state.kind == "file" else None
+    except FileNotFoundError:
+        return None
 
 
 def changed_since(records: Iterable[Record], blobs: Path, seq: int) -> dict[str, Net]:
@@ -71,9 +97,11 @@ def changed_since(records: Iterable[Record], blobs: Path, seq: int) -> dict[str,
     nets: dict[str, Net] = {}
     for record in records:
         if record.seq >= seq and isinstance(record.event, FilesChanged):
-            for change in _listed(blobs, record.event):
+            for change in changes_in(blobs, record.event.changes):
                 net = nets.setdefault(change.path, Net(change.before, ABSENT, {change.before}))
                 net.mixed |= change.before not in net.seen
+                net.linked |= change.linked
+                net.contested |= change.contested
                 net.after = change.after
                 net.seen.add(change.after)
     return {
@@ -81,10 +109,3 @@ def changed_since(records: Iterable[Record], blobs: Path, seq: int) -> dict[str,
         for path, net in sorted(nets.items())
         if net.before != net.after or net.after == UNKNOWN
     }
-
-
-def _listed(blobs: Path, event: FilesChanged) -> list[Change]:
-    try:
-        return msgspec.convert(json.loads((blobs / event.changes).read_bytes()), list[Change])
-    except (OSError, ValueError) as error:
-        raise Failure(f"The record of changed files in {blobs} is lost: {error}") from None

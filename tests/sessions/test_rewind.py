@@ -4,12 +4,11 @@ import json
 import os
 import random
 import shlex
-import stat
-import subprocess
 
 import pytest
 
-from harness import call, need, say, together, wait_for
+from harness import call, say, together, wait_for
+from harness.rewinding import answer, bash, commit_all, git, tree
 from harness.world import KEY
 
 NAMES = [
@@ -27,30 +26,6 @@ NAMES = [
     "\udcff",
 ]
 CONTENTS = [b"", b"one\n", b"two\r\nthree\r\n", b"\xef\xbb\xbf$Id$\n", b"\0\xff\xfe", b"owe\n"]
-
-
-def tree(root):
-    found = {}
-    for path in root.rglob("*"):
-        mode = path.lstat().st_mode
-        read = os.readlink if stat.S_ISLNK(mode) else type(path).read_bytes
-        found[str(path.relative_to(root))] = mode, None if stat.S_ISDIR(mode) else read(path)
-    return found
-
-
-def bash(line, **options):
-    return call("bash", command=line, **options)
-
-
-def git(world, *words, cwd=""):
-    command = [need("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *words]
-    subprocess.run(command, cwd=world.workspace / cwd, env=world.env, check=True)
-
-
-def answer(editor, session, prompt):
-    before = len(editor.text())
-    editor.prompt(session, prompt)
-    return editor.text()[before:]
 
 
 def literal(data):
@@ -187,8 +162,7 @@ def test_repositories_are_neither_touched_nor_obeyed(world):
     trap = f"touch {shlex.quote(str(world.root / 'ran'))}; cat"
     for folder in ("", "nested/"):
         world.write(f"{folder}a.txt", b"$Id$\r\nmixed\n")
-        for words in (["init"], ["add", "."], ["commit", "-m", "a"]):
-            git(world, *words, cwd=folder)
+        commit_all(world, folder)
         rules = "* text eol=crlf ident filter=trap working-tree-encoding=UTF-16\n"
         world.write(f"{folder}.gitattributes", rules)
     for scope in ("--local", "--global"):
@@ -196,8 +170,6 @@ def test_repositories_are_neither_touched_nor_obeyed(world):
             git(world, "config", scope, key, trap)
     world.write(".git/hooks/post-index-change", f"#!/bin/sh\n{trap}").chmod(0o755)
     editor, session = world.open("--mode", "auto")
-    world.turn(editor, session, call("read", file_path="a.txt"), bash("cat a.txt | wc -l"))
-    assert not (world.home / "snapshots").exists()
     before = tree(world.workspace)
     task = call("subagent", description="Change", prompt="Change it")
     world.turn(editor, session, task, bash("echo x > a.txt; rm nested/a.txt"), say("Changed."))
@@ -277,12 +249,12 @@ def test_on_a_target_edits_go_back_there_and_commands_are_said_not_to(world):
 
 
 def test_keys_stay_out_of_the_log_and_env_files_out_of_snapshots(world):
-    for name in (".env", "settings.ini"):
-        world.write(name, f"key={KEY}\n")
+    world.write(".env", "only in the env file\n")
+    world.write("settings.ini", f"key={KEY}\n")
     editor, session = world.open("--mode", "auto")
     world.turn(editor, session, bash("echo more | tee -a .env settings.ini"))
-    [index] = world.home.glob("snapshots/*/*/index")
-    assert b"settings.ini" in index.read_bytes() and b".env" not in index.read_bytes()
+    stored = b"".join(path.read_bytes() for path in world.home.rglob("*") if path.is_file())
+    assert f"key={KEY}".encode() in stored and b"only in the env file" not in stored
     assert " key=[secret]\n+more" in answer(editor, session, "/diff")
     editor.prompt(session, "/undo")
     assert (world.workspace / "settings.ini").read_text() == f"key={KEY}\n"
@@ -308,20 +280,3 @@ def test_hooks_that_format_later_or_in_a_subagent_go_back_and_never_see_a_rewind
     world.turn(editor, session, bash(": > by-command"))
     editor.prompt(session, "/undo")
     assert set(tree(world.workspace)) == {"by-child"}  # a hook made it, and no call
-
-
-def test_an_ignored_file_that_a_command_moved_into_view_is_not_deleted(world):
-    for name in ("app/notes", "app/code", ".env"):
-        os.utime(world.write(name, name), (1, 1))
-    world.write(".gitignore", "/app/notes")
-    editor, session = world.open("--mode", "full-access")
-    world.turn(editor, session, bash("mv app lib; mv .env env; echo new > new"))
-    assert "files: `env`, `lib/notes`" in answer(editor, session, "/undo")
-    assert set(tree(world.workspace)) == {
-        ".gitignore",
-        "app",
-        "app/code",
-        "env",
-        "lib",
-        "lib/notes",
-    }

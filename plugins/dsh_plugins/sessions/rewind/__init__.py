@@ -1,47 +1,66 @@
-"""`/rewind`, `/undo`, `/redo` and `/diff`, and the record of changed files that they rest on."""
+"""`/rewind`, `/undo`, `/redo`, `/recover` and `/diff`, and the record of changes they rest on."""
 
+import os
 from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.boundary import Boundary
+from msgspec import Meta
+
+from dsh_acp.kernel import Context, Next, Table
+from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
 from dsh_acp.seams.changes import TouchUp
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
+from dsh_acp.seams.events import PromptAccepted
 from dsh_acp.seams.files import Files
-from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opened
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, MayWrite, Result, Tools
+from dsh_plugins.sessions.rewind.events import RECOVER_CALL, REWIND_CALL, Restoring
+from dsh_plugins.sessions.rewind.snapshots import Snapshots
 
 if TYPE_CHECKING:
     from dsh_plugins.sessions.rewind.recorder import Recorder
     from dsh_plugins.sessions.rewind.travel import Travel
 
-needs = (Boundary, Commands, Files, Home, Processes, Session, Tools)
+needs = (Boundary, Commands, Files, Home, Options, Session, Snapshots, Tools)
 wants = (Target,)
 
-OWN_CALL = "/rewind"
-"""The name of the call that restores files. It records its own changes."""
+
+class Settings(Table, frozen=True):
+    budget_mb: Annotated[int, Meta(ge=0)] = 256
+    """How much of what its commands make a session keeps copies of."""
 
 
-def apply(ctx: Context) -> None:
-    if ctx[Session].header.parent:
-        return  # a subagent's calls pass through its parent's middleware
+def apply(ctx: Context, settings: Settings) -> None:
+    session = ctx[Session]
+    if session.header.parent:
+        return  # a subagent's calls are recorded by its parent
 
     @cache
     def recorder() -> "Recorder":
-        made: Recorder = import_module(".recorder", __name__).Recorder(ctx)
-        return made
+        from dsh_plugins.sessions.rewind.recorder import Recorder
+
+        return Recorder(ctx, settings.budget_mb)
 
     @cache
     def travel() -> "Travel":
-        made: Travel = import_module(".travel", __name__).Travel(ctx)
-        return made
+        from dsh_plugins.sessions.rewind.travel import Travel
+
+        return Travel(ctx)
 
     async def yes() -> bool:
         return True
+
+    @ctx.on(PromptAccepted)
+    def scan_while_the_model_thinks(_: PromptAccepted) -> None:
+        # Any other folder could be a whole home, which is not copied on the chance of a command.
+        folders = (session.cwd, *session.cwd.parents)
+        is_project = any(os.path.exists(folder / ".git") for folder in folders)
+        if is_project and not ctx.get(Target) and ctx[Options].get("mode") not in READ_ONLY_MODES:
+            ctx.spawn(recorder().prepare)
 
     @ctx.wrap(Execute)
     async def record(point: Execute, next: Next[Result]) -> Result:
@@ -49,13 +68,19 @@ def apply(ctx: Context) -> None:
         may_write = await ctx.run(MayWrite(intent.command), yes) if intent.command else False
         if may_write:
             return await recorder().around_command(call.id, next)
-        if intent.writes and call.name != OWN_CALL:
+        if intent.writes and call.name not in (REWIND_CALL, RECOVER_CALL):
             return await recorder().around_edit(call.id, intent.writes, next)
         return await next()
 
     @ctx.wrap(TouchUp)
     async def record_formatting(point: TouchUp, next: Next[None]) -> None:
         await recorder().around_touch_up(point.call, next)
+
+    @ctx.wrap(Opened)
+    async def settle_a_killed_rewind(_: Opened, next: Next[None]) -> None:
+        await next()
+        if restoring := session.last(Restoring):
+            await travel().settle(restoring)
 
     @ctx[Commands].add(ctx, hint="N, N files or N conversation")
     async def rewind(text: str) -> str | None:
@@ -72,7 +97,16 @@ def apply(ctx: Context) -> None:
         """Take back the last /undo or /rewind"""
         await travel().redo()
 
+    @ctx[Commands].add(ctx, hint="a file or folder, or nothing for a list")
+    async def recover(text: str) -> str:
+        """Bring back what a rewind or the agent removed or overwrote"""
+        from dsh_plugins.sessions.rewind import recovery
+
+        return await recovery.recover(ctx, text)
+
     @ctx[Commands].add(ctx)
     async def diff(_: str) -> str:
         """Show all that this session changed"""
-        return str(await import_module(".diff", __name__).report(ctx[Session]))
+        from dsh_plugins.sessions.rewind.diff import report
+
+        return await report(session)

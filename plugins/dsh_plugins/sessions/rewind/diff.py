@@ -3,18 +3,18 @@
 from anyio.to_thread import run_sync
 
 from dsh_acp.seams import markdown
-from dsh_acp.seams.changes import ABSENT, UNKNOWN, Net, State, changed_since
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Net, State, changed_since, content_of
 from dsh_acp.seams.patches import hunks
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
-from dsh_plugins.sessions.rewind.restore import named
+from dsh_plugins.sessions.rewind.naming import named
 
 MAX_CHARACTERS = 40_000
 MAX_LINES = 10_000
 
 
 async def report(session: Session) -> str:
-    nets = changed_since(session.records, session.folder, 0)
+    nets = await run_sync(changed_since, list(session.records), session.folder, 0)
     patch, left_out = await run_sync(_patch, session, nets)
     parts = [markdown.block(redact(patch), "diff")] if patch else []
     if left_out:
@@ -55,7 +55,7 @@ def _text(session: Session, state: State) -> str | None:
         return f"a link to {state.content}\n"
     if state.kind != "file":
         return None if state == UNKNOWN else ""
-    data = session.blob(state.content)
-    if b"\0" in data or data.count(b"\n") > MAX_LINES:
+    data = content_of(session.folder, state)
+    if data is None or b"\0" in data or data.count(b"\n") > MAX_LINES:
         return None
     return data.decode(errors="replace")

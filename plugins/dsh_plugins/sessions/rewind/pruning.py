@@ -1,6 +1,6 @@
-"""Deleting a session deletes its workspace's shadow repositories, which hold old file contents.
+"""Deleting a session deletes its workspace's shadow, which holds copies of files.
 
-They are only caches: what a rewind needs is among each session's own blobs.
+It is only a cache: what a rewind needs is among each session's own blobs.
 """
 
 import fcntl

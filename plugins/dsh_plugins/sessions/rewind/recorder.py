@@ -4,30 +4,32 @@ An edit names its paths, so they are read before and after it. A command could t
 the workspace is compared before and after. What differs beforehand is the user's work.
 """
 
-from collections.abc import Iterable, Sequence
-from importlib import import_module
+from collections import deque
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 from msgspec import structs
 
-from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import Boundary
-from dsh_acp.seams.changes import ABSENT, Change, State, log_changes
-from dsh_acp.seams.config import Home
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, FilesChanged, State, log_changes
 from dsh_acp.seams.events import Notice, TurnStarted
 from dsh_acp.seams.files import Files
-from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.store import StoreError
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Result
-from dsh_plugins.sessions.rewind.pruning import snapshots_of
-from dsh_plugins.sessions.rewind.states import Read, state_of
+from dsh_plugins.sessions.rewind.events import GitChanged
+from dsh_plugins.sessions.rewind.snapshots import Snapshots
+from dsh_plugins.sessions.rewind.snapshots.keeper import Keeper
+from dsh_plugins.sessions.rewind.states import Disk, Read
 
 if TYPE_CHECKING:
-    from dsh_plugins.sessions.rewind.snapshots import Snapshots
+    from dsh_plugins.sessions.rewind.snapshots.shadow import Findings
+    from dsh_plugins.sessions.rewind.snapshots.workspace import Workspace
 
 PATIENCE_SECONDS = 3
 MAX_TOUCHED_UP = 500
@@ -36,122 +38,144 @@ T = TypeVar("T")
 
 
 class Recorder:
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, budget_mb: int) -> None:
         self._ctx, self._session, self._files = ctx, ctx[Session], ctx[Files]
-        self._snapshots: dict[Path, Snapshots] = {}
-        self._one_at_a_time = anyio.Lock()
-        self._running: list[str] = []  # several, when subagents work side by side
+        self._disk, self._budget_mb = Disk(ctx), budget_mb
+        self._spent = sum(event.size for event in self._session.all(FilesChanged))
+        self._workspaces: dict[Path, Workspace] = {}
+        self._root = self._session.cwd  # without links, once a workspace is joined
+        # Another session's look may find what our command did. We log it in a task of our own.
+        self._reports: deque[tuple[str, Path, Keeper, Findings | str]] = deque()
         self._told: set[str] = set()
-        self._given_up = False
         self._written: dict[str, str] = {}  # this turn's files, each with its last call
         ctx.on(TurnStarted)(lambda _: self._written.clear())
-        ctx.effect(self._forget)
+
+    async def prepare(self) -> None:
+        for workspace in await self._join():
+            workspace.rescan()
 
     async def around_edit(self, call: str, paths: Sequence[Path], run: Next[Result]) -> Result:
-        if self._running:
-            await self._snapshot()  # what those commands have done comes first in the log
         root, *real = await self._files.resolve_all([self._session.cwd, *paths])
-        before: dict[str, State] = {}
+        places = []
         for path in real:
-            # Writing a file also makes the folders that it lacks.
-            for name in (_name(place, root) for place in (path, *path.parents)):
-                before |= await self._states([name], self._files.read)
-                if before[name] != ABSENT:
+            places.append(path)
+            for folder in path.parents:  # writing a file also makes the folders that it lacks
+                if await self._disk.state(str(folder), self._files.read, keep=False) != ABSENT:
                     break
-        return await self._compare_after(call, before, self._files.read, run)
+                places.append(folder)
+        async with self._ctx[Snapshots].editing([str(place) for place in places]):
+            self._log_reports()  # what commands have done so far comes first in the log
+            names = [_name(place, root) for place in places]
+            before = await self._states(names, self._files.read)
+            result = await self._compare_after(call, before, self._files.read, run)
+        if not result.failed:
+            unknown = [name for name, state in before.items() if state == UNKNOWN]
+            self._log(call, [Change(name, UNKNOWN, UNKNOWN) for name in unknown])
+        return result
 
     async def around_touch_up(self, call: str, run: Next[None]) -> None:
-        """Only the agent's own files are watched, since hooks are many and snapshots are dear."""
+        """Only the agent's own files are watched, since the user may be at work on the others."""
         names = [name for name, writer in self._written.items() if call in ("", writer)]
         before = await self._states(names[-MAX_TOUCHED_UP:], self._files.read_saved)
         await self._compare_after(call, before, self._files.read_saved, run)
 
     async def around_command(self, call: str, run: Next[Result]) -> Result:
-        if target := self._ctx.get(Target):
-            self._tell(f"they run on `{target.name}`, and snapshots are taken on this machine")
-            return await run()
-        taken = anyio.Event()
-        if not self._snapshots:
-            self._ctx.spawn(self._explain_a_wait, taken)
-        try:
-            await self._snapshot()
-        finally:
-            taken.set()
-        self._running.append(call)
-        try:
-            return await run()
-        finally:
-            with anyio.CancelScope(shield=True):
-                try:
-                    if self._snapshots:
-                        await self._snapshot()
-                finally:
-                    self._running.remove(call)
+        from dsh_plugins.sessions.rewind.snapshots.workspace import Running
 
-    async def _states(self, names: Iterable[str], read: Read) -> dict[str, State]:
-        cwd, save = self._session.cwd, self._session.save_blob
-        return {name: await state_of(self._files, cwd / name, read, save) for name in names}
+        if target := self._ctx.get(Target):
+            self._not_covered(f"they run on `{target.name}`, and snapshots are local")
+            return await run()
+        keeper = Keeper(self._session, self._budget_mb * 2**20 - self._spent)
+        ready = anyio.Event()
+        self._ctx.spawn(self._explain_a_wait, ready)
+        try:
+            async with AsyncExitStack() as stack:
+                for workspace in await self._join():
+                    command = Running(keeper, partial(self._report, call, workspace.root, keeper))
+                    await stack.enter_async_context(workspace.running(command))
+                ready.set()
+                self._log_reports()
+                return await run()
+        finally:
+            ready.set()
+            self._log_reports()
+            if keeper.passed_over:
+                self._tell(
+                    f"What commands made here is outgrowing this session's {self._budget_mb} MB "
+                    "for snapshots, so a rewind cannot return to some of those versions. Your own "
+                    "are all kept. Add build output to `.gitignore`, or raise `budget_mb` under "
+                    "`[plugins.rewind]`."
+                )
+
+    async def _join(self) -> "list[Workspace]":
+        boundary = self._ctx[Boundary]
+        roots = list(dict.fromkeys(await self._files.resolve_all(boundary.workspace)))
+        self._root = roots[0]
+        if not self._workspaces.keys() >= set(roots):
+            secret = await self._files.resolve_all(boundary.secret)
+            for root in roots:
+                if root not in self._workspaces:
+                    self._workspaces[root] = self._ctx[Snapshots].join(self._ctx, root, secret)
+        return [self._workspaces[root] for root in roots]
+
+    async def _states(self, names: Sequence[str], read: Read) -> dict[str, State]:
+        return {name: await self._disk.state(name, read, keep=True) for name in names}
 
     async def _compare_after(
         self, call: str, before: dict[str, State], read: Read, run: Next[T]
     ) -> T:
+        after: dict[str, State] = {}
         try:
-            return await run()
+            outcome = await run()
+            after = await self._states(list(before), read)
+            return outcome
         finally:
-            with anyio.CancelScope(shield=True):
-                after = await self._states(before, read)
-                changes = (Change(name, old, after[name]) for name, old in before.items())
-                self._log(call, [change for change in changes if change.before != change.after])
+            if not after:
+                # The editor is not asked, since its silence may be why the call was stopped.
+                with anyio.CancelScope(shield=True):
+                    after = await self._states(list(before), self._files.read_saved)
+            changes = [Change(name, before[name], new) for name, new in after.items()]
+            self._log(call, [change for change in changes if change.before != change.after])
 
-    def _log(self, call: str, changes: Sequence[Change]) -> None:
-        log_changes(self._session, call, changes)
-        self._written |= {change.path: call for change in changes if change.after.kind == "file"}
+    def _report(self, call: str, root: Path, keeper: Keeper, report: "Findings | str") -> None:
+        self._reports.append((call, root, keeper, report))
 
-    async def _explain_a_wait(self, taken: anyio.Event) -> None:
+    def _log_reports(self) -> None:
+        while self._reports:
+            call, root, keeper, report = self._reports.popleft()
+            if isinstance(report, str):
+                self._not_covered(report)
+                continue
+            changes = [self._renamed(change, root) for change in report.changes]
+            if changes:
+                self._log(call, changes, keeper.newly_spent())
+            for news in report.git:
+                where = _name(news.repository, self._root)
+                self._session.append(GitChanged(call, where, *structs.astuple(news)[1:]))
+
+    def _renamed(self, change: Change, root: Path) -> Change:
+        if root == self._root and change.path:
+            return change
+        return structs.replace(change, path=_name(root / change.path, self._root))
+
+    def _log(self, call: str, changes: Sequence[Change], size: int = 0) -> None:
+        log_changes(self._session, call, changes, size)
+        self._spent += size
+        ours = (change for change in changes if not change.contested)
+        self._written |= {change.path: call for change in ours if change.after.kind == "file"}
+
+    async def _explain_a_wait(self, ready: anyio.Event) -> None:
         with anyio.move_on_after(PATIENCE_SECONDS):
-            await taken.wait()
-        if not taken.is_set():
-            self._session.append(Notice("Taking a first snapshot of the workspace, for `/rewind`."))
+            await ready.wait()
+        if not ready.is_set():
+            self._session.append(Notice("Taking a snapshot of the workspace, for `/rewind`."))
 
-    async def _snapshot(self) -> None:
-        async with self._one_at_a_time:
-            if self._given_up:
-                return
-            module = import_module(".snapshots", __package__)
-            call = self._running[-1] if self._running else ""
-            try:
-                changes = await self._changes(module.Snapshots, wanted=bool(call))
-            except BaseException as error:
-                self._forget()  # half a snapshot is no base for the next
-                if isinstance(error, StoreError) or not isinstance(error, Failure | OSError):
-                    raise
-                self._given_up = isinstance(error, module.TooLarge)
-                self._tell(str(error))
-            else:
-                self._log(call, changes)
+    def _not_covered(self, reason: str) -> None:
+        self._tell(f"`/rewind` and `/diff` cover edits, but not what commands change: {reason}.")
 
-    async def _changes(self, make: "type[Snapshots]", *, wanted: bool) -> list[Change]:
-        ctx, changes = self._ctx, []
-        roots = await self._files.resolve_all(ctx[Boundary].workspace)
-        for root in filter(Path.is_dir, dict.fromkeys(roots)):
-            if root not in self._snapshots:
-                folder = snapshots_of(ctx[Home], self._session.header)
-                secret = await self._files.resolve_all(ctx[Boundary].secret)
-                self._snapshots[root] = make(ctx[Processes], folder, root, secret)
-            for change in await self._snapshots[root].take(
-                self._session.save_blob if wanted else None
-            ):
-                changes.append(structs.replace(change, path=_name(root / change.path, roots[0])))
-        return changes
-
-    def _forget(self) -> None:
-        while self._snapshots:
-            self._snapshots.popitem()[1].close()
-
-    def _tell(self, reason: str) -> None:
-        if reason not in self._told:
-            self._told.add(reason)
-            text = f"`/rewind` and `/diff` cover edits, but not what commands change: {reason}."
+    def _tell(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
             self._session.append(Notice(text, "warning"))
 
 

@@ -1,187 +1,218 @@
-"""Putting files back, after showing which. One that somebody else has changed is left alone."""
+"""Putting files back, after showing which. One that somebody else has changed is left alone.
+
+Nothing is removed or overwritten before its content is among the session's blobs, and the log says
+what is about to happen. So `/redo` and `/recover` work wherever a rewind is stopped or killed.
+"""
 
 import os
-import stat
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import anyio
+from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams import text
-from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, Net, State, changed_since, log_changes
+from dsh_acp.seams.changes import (
+    ABSENT,
+    UNKNOWN,
+    Change,
+    FilesChanged,
+    Net,
+    State,
+    changes_in,
+    content_of,
+    log_changes,
+    save_changes,
+)
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.files import Files
-from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
-from dsh_plugins.sessions.rewind import OWN_CALL
-from dsh_plugins.sessions.rewind.states import Read, blob_name, state_of
+from dsh_plugins.sessions.rewind.events import REWIND_CALL, Restoring
+from dsh_plugins.sessions.rewind.history import History
+from dsh_plugins.sessions.rewind.naming import named
+from dsh_plugins.sessions.rewind.snapshots import Snapshots
+from dsh_plugins.sessions.rewind.states import Disk
+from dsh_plugins.sessions.rewind.writing import Writer
 
-MAX_NAMED = 30
 MAX_DIFFS = 10
+MAX_DIFF_BYTES = 200_000
 NOT_COVERED = (
-    "Not covered: what commands did to ignored files, to git's own state or outside the "
-    "workspace; background jobs; files over 10 MB."
+    "Not covered: what commands did to ignored files, to files over 10 MB, to git's own state or "
+    "outside the workspace, and background jobs."
 )
 CHANGED = "because you or another program changed them"
-NO_COPY = "because they are formerly ignored, over 10 MB, unreadable or not ordinary files"
-
-
-def named(paths: Iterable[str]) -> str:
-    names = list(paths)
-    rest = f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
-    return ", ".join(map(code, names[:MAX_NAMED])) + rest
+CONTESTED = "because a command of another session may have changed them"
+NO_COPY = "because there is no copy of ignored, large, unreadable or special files"
+OVER_BUDGET = "because their earlier versions did not fit the budget for snapshots"
+IN_THE_WAY = "because something else is in the way"
 
 
 async def always_ask(point: PreExecute, next: Next[Verdict]) -> Verdict:
     verdict = await next()
-    if point.call.name == OWN_CALL and verdict.decision != "deny":
+    if point.call.name == REWIND_CALL and verdict.decision != "deny":
         return Verdict("ask", "`/redo` can take this back.")
     return verdict
 
 
 class Restoration:
-    def __init__(self, ctx: Context) -> None:
-        self._tools, self._session, self._files = ctx[Tools], ctx[Session], ctx[Files]
-        self._call = Call(new_call_id(), OWN_CALL, {})
-        self.restored: dict[str, Net] = {}
+    def __init__(self, ctx: Context, since: int) -> None:
+        self._ctx, self._session, self._files = ctx, ctx[Session], ctx[Files]
+        self._disk = Disk(ctx)
+        self._call = Call(new_call_id(), REWIND_CALL, {})
+        self.since = since
+        self.is_half_done = False
+        self.restored: dict[str, Change] = {}
         self.left: dict[str, str] = {}
         """Why each path was left alone."""
 
-    async def back_to(self, seq: int, title: str) -> None:
+    @property
+    def has_replaced_files(self) -> bool:
+        return any(change.before.kind == "file" for change in self.restored.values())
+
+    async def carry_out(self, history: History, title: str) -> None:
         """Raises `Failure` if the user or the policy says no."""
-        nets = changed_since(self._session.records, self._session.folder, seq)
-        if not (plan := await self._possible(nets)):
+        plan = await self._possible(history, history.nets)
+        if not plan:
             return
 
         async def run() -> str:
-            await self._restore(await self._possible(plan))  # the question took time
+            await self._restore(await self._possible(history, plan))  # the question took time
             return self.summary()
 
+        fates = _by_fate({path: net.before for path, net in plan.items()}, "Delete", "Restore")
         intent = Intent(
             title,
             run,
-            writes=tuple(self._session.cwd / path for path in plan),
-            diffs=self._diffs(plan),
-            detail="\n\n".join(
-                [*_by_fate(plan, "Delete", "Restore"), *self._reasons(), NOT_COVERED]
-            ),
+            writes=await run_sync(tuple, (self._session.cwd / path for path in plan)),
+            diffs=await run_sync(self._diffs, plan),
+            detail="\n\n".join([*fates, *self._reasons(), *history.git_notes(), NOT_COVERED]),
             once=True,
         )
-        result = await self._tools.perform(self._call, "edit", intent)
-        if result.failed and not self.restored:
+        result = await self._ctx[Tools].perform(self._call, "edit", intent)
+        if result.failed and not (self.is_half_done or self.restored):
             raise Failure("Nothing was rewound. To leave the files alone, add `conversation`.")
 
+    async def take_stock_after_a_kill(self, restoring: Restoring) -> None:
+        planned = changes_in(self._session.folder, restoring.changes)
+        is_logged = any(event.call == restoring.call for event in self._session.all(FilesChanged))
+        made = await self._take_stock(planned)
+        if not is_logged:
+            log_changes(self._session, restoring.call, made)
+
     def summary(self) -> str:
-        done = _by_fate(self.restored, "Deleted", "Put back") or ["No file was put back."]
+        states = {path: change.after for path, change in self.restored.items()}
+        done = _by_fate(states, "Deleted", "Put back") or ["No file was put back."]
         return " ".join([*done, *self._reasons()])
 
     def _reasons(self) -> list[str]:
-        return [
-            f"Left alone, {reason}: {named(p for p, why in self.left.items() if why == reason)}."
-            for reason in dict.fromkeys(self.left.values())
-        ]
+        paths = defaultdict(list)
+        for path, reason in self.left.items():
+            paths[reason].append(path)
+        return [f"Left alone, {reason}: {named(group)}." for reason, group in paths.items()]
 
     def _diffs(self, plan: Mapping[str, Net]) -> tuple[Diff, ...]:
         diffs: list[Diff] = []
         for path, net in plan.items():
-            if len(diffs) < MAX_DIFFS and net.before.kind == net.after.kind == "file":
-                with suppress(OSError):
-                    old, new = (self._session.blob(s.content) for s in (net.after, net.before))
-                    if old != new and b"\0" not in old + new and len(old + new) < 200_000:
-                        old, new = (redact(text.decode(data)).encode() for data in (old, new))
-                        diffs.append(text.diff(self._session.cwd / path, old, new)[0])
+            if len(diffs) == MAX_DIFFS or not net.before.kind == net.after.kind == "file":
+                continue
+            old, new = (content_of(self._session.folder, s) for s in (net.after, net.before))
+            if old is None or new is None or old == new:
+                continue
+            if len(old) + len(new) < MAX_DIFF_BYTES and b"\0" not in old + new:
+                old, new = (redact(text.decode(data)).encode() for data in (old, new))
+                diffs.append(text.diff(self._session.cwd / path, old, new)[0])
         return tuple(diffs)
 
-    async def _possible(self, nets: Mapping[str, Net]) -> dict[str, Net]:
+    async def _possible(self, history: History, nets: Mapping[str, Net]) -> dict[str, Net]:
+        known = [path for path, net in nets.items() if UNKNOWN not in (net.before, net.after)]
+        now = await self._disk.states(known, self._files.read, keep=False)
+        return await run_sync(self._choose, history, nets, now)
+
+    def _choose(
+        self, history: History, nets: Mapping[str, Net], now: Mapping[str, State]
+    ) -> dict[str, Net]:
         plan = {}
         for path, net in nets.items():
-            await anyio.lowlevel.checkpoint()
-            if UNKNOWN in (net.before, net.after):
+            if path not in now:
                 self.left[path] = NO_COPY
+            elif now[path] == net.before:
                 continue
-            now = await self._state(path, self._files.read)
-            if now == net.after and not net.mixed:
-                plan[path] = net
-            elif now != net.before:
+            elif net.contested:
+                self.left[path] = CONTESTED
+            elif now[path] != net.after or net.mixed:
                 self.left[path] = CHANGED
+            elif net.before.kind == "file" and not self._has_a_copy(net.before):
+                self.left[path] = OVER_BUDGET
+            else:
+                plan[path] = net
+        for path, reason in history.last_copies(self.left).items():
+            if path in plan and plan[path].after != ABSENT:
+                del plan[path]
+                self.left[path] = reason
         return plan
 
-    async def _state(self, name: str, read: Read) -> State:
-        if not await self._is_direct(name):
-            return ABSENT
-        return await state_of(self._files, self._session.cwd / name, read, blob_name)
-
-    async def _is_direct(self, name: str) -> bool:
-        """Whether no link has taken the place of one of its folders."""
-        cwd = self._session.cwd
-        root, folder = await self._files.resolve_all([cwd, (cwd / name).parent])
-        return folder == (root / name).parent or not name
+    def _has_a_copy(self, state: State) -> bool:
+        return os.path.exists(f"{self._session.folder}/{state.content}")
 
     async def _restore(self, plan: Mapping[str, Net]) -> None:
-        folders = [path for path, net in plan.items() if net.before.kind == "folder"]
-        steps = [
-            *((self._unlock, path) for path in plan),
-            *((self._clear, path) for path in reversed(list(plan))),
-            *((self._make, path) for path in plan),
-            *((self._lock, path) for path in reversed(folders)),
-        ]
-        # Half a rewind is worse than a late Stop.
-        with anyio.CancelScope(shield=True):
-            for step, path in steps:
-                try:
-                    if path not in self.left and await self._is_direct(path):
-                        await step(self._session.cwd / path, plan[path])
-                except OSError as error:
-                    self.left[path] = f"because of an error ({error.strerror})"
-            changes = []
-            for path, net in plan.items():
-                now = await self._state(path, self._files.read_saved)
-                if now != net.after:
-                    changes.append(Change(path, net.after, now))
-                if now == net.before:
-                    self.restored[path] = net
-                else:
-                    self.left.setdefault(path, "because something else is in the way")
-            log_changes(self._session, self._call.id, changes)
+        session, writer = self._session, Writer(self._ctx)
+        root = await self._files.resolve(session.cwd)
+        async with self._ctx[Snapshots].editing([os.path.join(root, path) for path in plan]):
+            saved = await self._disk.states(plan, self._files.read_saved, keep=True)
+            self.left |= {path: NO_COPY for path, state in saved.items() if state == UNKNOWN}
+            planned = [
+                Change(path, saved[path], net.before, linked=net.linked)
+                for path, net in plan.items()
+                if path not in self.left
+            ]
+            listed = await run_sync(save_changes, session, planned)
+            session.append(Restoring(self._call.id, listed, self.since))
+            self.is_half_done = True
+            try:
+                await session.sync()
+                await writer.write(planned)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await self._log(planned, writer)
+        self.is_half_done = False
+        for path in plan.keys() - self.restored.keys():
+            error = writer.errors.get(path)
+            self.left.setdefault(path, f"because of an error ({error})" if error else IN_THE_WAY)
 
-    async def _unlock(self, path: Path, net: Net) -> None:
-        if net.before.kind == "file":
-            (self._session.folder / net.before.content).stat()  # before anything is removed
-        if net.after.kind in ("file", "folder") and not net.after.mode & stat.S_IWUSR:
-            await self._files.chmod(path, net.after.mode | stat.S_IWUSR)
+    async def _log(self, planned: Sequence[Change], writer: Writer) -> None:
+        done = [Change(c.path, c.before, c.after) for c in planned if c.path in writer.done]
+        self.restored = {change.path: change for change in done}
+        unfinished = writer.touched - writer.done
+        partly = await self._take_stock([c for c in planned if c.path in unfinished])
+        log_changes(self._session, self._call.id, [*done, *partly])
 
-    async def _clear(self, path: Path, net: Net) -> None:
-        if net.after.kind == "folder" and net.before == ABSENT and await self._files.names(path):
-            return
-        if net.after != ABSENT and (net.after.kind != net.before.kind or net.after.kind == "link"):
-            await self._files.remove(path)
-
-    async def _make(self, path: Path, net: Net) -> None:
-        files, wanted = self._files, net.before
-        if wanted.kind == "link":
-            await files.link(path, wanted.content)
-        elif wanted.kind == "file":
-            if (net.after.kind, net.after.content) != ("file", wanted.content):
-                await files.write_saved(path, self._session.blob(wanted.content))
-            await files.chmod(path, wanted.mode)
-        elif wanted.kind == "folder" and net.after.kind != "folder":
-            # `Files` makes a folder only on the way to a file.
-            await files.write_saved(stand_in := path / f".dsh-{os.urandom(6).hex()}", b"")
-            await files.remove(stand_in)
-
-    async def _lock(self, path: Path, net: Net) -> None:
-        await self._files.chmod(path, net.before.mode)
+    async def _take_stock(self, planned: Sequence[Change]) -> list[Change]:
+        """The changes that were made, in whole or in part."""
+        paths = [change.path for change in planned]
+        states = await self._disk.states(paths, self._files.read_saved, keep=False)
+        made = []
+        for change in planned:
+            now = states[change.path]
+            if now == change.after:
+                self.restored[change.path] = change
+            if now != change.before and _is_on_the_way(now, (change.before, change.after)):
+                made.append(Change(change.path, change.before, now))
+        return made
 
 
-def _by_fate(nets: Mapping[str, Net], delete: str, restore: str) -> list[str]:
+def _is_on_the_way(now: State, ends: Iterable[State]) -> bool:
+    """Whether a rewind could have left it so. After a kill, the user may have been at work."""
+    return now == ABSENT or any((now.kind, now.content) == (end.kind, end.content) for end in ends)
+
+
+def _by_fate(wanted: Mapping[str, State], delete: str, restore: str) -> list[str]:
     """A sentence for the paths that go, and one for those that come back, with these verbs."""
     groups = {
-        delete: [path for path, net in nets.items() if net.before == ABSENT],
-        restore: [path for path, net in nets.items() if net.before != ABSENT],
+        delete: [path for path, state in wanted.items() if state == ABSENT],
+        restore: [path for path, state in wanted.items() if state != ABSENT],
     }
     return [f"{verb} {named(paths)}." for verb, paths in groups.items() if paths]

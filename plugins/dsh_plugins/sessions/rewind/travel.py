@@ -4,19 +4,20 @@ import re
 import textwrap
 from collections.abc import Collection
 
-import anyio
-from msgspec import structs
+from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams import events
-from dsh_acp.seams.changes import changed_since
 from dsh_acp.seams.events import Rewound
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import PreExecute
 from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import turn_numbered, turns_in
-from dsh_plugins.sessions.rewind.restore import NOT_COVERED, Restoration, always_ask, named
+from dsh_plugins.sessions.rewind.events import Restoring
+from dsh_plugins.sessions.rewind.history import History
+from dsh_plugins.sessions.rewind.naming import named
+from dsh_plugins.sessions.rewind.restore import NOT_COVERED, Restoration, always_ask
 
 USAGE = (
     "`/rewind N` goes back to just before turn N. Add `files` or `conversation` to rewind only "
@@ -27,6 +28,7 @@ SIDES = {
     "files": (True, False),
     "conversation": (False, True),
 }
+PUT_BACK = "The user put these files back to an earlier state"
 
 
 class Travel:
@@ -60,9 +62,20 @@ class Travel:
                 case Rewound() as rewind:
                     rewinds.append(rewind)
         if not rewinds:
-            raise Failure("There is no rewind to take back. A new turn makes one final.")
+            raise Failure("There is no rewind to take back. After a new turn, use `/recover`.")
         last = rewinds[-1]
         await self._go(last.since, "the last rewind", last.files, last.conversation, redo=True)
+
+    async def settle(self, restoring: Restoring) -> None:
+        """If that rewind was killed, find out how far it came, and tell the user."""
+        for record in reversed(self._session.records):
+            if isinstance(record.event, Rewound):
+                return
+            if record.event is restoring:
+                break
+        restoration = Restoration(self._ctx, restoring.since)
+        await restoration.take_stock_after_a_kill(restoring)
+        self._mark_as_half_done(restoration)
 
     def _listing(self) -> str:
         lines = [
@@ -80,34 +93,48 @@ class Travel:
     async def _go(
         self, seq: int, place: str, files: bool, conversation: bool, *, redo: bool = False
     ) -> None:
-        session, restoration = self._session, Restoration(self._ctx)
         if self._is_at_work():
             raise Failure("The agent is at work. Stop it, or let it finish, and then rewind.")
+        session = self._session
         since = session.records[-1].seq + 1
-        what = " and ".join(["files"] * files + ["conversation"] * conversation)
-        rewind = Rewound(f"Rewound the {what} to before {place}.", since, files, conversation, redo)
-        try:
-            if files:
-                await restoration.back_to(seq, f"Rewind the files to before {place}")
-        except anyio.get_cancelled_exc_class():
-            if restoration.restored:  # too late to stop
-                self._finish(seq, rewind, restoration)
-            raise
-        self._finish(seq, rewind, restoration)
-
-    def _finish(self, seq: int, rewind: Rewound, restoration: Restoration) -> None:
-        session, files, conversation = self._session, rewind.files, rewind.conversation
+        history = await run_sync(History, list(session.records), session.folder, seq)
+        restoration = Restoration(self._ctx, since)
+        if files:
+            try:
+                await restoration.carry_out(history, f"Rewind the files to before {place}")
+            finally:
+                if restoration.is_half_done:
+                    self._mark_as_half_done(restoration)
+            if restoration.is_half_done:
+                return
         if conversation:
             self._reset_conversation(seq)
-        if files and not conversation:
-            self._remind("The user put these files back to an earlier state", restoration.restored)
-        elif kept := list(
-            restoration.left if files else changed_since(session.records, session.folder, seq)
-        ):
-            self._remind("These files have changed since the conversation above", kept)
-        said = [rewind.text, *[restoration.summary()] * files]
-        said += ["`/redo` takes this back."] * (not rewind.redo)
-        session.append(structs.replace(rewind, text=" ".join(said)))
+            changed = restoration.left if files else history.nets
+            self._remind("These files have changed since the conversation above", changed)
+        else:
+            self._remind(PUT_BACK, restoration.restored)
+        what = "files" if files else "conversation"
+        if files and conversation:
+            what = "files and conversation"
+        said = [f"Rewound the {what} to before {place}."]
+        if files:
+            said.append(restoration.summary())
+        for note in history.git_notes():
+            session.append(events.Reminder("rewind", f"The user rewound the {what}. {note}"))
+            said.append(note)
+        if not redo:
+            said.append("`/redo` takes this back.")
+        if restoration.has_replaced_files:
+            said.append("`/recover` brings back what it removed or overwrote, at any time.")
+        session.append(Rewound(" ".join(said), since, files, conversation, redo))
+
+    def _mark_as_half_done(self, restoration: Restoration) -> None:
+        self._remind(PUT_BACK, restoration.restored)
+        text = (
+            f"A rewind was interrupted. {restoration.summary()} The conversation is as it was. "
+            "Give the command again to finish it, or `/redo` to take this part back."
+        )
+        self._session.append(Rewound(text, restoration.since, conversation=False))
 
     def _is_at_work(self) -> bool:
         """Whether the command joined a turn that the model has a part in."""

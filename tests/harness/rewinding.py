@@ -1,0 +1,44 @@
+"""What the tests of rewind share."""
+
+import os
+import stat
+import subprocess
+
+from harness.model import call
+from harness.world import need
+
+
+def tree(root, without=None):
+    found = {}
+    for path in root.rglob("*"):
+        if without in path.relative_to(root).parts:
+            continue
+        mode = path.lstat().st_mode
+        read = os.readlink if stat.S_ISLNK(mode) else type(path).read_bytes
+        found[str(path.relative_to(root))] = mode, None if stat.S_ISDIR(mode) else read(path)
+    return found
+
+
+def bash(line, **options):
+    return call("bash", command=line, **options)
+
+
+def git(world, *words, cwd=""):
+    command = [need("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *words]
+    folder = world.workspace / cwd
+    return subprocess.run(
+        command, cwd=folder, env=world.env, check=True, capture_output=True
+    ).stdout
+
+
+def commit_all(world, cwd=""):
+    for words in (["init"], ["add", "."], ["commit", "--allow-empty", "-m", "All"]):
+        git(world, *words, cwd=cwd)
+    for key, value in (("user.name", "t"), ("user.email", "t@example.org")):
+        git(world, "config", key, value, cwd=cwd)
+
+
+def answer(editor, session, prompt):
+    before = len(editor.text())
+    editor.prompt(session, prompt)
+    return editor.text()[before:]
