@@ -22,6 +22,7 @@ class Feed:
         self.ctx, self.session = ctx, ctx[Session]
         self._peer, self._traits, self._kind = peer, traits, view
         self._view: View | None = None
+        self._shown_children: set[str] = set()
         self._children: list[Feed] = []
         ctx.on(Record)(self._show)
         ctx.wrap(CatchUp)(self._catch_up)
@@ -51,8 +52,9 @@ class Feed:
             yield from ((id, update) for update in view.feed(record, live=False) if replay)
             match record.event:
                 case SubagentChanged(session=child, ended=None) if (
-                    replay and self._traits.subagents
+                    replay and self._traits.subagents and child not in self._shown_children
                 ):
+                    self._shown_children.add(child)
                     with suppress(StoreError):  # a fork outlives its parent's subagents
                         lines = from_lines(child, self.ctx[Store].read(child)[1])
                         yield from self._history(child, lines, self._kind(self._traits))
@@ -66,7 +68,9 @@ class Feed:
         child = Feed(opened.ctx, self._peer, self._traits, self._kind)
         self._children.append(child)
         opened.ctx.effect(lambda: self._children.remove(child))
-        child.begin(replay=True)
+        # A subagent that is sent a follow-up opens a second time.
+        child.begin(replay=child.session.id not in self._shown_children)
+        self._shown_children.add(child.session.id)
 
     async def _catch_up(self, _: CatchUp, next: Next[None]) -> None:
         await self._peer.keep_pace()

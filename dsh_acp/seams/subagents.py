@@ -34,6 +34,10 @@ class Delegate(Point[str]):
     """Which of the parent's tools it gets, by name. By default, all."""
     objection: Callable[[str], str | None] | None = None
     """What is wrong with an answer, for an agent that can be asked to mend it."""
+    read_only: bool = False
+    """Whether it stays in `read-only` mode, whatever its parent's."""
+    session: str = ""
+    """The child session to go on with. An agent that can take a follow-up sets it as it starts."""
 
     async def converse(self, turn: Callable[[str], Awaitable[tuple[object, str]]]) -> str:
         """Get the answer from an agent, whose `turn` gives a stop reason and its last words."""

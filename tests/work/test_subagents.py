@@ -4,13 +4,19 @@ import json
 import re
 import threading
 
-from harness import call, say, together, wait_for
+import pytest
+
+from harness import call, need_sandbox, say, together, wait_for
 
 SLOW = say(*["word "] * 1000, pause=0.02)
 
 
 def is_child(request):
     return "You are a subagent" in request.text
+
+
+def answers(request):
+    return [result.partition("\n\n(For a follow-up")[0] for result in request.results]
 
 
 def task(request):
@@ -27,7 +33,7 @@ def test_a_child_has_its_own_log_and_asks_through_its_parent(world, looks_the_sa
     editor.prompt(session, "A secret of the parent's")
     first, child, _, last = world.model.requests
     assert "secret" not in child.text and task(child) == "Create the file a"
-    assert last.results == ["I made it."] and "Created a" not in last.text
+    assert answers(last) == ["I made it."] and "Created a" not in last.text
     [question] = editor.questions()
     assert (question["sessionId"], question["toolCall"]["title"]) == (session, "Create a")
     cards = [(card["title"], card["status"]) for card in editor.cards()]
@@ -51,7 +57,7 @@ def test_children_run_in_parallel_and_a_fork_knows_the_conversation(world):
     forked = call("subagent", description="b", prompt="forked", fork=True)
     world.model.script(together(fresh, forked), answer, answer)
     editor.prompt(session, "The word is plover")
-    assert world.model.requests[-1].results == ["fresh knows: False", "forked knows: True"]
+    assert answers(world.model.requests[-1]) == ["fresh knows: False", "forked knows: True"]
 
 
 def test_a_background_child_keeps_the_prompt_open_and_stop_stops_it(world):
@@ -155,3 +161,27 @@ sum(answer["n"] for answer in answers)
     changes = [-1 if "ended" in child else 1 for child in world.log(session, "subagent/session")]
     assert max(sum(changes[:n]) for n in range(len(changes))) == 2
     looks_the_same_after_a_load(editor, session)
+
+
+@pytest.mark.interop
+def test_the_explorer_changes_nothing_even_with_full_access_or_in_a_follow_up(world):
+    need_sandbox("bubblewrap")
+    editor, session = world.open()
+    editor.choose(session, "mode", "full-access")
+    tries = together(call("write", file_path="a", content=""), call("bash", command="touch b"))
+    ask = call("Task", description="Look", prompt="Find plover", subagent_type="Explore")
+    world.model.script(ask, tries, say("In a.py."), say("Done."))
+    editor.prompt(session, "Go")
+    assert world.model.requests[-1].results[0].endswith("pass resume=1.)")
+
+    editor.crash()
+    editor = world.launch()
+    editor.reopen(session)
+    again = call("subagent", description="More", prompt="And dunlin?", resume=1)
+    world.model.script(again, tries, say("In b.py."), say("Done."))
+    editor.prompt(session, "Go on")
+    child = world.model.requests[-2]
+    assert "Find plover" in child.text and "In a.py." in child.text and "And dunlin?" in child.text
+    assert "write" not in child.tool_names
+    assert world.model.requests[-1].results[-1] == "In b.py."
+    assert not list(world.workspace.iterdir())

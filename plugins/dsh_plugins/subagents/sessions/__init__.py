@@ -1,7 +1,6 @@
 """Subagents as child sessions, each with its own log, within limits of depth and count."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Annotated
 
 import anyio
@@ -20,6 +19,12 @@ from dsh_acp.seams.user import User
 
 needs = (Sessions, Session, Opening, Options, Prompt, User)
 provides = (Subagents,)
+
+# Claude Code's and Codex's names for their built-in agents.
+_OTHER_NAMES = {
+    **dict.fromkeys(("general-purpose", "general", "default", "worker"), ""),
+    **dict.fromkeys(("explore", "explorer", "plan"), "explore"),
+}
 
 
 class Settings(Table, frozen=True):
@@ -54,6 +59,8 @@ class ChildSessions(Subagents):
     async def run(self, task: Delegate) -> str:
         if not self.available or self._started >= self._settings.per_turn:
             raise ToolError("The limit on subagents is reached. Do the task yourself.")
+        if task.agent not in self._kinds:
+            task.agent = _OTHER_NAMES.get(task.agent.lower(), task.agent)
         if (kind := self._kinds.get(task.agent)) is None:
             hint = did_you_mean(task.agent, self._kinds)
             raise ToolError(f"There is no agent `{task.agent}`.{hint}")
@@ -68,9 +75,10 @@ class ChildSessions(Subagents):
             return await self._ctx.run(task, run)
 
     async def _run_child(self, task: Delegate) -> str:
+        from dsh_plugins.subagents.sessions.child import Child
+
         deeper = {self._ctx.name: {"depth": self._settings.depth - 1}}
-        child = import_module(".child", __name__).Child(self._ctx, task)
-        return str(await child.run(Layer("the parent session", {"plugins": deeper})))
+        return await Child(self._ctx, task).run(Layer("the parent session", {"plugins": deeper}))
 
     async def _listing(self) -> str | None:
         if not self._searched:

@@ -41,12 +41,13 @@ class Child(User):
         preset = Layer("the parent session", {"preset": parent[Options].get("preset")})
         opening = structs.replace(
             parent[Opening],
-            id=None,
+            id=task.session or None,
             parent=self._log.id,
             layers=(*parent[Opening].layers, preset, limits, *task.layers),
         )
         scope = await parent[Sessions].open(opening, self._attach)
         session = scope[Session]
+        task.session = session.id
         child = events.SubagentChanged(task.call_id, session.id, task.description)
         try:
             self._log.append(child)
@@ -67,9 +68,10 @@ class Child(User):
 
     async def _converse(self, scope: Scope) -> str:
         session, task = scope[Session], self._task
-        if task.fork:
-            self._copy_conversation(session)
-        session.append(events.Reminder("subagent", ROLE))
+        if not session.last(events.Prompted):
+            if task.fork:
+                self._copy_conversation(session)
+            session.append(events.Reminder("subagent", ROLE))
 
         async def turn(prompt: str) -> tuple[object, str]:
             session.append(events.Prompted((Text(prompt),)))
@@ -96,13 +98,15 @@ class Child(User):
             ctx.provide(Target, target)
         for id in parent[Options].offered:
             session.append(events.OptionSet(id, parent[Options].get(id)))
+        if task.read_only:
+            session.append(events.OptionSet("mode", "read-only"))
         # Listening through a context of its own lets the child take the listener away with it.
         follower = parent.branch()
         ctx.effect(follower.close)
 
         @follower.on(events.OptionSet)
         def follow_mode(option: events.OptionSet) -> None:
-            if option.id == "mode":
+            if option.id == "mode" and not task.read_only:
                 session.append(option)
 
         @ctx.wrap(Assemble)
