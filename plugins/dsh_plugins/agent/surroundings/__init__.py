@@ -1,0 +1,41 @@
+"""Tells the model where and when it is working, which saves it the steps of finding out."""
+
+from datetime import date
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams.events import Reminder
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.prompt import Prompt
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opening
+from dsh_acp.seams.target import Target
+
+needs = (Files, Processes, Prompt, Session, Opening)
+wants = (Target,)
+
+SURVEY = "survey"
+
+
+def apply(ctx: Context) -> None:
+    session = ctx[Session]
+
+    async def surroundings() -> str:
+        others = "".join(f" So is {folder}." for folder in ctx[Opening].directories)
+        return f"Today is {date.today()}. {session.cwd} is the workspace.{others}"
+
+    async def survey() -> str | None:
+        """It is taken once, and again only when a compaction or a rewind has lost it."""
+        told = next((r for r in reversed(session.all(Reminder)) if r.source == SURVEY), None)
+        if told and session.transcript.has_told(told):
+            return None
+        from dsh_plugins.agent.surroundings.survey import take
+
+        return await take(ctx)
+
+    async def sandbox() -> str:
+        return (await ctx[Processes].confinement()).rules
+
+    ctx[Prompt].fact(ctx, "surroundings", surroundings)
+    ctx[Prompt].fact(ctx, SURVEY, survey)
+    ctx[Prompt].fact(ctx, "sandbox", sandbox)
