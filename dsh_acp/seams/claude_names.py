@@ -4,6 +4,8 @@ _NAMES = {
     "read": ("Read",),
     "write": ("Write",),
     "edit": ("Edit", "MultiEdit"),
+    "multi_edit": ("MultiEdit", "Edit"),
+    "apply_patch": ("Edit", "Write"),
     "str_replace_editor": ("Edit", "Write"),
     "glob": ("Glob",),
     "grep": ("Grep",),

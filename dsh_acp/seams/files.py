@@ -1,5 +1,7 @@
 """The workspace's files, wherever they are. Paths are absolute; trouble is an `OSError`."""
 
+import difflib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
@@ -52,3 +54,29 @@ class Files(Protocol):
     async def link(self, path: Path, target: str) -> None: ...
 
     async def chmod(self, path: Path, mode: int) -> None: ...
+
+
+async def not_found(files: Files, path: Path) -> str:
+    """The words for a path that does not exist, with the name that was probably meant."""
+    message = f"No such file or directory: {path}"
+    try:
+        near = Path(path.anchor)
+        for part in path.parts[1:]:
+            near /= part if await files.stat(near / part) else _near(part, await files.names(near))
+    except (OSError, LookupError):
+        return message
+    if near == path:
+        return message
+    if _folded(str(near)) == _folded(str(path)) and not str(near).isascii():
+        return f"{message}. Did you mean {near}? With escapes, that is {str(near)!a}."
+    return f"{message}. Did you mean {near}?"
+
+
+def _near(name: str, names: list[str]) -> str:
+    known = {_folded(other.rstrip("/")): other for other in names[:5000]}
+    return known[difflib.get_close_matches(_folded(name), known, n=1, cutoff=0.65)[0]]
+
+
+def _folded(name: str) -> str:
+    """The same for names that look the same: macOS decomposes accents, and has a narrow space."""
+    return unicodedata.normalize("NFKC", name).casefold()

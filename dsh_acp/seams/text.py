@@ -70,6 +70,10 @@ def decode(data: bytes) -> str:
     return _with_line_feeds(data.decode(_encoding(data), errors="replace").removeprefix(_BOM))
 
 
+def is_binary(data: bytes) -> bool:
+    return "\0" in decode(data[:8000])
+
+
 def is_well_encoded(data: bytes) -> bool:
     """Whether `decode` loses nothing."""
     try:
@@ -89,7 +93,7 @@ def fingerprint(text: str) -> str:
 
 
 def numbered(data: bytes, offset: int, limit: int) -> str:
-    if "\0" in decode(data[:8000]):
+    if is_binary(data):
         raise ToolError("This file is binary. Use a command to look at it.")
     if not data:
         return "(The file is empty.)"

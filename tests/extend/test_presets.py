@@ -54,7 +54,7 @@ def test_ptc_refusals_limits_and_stop(world):
     denied = (
         "try:\n  await write(file_path='a', content='')\nexcept PermissionError:\n  print('no')"
     )
-    programs = [denied, "open('a', 'w')", "while True: pass", "'x' * 10**9", "await read(path=1)"]
+    programs = [denied, "open('a', 'w')", "while True: pass", "'x' * 10**9", "await read(spot=1)"]
     results = world.turn(
         editor,
         session,

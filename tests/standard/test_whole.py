@@ -19,7 +19,7 @@ def test_with_every_tool_on_offer_the_request_is_small_and_each_row_can_be_off(w
     [request] = world.model.requests
     optional = {*ROWS.values(), "lsp", "ask_user_question", "subagent", "workflow"}
     assert optional <= set(request.tool_names)
-    assert request.prompt_bytes < 15_500
+    assert request.prompt_bytes < 12_000
 
     for row in (*ROWS, "instructions", "hooks", "mcp"):
         world.configure(f"[plugins.{row}]\nenabled = false")

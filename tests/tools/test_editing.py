@@ -1,6 +1,7 @@
 """Edits change what was asked for, and no other byte."""
 
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -51,25 +52,86 @@ def test_links_survive(world):
     assert real.read_text() == twin.read_text() == "three\n"
 
 
-def test_only_a_file_as_it_was_last_read_is_changed(world):
+def test_an_edit_needs_no_read_but_a_write_does(world):
     path = world.write("a.py", "def total(items):\n    return sum(items)\n")
     edit = call("edit", file_path="a.py", old_string="sum", new_string="max")
+    write = call("write", file_path="a.py", content="")
     editor, session = world.open()
-    unread = world.turn(editor, session, edit, call("write", file_path="a.py", content=""))
-    assert unread == ["Read a.py before changing it."] * 2
+    assert world.turn(editor, session, edit, write) == [
+        "Changed a.py.",
+        "Read a.py before changing it.",
+    ]
 
-    _, miss = world.turn(editor, session, read_and_edit("a.py", "return  sum(item)", "x"))
-    assert miss.endswith("The closest place is at line 2:\n    return sum(items)")
-    assert "occurs 2 times" in world.turn(editor, session, read_and_edit("a.py", "items", "x"))[1]
-
+    world.turn(editor, session, call("read", file_path="a.py"))
     path.write_text("sum = 1\n")
-    assert "has changed since you read it" in world.turn(editor, session, edit)[0]
-    assert not editor.questions()
+    assert "has changed since you read it" in world.turn(editor, session, write)[0]
 
     editor.answer = lambda _: path.write_text("sum = 2\n") and "allow_once"
-    _, late = world.turn(editor, session, read_and_edit("a.py", "sum", "max"))
-    assert "changed while this waited" in late
+    assert "changed while this waited" in world.turn(editor, session, edit)[0]
     assert path.read_text() == "sum = 2\n"
+
+
+def test_a_miss_shows_the_closest_place():
+    with pytest.raises(ToolError, match=r"at line 2:\n    return sum\(items\)$"):
+        text.replace(b"def total(items):\n    return sum(items)\n", "return  sum(item)", "x")
+
+
+@pytest.mark.interop
+def test_a_miss_tells_nothing_of_a_file_that_may_not_be_read(world):
+    world.write(".env", "TOKEN=hunter2\n")
+    world.configure('[permissions]\ndeny.reads = [".env"]')
+    hit = call("edit", file_path=".env", old_string="TOKEN=hunter2", new_string="x")
+    near = call("edit", file_path=".env", old_string="TOKEN=hunter3", new_string="x")
+    assert all(result.startswith("Refused") for result in world.turn(*world.open(), hit, near))
+
+
+@pytest.mark.interop
+def test_a_tolerant_edit_says_so_and_several_apply_together(world):
+    path = world.write("a.go", "\ta()\n\tb()\n")
+    first, second = ({"old_string": f"    {x}()", "new_string": f"    {x}(1)"} for x in "ab")
+    failed, made = world.turn(
+        *world.open(),
+        call("MultiEdit", file_path="a.go", edits=[first, first]),
+        call("edit", path="a.go", edits=[first, second]),
+    )
+    assert failed.startswith("Nothing was changed. Edit 2:") and "file's own style" in made
+    assert path.read_text() == "\ta(1)\n\tb(1)\n"
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("encoding", ["latin-1", "shift-jis", "gbk"])
+def test_a_file_that_is_not_utf_8_is_named_and_not_replaced(world, encoding):
+    path = world.write("a.txt", saved := "20°\n".encode(encoding))
+    read, written = world.turn(
+        *world.open(),
+        call("read", file_path="a.txt"),
+        call("write", file_path="a.txt", content="x"),
+    )
+    assert "not UTF-8" in read and "not UTF-8" in written
+    assert path.read_bytes() == saved
+
+
+@pytest.mark.interop
+def test_a_write_does_not_bring_back_a_renamed_workspace(world):
+    editor, session = world.open()
+    world.workspace.rename(moved := world.root / "renamed")
+    [result] = world.turn(editor, session, call("write", file_path="src/a", content="x"))
+    assert "is gone" in result and not world.workspace.exists()
+    moved.rename(world.workspace)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_read_and_edited_as_it_was_saved(encoding):
+    data, changed = (f"\ufeffé\r\n{end}\r\n".encode(encoding) for end in ("b", "ü\r\nc"))
+    assert text.numbered(data, 1, 9) == "1\té\n2\tb"
+    assert text.replace(data, "b", "ü\nc") == text.rewrite(data, "é\nü\nc\n") == changed
+
+
+def test_the_diff_of_a_huge_line_is_small():
+    old = b"a" * 3_000_000 + b"hello" + b"b" * 3_000_000
+    diff, _ = text.diff(Path("/f"), old, old.replace(b"hello", b"world"))
+    assert "ahellob" in diff.old and "aworldb" in diff.new
+    assert len(diff.old + diff.new) < 10_000
 
 
 def test_anything_but_yes_changes_nothing(world):

@@ -1,6 +1,10 @@
 """`read`, `glob` and `grep`."""
 
+import io
+import json
 import os
+
+import pytest
 
 from harness import Reply, call
 
@@ -48,7 +52,9 @@ def test_search_honours_ignore_files_and_takes_patterns_as_text(world):
     assert files == [".github/c.yml", "src/a.py", "src/deep/b b.ts"]
     assert (included, one) == ("src/deep/b b.ts:2:--needle: 1", "src/a.py:1:first")
     assert "regex parse error" in bad
-    assert many.endswith("many.txt:200:hay\n(There are more. Narrow the search.)")
+    assert many.endswith(
+        "many.txt:200:hay\n(200 of 500 matching lines are shown. Narrow the search.)"
+    )
 
 
 def test_a_bad_call_is_explained_to_the_model(world):
@@ -69,3 +75,55 @@ def test_a_title_shows_a_name_that_markdown_would_change(world):
     world.turn(editor, session, *(call("read", file_path=name) for name in names))
     titles = [card["title"] for card in editor.cards()]
     assert titles == ["Read a_b.py", "Read `pkg/__init__.py`", "Read `app/[id].tsx`"]
+
+
+def pdf_of(*pages):
+    from pypdf import PdfWriter
+    from pypdf.generic import ContentStream, DictionaryObject, NameObject
+
+    def named(**fields):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in fields.items()})
+
+    font = named(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    writer, file = PdfWriter(), io.BytesIO()
+    for words in pages:
+        page, content = writer.add_blank_page(200, 200), ContentStream(None, None)
+        page[NameObject("/Resources")] = named(Font=named(F=font))
+        content.set_data(f"BT /F 12 Tf ({words}) Tj ET".encode())
+        page.replace_contents(content)
+    writer.write(file)
+    return file.getvalue()
+
+
+@pytest.mark.interop
+def test_read_shows_a_folder_a_pdf_and_a_notebook(world):
+    outputs = [{"data": {"text/plain": ["2"], "image/png": "AAAA"}}]
+    cell = {"cell_type": "code", "source": ["x = 1\n", "x + 1"], "outputs": outputs}
+    world.write("docs/a.ipynb", json.dumps({"cells": [cell]}))
+    world.write("docs/b.pdf", pdf_of("One", "Two", "Three"))
+    world.write("docs/old/c.pdf", "damaged")
+    folder, page, damaged, notebook = world.turn(
+        *world.open(),
+        call("read", file_path="docs"),
+        call("read", file_path="docs/b.pdf", pages="2"),
+        call("read", file_path="docs/old/c.pdf"),
+        call("read", file_path="docs/a.ipynb"),
+    )
+    assert folder == "a.ipynb\nb.pdf\nold/"
+    assert page == "--- Page 2 ---\nTwo\n(The PDF has 3 pages. Read on with offset=3.)"
+    assert damaged.startswith("This PDF cannot be read")
+    assert "(code) ---\nx = 1\nx + 1\nOutput: [image/png is left out]\n2\n" in notebook
+
+
+@pytest.mark.interop
+def test_read_suggests_the_name_that_was_meant(world):
+    meant = {
+        "scr/confg.py": "src/config.py",
+        "Shot 9.41 AM.txt": "Shot 9.41\u202fAM.txt",
+        "café.txt": "cafe\u0301.txt",
+    }
+    for name in meant.values():
+        world.write(name, "x")
+    results = world.turn(*world.open(), *(call("read", file_path=name) for name in meant))
+    for result, name in zip(results, meant.values(), strict=True):
+        assert f"Did you mean {world.workspace / name}?" in result

@@ -1,8 +1,10 @@
 """Commands in the background."""
 
+import re
+
 import pytest
 
-from harness import alive, call, wait_for
+from harness import alive, call, together, wait_for
 
 
 def background(command):
@@ -62,3 +64,18 @@ def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
     assert ready.startswith("Listening on 8080\n") and ready.endswith("Running.")
     assert again.endswith("Its new output has no match for `Listening`.")
     assert "not a usable regular expression" in bad
+
+
+@pytest.mark.interop
+def test_a_summary_keeps_the_running_jobs_and_no_file_that_could_not_be_read(world):
+    world.write("real.txt", "words " * 300)
+    editor, session = world.open()
+    reads = together(call("read", file_path="real.txt"), call("read", file_path="absent.txt"))
+    world.turn(editor, session, background("sleep 300"), reads)
+    world.turn(editor, session)
+    editor.prompt(session, "/compact")
+    world.turn(editor, session)
+    after = world.model.requests[-1].text
+    assert "Job 1: sleep 300" in after and "latest first: real.txt\\n" in after
+    [record] = [r.text for r in world.model.side_requests if "<record>" in r.text]
+    assert re.search(r'real.txt\\"}\\n\[result\].*absent.txt\\"}\\n\[failure\]', record)

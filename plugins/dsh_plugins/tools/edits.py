@@ -175,7 +175,8 @@ class WholeEdits(Edits):
         stuck = []
         for step in reversed(steps):
             try:
-                if await self.current(step.path) != step.old:
+                exists = await self._files.stat(step.path)
+                if (await self.current(step.path) if exists else None) != step.old:
                     await self._take(structs.replace(step, old=step.new, new=step.old))
             except OSError:
                 stuck.append(self._session.label(step.path))
@@ -215,7 +216,11 @@ def _verb(edit: Edit) -> str:
 
 
 def _diff(edit: Edit) -> tuple[Diff, int]:
-    diff, line = text.diff(edit.moved_to or edit.path, edit.old, edit.new or b"")
+    old, new = edit.old, edit.new or b""
+    if old and text.is_binary(old) and edit.new in (None, old):  # it is only deleted or moved
+        old = f"(Binary, {len(old):,} bytes.)\n".encode()
+        new = old if new else b""
+    diff, line = text.diff(edit.moved_to or edit.path, old, new)
     moved_from = str(edit.path) if edit.moved_to else ""
     return structs.replace(diff, deleted=edit.new is None, moved_from=moved_from), line
 

@@ -1,7 +1,6 @@
 """Where in a turn each kind of hook runs, and what its answer does there."""
 
 from collections.abc import Sequence
-from os.path import normpath
 
 import anyio
 from msgspec import structs
@@ -9,7 +8,6 @@ from msgspec import structs
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.agent import PreStep, Submit, TurnStopping
 from dsh_acp.seams.changes import TouchUp
-from dsh_acp.seams.claude_names import names_for
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import (
     Compacting,
@@ -26,7 +24,8 @@ from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.setup_files import Complaints
-from dsh_acp.seams.tools import Call, PostExecute, PreExecute, Result, Verdict
+from dsh_acp.seams.tools import Call, Intent, PostExecute, PreExecute, Result, Verdict
+from dsh_plugins.project.hooks.calls import as_claude_calls
 from dsh_plugins.project.hooks.running import Decision, Outcome, run
 from dsh_plugins.project.hooks.settings import Hook, Loaded
 
@@ -101,7 +100,7 @@ class Points:
     async def _before_call(self, point: PreExecute, next: Next[Verdict]) -> Verdict:
         if (verdict := await next()).decision == "deny":
             return verdict
-        outcome = await self._fire_for("PreToolUse", point.call, {})
+        outcome = await self._fire_for("PreToolUse", point.call, point.intent, {})
         self._tell_model(outcome.context)
         if outcome.decision == "deny":
             return Verdict("deny", f"A hook refused this call. {outcome.reason}".strip())
@@ -114,11 +113,9 @@ class Points:
         response: Json = {"success": not result.failed, "content": result.text}
         if point.intent.command:
             response |= {"stdout": result.text, "stderr": "", "interrupted": False}
-        if point.intent.writes:
-            response["filePath"] = str(point.intent.writes[0])
         details = {"error": result.text} if result.failed else {"tool_response": response}
         event = "PostToolUseFailure" if result.failed else "PostToolUse"
-        outcome = await self._fire_for(event, point.call, details)
+        outcome = await self._fire_for(event, point.call, point.intent, details)
         if not (said := f"{outcome.reason}\n{outcome.context}".strip()):
             return result
         return structs.replace(result, content=(*result.content, Text(f"A hook says: {said}")))
@@ -145,14 +142,22 @@ class Points:
             session.append(Notice(text))
             session.append(Reminder("hooks", text, wakes=True))
 
-    async def _fire_for(self, event: str, call: Call, details: Json) -> Outcome:
+    async def _fire_for(self, event: str, call: Call, intent: Intent, details: Json) -> Outcome:
         if call.name.startswith("/"):
             return Outcome()  # the user's own command, such as a rewind, is no use of a tool
-        names, arguments = names_for(call.name), dict(call.arguments)
-        if isinstance(name := arguments.get("file_path"), str):
-            arguments["file_path"] = normpath(self._session.path(name))
-        about = {"tool_name": names[0], "tool_input": arguments, "tool_use_id": call.id}
-        return await self._run(self._matching(event, names, arguments), about | details)
+        outcomes = []
+        for names, arguments in as_claude_calls(call, intent, self._session):
+            about: Json = {"tool_name": names[0], "tool_input": arguments, "tool_use_id": call.id}
+            if intent.writes and "tool_response" in details:
+                file = {"filePath": arguments["file_path"]}
+                about["tool_response"] = details["tool_response"] | file
+            hooks = self._matching(event, names, arguments)
+            outcomes.append(await self._run(hooks, details | about))
+        outcome = _strictest(outcomes)
+        # An "allow" for one file does not answer for the others.
+        if outcome.decision == "allow" and any(each.decision != "allow" for each in outcomes):
+            return structs.replace(outcome, decision=Outcome().decision)
+        return outcome
 
     async def _fire(self, event: str, details: Json) -> Outcome:
         return await self._run(self._matching(event, ()), details)

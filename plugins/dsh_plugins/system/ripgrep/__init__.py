@@ -1,10 +1,11 @@
 """Search with ripgrep, which is installed with the package. On a target, with what is there."""
 
 import os
+import re
 import shutil
 import sysconfig
 from collections.abc import Callable
-from importlib import import_module
+from functools import cache
 from pathlib import Path
 
 import anyio
@@ -22,9 +23,14 @@ wants = (Target,)
 provides = (Search,)
 
 _COMMON = ("--no-config", "--hidden", "--no-require-git", "--null", "--no-messages")
-_MAX_LINE = 2**20
+_MAX_LINE = 16 * 2**20
+_MAX_TEXT = 128 * 2**20
 # A remark on a binary file is a line with no NUL, so it runs into the next name.
 _AFTER_A_NOTE = ")\n./"
+_PACKAGES = "node_modules"
+_VENV_MARK = "pyvenv.cfg"
+
+Filter = Callable[[str], bool]
 
 
 class Ripgrep(Search):
@@ -32,21 +38,64 @@ class Ripgrep(Search):
         self._ctx = ctx
 
     async def glob(self, pattern: str, folder: Path, limit: int) -> list[Path]:
-        # A `--glob` of ripgrep's own would bring back files that an ignore file leaves out.
-        launch = self._launch(folder, ["--files"])
-        found = await self._records(launch, limit, _matcher(pattern), with_text=False)
-        return sorted(folder / name for name, _ in found)
+        options, wanted = await self._selection(folder, pattern)
+        launch = self._launch(folder, [*options, "--files"])
+        found = await self._records(launch, limit, wanted, with_text=False)
+        return [folder / name for name in sorted((name for name, _ in found), key=_in_path_order)]
 
     async def grep(self, pattern: str, path: Path, include: str | None, limit: int) -> list[Match]:
         files = self._ctx[Files]
         entry = await files.stat(await files.resolve(path))
-        folder, place = (
-            (path, ".") if entry and entry.kind == "folder" else (path.parent, path.name)
+        if entry and entry.kind == "folder":
+            folder, place = path, "."
+            options, wanted = await self._selection(folder, include)
+        else:
+            folder, place = path.parent, path.name
+            options, wanted = [], _matcher(include)
+        options += ["--line-number", "--with-filename"]
+        if "\\r" not in pattern:
+            options.append("--crlf")  # so that `$` matches in a file from Windows
+        options += [f"--max-columns={_MAX_LINE // 4}", "--max-columns-preview"]
+        launch = self._launch(folder, [*options, "--regexp", pattern, "--", place], pattern, place)
+        found = await self._records(launch, limit, wanted, with_text=True)
+        found.sort(key=lambda record: _in_path_order(record[0]))
+        path_of = cache(folder.joinpath)
+        return [_match(path_of(name), text) for name, text in found]
+
+    async def _selection(self, folder: Path, pattern: str | None) -> tuple[list[str], Filter]:
+        """Options that leave out installed packages, unless they are named, and a test of a name.
+
+        The pattern is not given to ripgrep, whose `--glob` would bring back ignored files.
+        """
+        matches = _matcher(pattern)
+        if await self._is_installed(folder):
+            return ["--no-ignore"], matches  # a virtual environment ignores all of itself
+        named = re.split(r"[/{},]", pattern or "")
+        marks = self._launch(
+            folder, ["--files", "--max-depth=4", f"--glob={_VENV_MARK}", f"--glob=!{_PACKAGES}"]
         )
-        shape = ["--line-number", "--with-filename", "--max-columns=300", "--max-columns-preview"]
-        launch = self._launch(folder, [*shape, "--regexp", pattern, "--", place], pattern, place)
-        found = await self._records(launch, limit, _matcher(include or "*"), with_text=True)
-        return sorted(_match(folder / name, text) for name, text in found)
+        found = await self._records(marks, 1000, _matcher(_VENV_MARK), with_text=False)
+        venvs = [name.removesuffix(_VENV_MARK) for name, _ in found]
+        venvs = [venv for venv in venvs if venv and Path(venv).name not in named]
+        options = ["--glob=!/" + re.sub(r"([\[\]{}*?\\])", r"\\\1", venv) for venv in venvs]
+        if _PACKAGES not in named:
+            options.append(f"--glob=!{_PACKAGES}/")
+
+        def wanted(name: str) -> bool:
+            # The stand-in takes no options, so they are applied here as well.
+            is_package = f"/{_PACKAGES}/" in f"/{name}" and _PACKAGES not in named
+            return not is_package and not name.startswith(tuple(venvs)) and matches(name)
+
+        return options, wanted
+
+    async def _is_installed(self, folder: Path) -> bool:
+        roots = self._ctx[Boundary].workspace
+        root = next((root for root in roots if folder.is_relative_to(root)), Path(folder.anchor))
+        parts = folder.relative_to(root).parts
+        if _PACKAGES in parts or "site-packages" in parts:
+            return True
+        nearest = [folder, *folder.parents][: min(3, len(parts))]
+        return any([await self._ctx[Files].stat(each / _VENV_MARK) for each in nearest])
 
     def _launch(
         self, cwd: Path, arguments: list[str], pattern: str = "", place: str = ""
@@ -58,19 +107,24 @@ class Ripgrep(Search):
         return Launch(("sh", "-c", script, "sh", pattern, place, *arguments), cwd, "unsandboxed")
 
     async def _records(
-        self, launch: Launch, limit: int, wanted: Callable[[str], bool], with_text: bool
+        self, launch: Launch, limit: int, wanted: Filter, with_text: bool
     ) -> list[tuple[str, str]]:
         """Each is a name, which ends in a NUL, and perhaps a line of text."""
         records: list[tuple[str, str]] = []
+        wanted, size = cache(wanted), 0
         async with self._ctx[Processes].spawn(launch) as process:
             assert process.stdout and process.stderr
             output = BufferedByteReceiveStream(process.stdout)
             try:
                 while len(records) < limit:
                     name = os.fsdecode(await output.receive_until(b"\0", _MAX_LINE))
+                    name = name.rpartition(_AFTER_A_NOTE)[2].removeprefix("./")
                     text = await output.receive_until(b"\n", _MAX_LINE) if with_text else b""
-                    if wanted(name := name.rpartition(_AFTER_A_NOTE)[2]):
+                    if wanted(name):
                         records.append((name, os.fsdecode(text)))
+                        size += len(text)
+                    if size > _MAX_TEXT:
+                        raise Failure("The matching lines are over 128 MB. Narrow the search.")
             except anyio.IncompleteRead:
                 complaint = b"".join([data async for data in process.stderr])
                 if await process.wait() == 2 and complaint and not records:
@@ -78,11 +132,27 @@ class Ripgrep(Search):
         return records
 
 
-def _matcher(pattern: str) -> Callable[[str], bool]:
-    glob = import_module("wcmatch.glob")  # slow to import
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE
-    compiled = glob.compile(pattern.removeprefix("./"), flags=flags)
-    return lambda name: bool(compiled.match(name.removeprefix("./")))
+def _matcher(pattern: str | None) -> Filter:
+    if not pattern:
+        return lambda _: True
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL
+    # `*.ts,*.tsx` is two globs, and in `app/[id]/page.tsx` the brackets are a part of the name.
+    globs = [_rooted(each) for each in re.split(r",\s*(?=[*!])(?![^{]*\})", pattern)]
+    globs += [re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", each) for each in globs]
+    return glob.compile(globs, flags=flags).match
+
+
+def _rooted(pattern: str) -> str:
+    """As in an ignore file: without a slash it is a name at any depth."""
+    if pattern.startswith("!"):
+        return f"!{_rooted(pattern[1:])}"
+    return pattern.removeprefix("./").removeprefix("/") if "/" in pattern else f"**/{pattern}"
+
+
+def _in_path_order(name: str) -> str:
+    return name.replace("/", "\0")
 
 
 def _match(path: Path, line: str) -> Match:

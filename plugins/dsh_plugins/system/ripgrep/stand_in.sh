@@ -22,6 +22,7 @@ fi
 # Perl's dialect is the nearest to ripgrep's.
 dialect=-P
 echo x | grep -qP x 2>/dev/null || dialect=-E
+case $dialect$pattern in '-E(?i)'*) dialect=-iE pattern=${pattern#????} ;; esac
 echo | grep -q $dialect -e "$pattern" || [ $? = 1 ] || exit 2
 # Not every grep can end a name with a NUL, so each file that has a match is searched again alone.
 files | xargs -0 sh -c '
@@ -30,6 +31,6 @@ files | xargs -0 sh -c '
   [ $# = 0 ] || found=$(grep -lsI $dialect -e "$pattern" -- "$@"; echo .)
   for f; do
     case $found in *"$f"*) [ -L "$f" ] || grep -nsI $dialect -e "$pattern" "./$f" |
-      cut -c 1-300 | while IFS= read -r line; do printf "%s\0%s\n" "$f" "$line"; done
+      cut -c 1-100000 | while IFS= read -r line; do printf "%s\0%s\n" "$f" "$line"; done
     esac
   done' sh $dialect "$pattern"

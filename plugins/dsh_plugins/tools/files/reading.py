@@ -1,0 +1,103 @@
+"""What `read` shows of a path: lines, a folder's names, an image, a PDF or a notebook."""
+
+import io
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from anyio.to_thread import run_sync
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams import text
+from dsh_acp.seams.edits import Edits
+from dsh_acp.seams.files import Files, not_found
+from dsh_acp.seams.images import Images
+from dsh_acp.seams.messages import Text
+from dsh_acp.seams.output import as_on_a_terminal
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Result, ToolError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
+MAX_CELL_OUTPUT = 2000
+
+
+async def show(ctx: Context, path: Path, offset: int, limit: int) -> Result | str:
+    files, suffix = ctx[Files], path.suffix.lower()
+    try:
+        data = await files.read(path)
+    except FileNotFoundError:
+        raise ToolError(await not_found(files, path)) from None
+    except IsADirectoryError:
+        names = await files.names(path)
+        return _paged("folder", "names", len(names), names.__getitem__, offset, limit)
+    if suffix in IMAGE_SUFFIXES and (images := ctx.get(Images)):
+        return Result((Text(f"The image {ctx[Session].label(path)}:"), images.admit(data)))
+    if suffix == ".pdf":
+        return await run_sync(_pdf, data, offset, limit, abandon_on_cancel=True)
+    page = await run_sync(_notebook if suffix == ".ipynb" else text.numbered, data, offset, limit)
+    ctx[Edits].note_seen(path, data)
+    return page
+
+
+def _paged(
+    whole: str, parts: str, count: int, part: Callable[[int], str], offset: int, limit: int
+) -> str:
+    if not count:
+        return f"(The {whole} is empty.)"
+    if offset > count:
+        raise ToolError(f"The {whole} has only {count} {parts}.")
+    page: list[str] = []
+    size = 0
+    for index in range(offset - 1, min(count, offset - 1 + limit)):
+        shown = part(index)
+        size += len(shown) + 1
+        if page and size > text.MAX_PAGE_CHARACTERS:
+            break
+        page.append(shown)
+    following = offset + len(page)
+    if following <= count:
+        page.append(f"(The {whole} has {count} {parts}. Read on with offset={following}.)")
+    return "\n".join(page)
+
+
+def _pdf(data: bytes, offset: int, limit: int) -> str:
+    from pypdf import PdfReader
+    from pypdf.errors import DependencyError, PyPdfError
+
+    logging.getLogger("pypdf").setLevel(logging.ERROR)  # it remarks on every flaw that it mends
+
+    def page(index: int) -> str:
+        words = pages[index].extract_text().strip() or "(No text. It may be a scan.)"
+        return f"--- Page {index + 1} ---\n{words}"
+
+    try:
+        pages = PdfReader(io.BytesIO(data)).pages
+        return _paged("PDF", "pages", len(pages), page, offset, limit)
+    except (PyPdfError, DependencyError) as error:
+        raise ToolError(f"This PDF cannot be read: {error}") from None
+
+
+def _notebook(data: bytes, offset: int, limit: int) -> str:
+    try:
+        cells = json.loads(text.decode(data))["cells"]
+        shown = [_cell(number, cell) for number, cell in enumerate(cells, start=1)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return text.numbered(data, offset, limit)  # its lines are what it takes to mend it
+    page = _paged("notebook", "cells", len(shown), shown.__getitem__, offset, limit)
+    return f"{page}\n(The file is JSON: to edit it, match one line of a cell, escaped as in JSON.)"
+
+
+def _cell(number: int, cell: Any) -> str:
+    lines = [f"--- Cell {number} ({cell['cell_type']}) ---", "".join(cell["source"])]
+    for output in cell.get("outputs", ()):
+        kinds = output.get("data", {})
+        words = "".join(output.get("text") or kinds.get("text/plain", ""))
+        words += "\n".join(output.get("traceback", ()))
+        words = as_on_a_terminal(words.encode(errors="replace")).rstrip()
+        if len(words) > MAX_CELL_OUTPUT:
+            words = f"{words[: MAX_CELL_OUTPUT // 2]}\n[cut]\n{words[-MAX_CELL_OUTPUT // 2 :]}"
+        others = "".join(f" [{kind} is left out]" for kind in kinds if kind != "text/plain")
+        lines += [f"Output:{others}", words]
+    return "\n".join(lines)

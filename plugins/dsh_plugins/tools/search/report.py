@@ -1,0 +1,91 @@
+"""What a search found, as the model reads it. A result that is cut says how much there is."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from anyio.to_thread import run_sync
+
+from dsh_acp.kernel import Context
+from dsh_acp.seams import text
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.search import Match
+from dsh_acp.seams.session import Session
+
+DEFAULT_RESULTS = 200
+MAX_COUNTED = 100_000
+MAX_COLUMNS = 300
+MAX_CHARACTERS = 40_000
+
+
+def listing(rows: Sequence[str], what: str, found: int, limit: int = 0) -> str:
+    """`found` is how many things the search gave, of which it stops at `MAX_COUNTED`."""
+    shown, size = [], 0
+    for row in rows[: limit or DEFAULT_RESULTS]:
+        size += len(row)
+        if size > MAX_CHARACTERS:
+            break
+        shown.append(row)
+    return "\n".join([*shown, *_total(len(shown), len(rows), what, found)])
+
+
+async def lines(
+    ctx: Context, matches: list[Match], pattern: str, around: tuple[int, int], limit: int
+) -> str:
+    """As grep prints them: `path:7:` before a match, `path-8-` before a line around it."""
+    rows: list[str] = []
+    shown = size = 0
+    for path, group in groupby(matches[: limit or DEFAULT_RESULTS], key=lambda match: match.path):
+        name, texts = ctx[Session].label(path), {match.line: match.text for match in group}
+        whole: list[str] = []
+        if any(around):
+            with suppress(OSError):  # it is too large, or gone: the matches alone will do
+                whole = (
+                    text.decode(await ctx[Files].read_saved(path)).removesuffix("\n").split("\n")
+                )
+        last = -1
+        for number in _numbers(list(texts), around, len(whole)):
+            if any(around) and rows and number != last + 1:
+                rows.append("--")
+            if number in texts:
+                rows.append(f"{name}:{number}:{await _matched_part(texts[number], pattern)}")
+                shown += 1
+            else:
+                rows.append(f"{name}-{number}-{_part(whole[number - 1], 0)}")
+            last, size = number, size + len(rows[-1])
+            if size > MAX_CHARACTERS:
+                total = f"{shown} of {len(matches)} matching lines are shown"
+                return "\n".join([*rows, f"(Cut here: {total}. Narrow the search.)"])
+    return "\n".join([*rows, *_total(shown, len(matches), "matching lines", len(matches))])
+
+
+def _numbers(matched: list[int], around: tuple[int, int], count: int) -> list[int]:
+    numbers, (before, after), reached = set(matched), around, 0
+    for line in matched:
+        numbers.update(range(max(reached + 1, line - before), min(count, line + after) + 1))
+        reached = line + after
+    return sorted(numbers)
+
+
+def _total(shown: int, total: int, what: str, found: int) -> list[str]:
+    if found >= MAX_COUNTED:
+        return [f"(The search stopped early, at {total} {what}. There are more: narrow it.)"]
+    return [f"({shown} of {total} {what} are shown. Narrow the search.)"] if shown < total else []
+
+
+async def _matched_part(line: str, pattern: str) -> str:
+    if len(line) <= MAX_COLUMNS:
+        return line
+    import regex  # unlike `re`, it can give up on a pattern that would take for ever
+
+    try:
+        match = await run_sync(lambda: regex.search(pattern, line, timeout=1, concurrent=True))
+    except (regex.error, TimeoutError):
+        match = None
+    return _part(line, max(0, match.start() - MAX_COLUMNS // 3) if match else 0)
+
+
+def _part(line: str, start: int) -> str:
+    opening = f"[from column {start + 1}] …" if start else ""
+    closing = "…" if len(line) > start + MAX_COLUMNS else ""
+    return f"{opening}{line[start : start + MAX_COLUMNS]}{closing}"

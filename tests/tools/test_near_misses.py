@@ -1,0 +1,190 @@
+"""A text that is not quite the file's changes the place meant, or nothing."""
+
+import contextlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dsh_acp.seams.tools import ToolError
+from dsh_plugins.tools.files import matching, patch
+
+NESTED = "def f():\n    if a:\n        b()\n    c()\n"
+OPEN, CLOSE, APOSTROPHE = "\u201c", "\u201d", "\u2019"
+
+
+def edited(before, old, new):
+    return matching.replace(before.encode(), old, new, False)[0].decode()
+
+
+def patched(before, hunks):
+    [section] = patch.parse(f"*** Begin Patch\n*** Update File: f\n{hunks}\n*** End Patch")
+    return patch.apply(before.encode(), section.hunks)[0].decode()
+
+
+TOLERATED = {
+    "too little indentation": (
+        (NESTED, "if a:\n    b()", "if a:\n    for x in y:\n        b()\nd()"),
+        "def f():\n    if a:\n        for x in y:\n            b()\n    d()\n    c()\n",
+    ),
+    "two spaces for four": (
+        (NESTED, "  if a:\n    b()\n", "  if a:\n    if z:\n      b()\n"),
+        "def f():\n    if a:\n        if z:\n            b()\n    c()\n",
+    ),
+    "spaces for tabs": (
+        ("{\n\ta()\n}\n", "    a()", "    if b {\n        a()\n    }"),
+        "{\n\tif b {\n\t\ta()\n\t}\n}\n",
+    ),
+    "a copy that starts at the first word": (
+        (NESTED, "if a: \n        b()", "if z:\n        b()\n    d()"),
+        "def f():\n    if z:\n        b()\n    d()\n    c()\n",
+    ),
+    "a copy that starts inside a line": (
+        ("x = f(a,  \n      b)\n", "f(a,\n      b", "g(a,\n      c"),
+        "x = g(a,\n      c)\n",
+    ),
+    "trailing space stays on other lines": (
+        ("a  \nb\t\nc\n", "a\nb\nc", "a\nb\nC"),
+        "a  \nb\t\nC\n",
+    ),
+    "a deleted line": (("a\n\tb\n\tc\n", "  b\n", ""), "a\n\tc\n"),
+    "line numbers": (
+        (NESTED, "2\t    if a:\n3\t        b()", "2\t    if a:\n3\t        z()"),
+        NESTED.replace("b()", "z()"),
+    ),
+    "line numbers in the old text alone": (
+        (NESTED, "     4→    c()", "    z()"),
+        NESTED.replace("c()", "z()"),
+    ),
+    "straight quotes for curly": (
+        (f"He said {OPEN}yes{CLOSE}.\n", 'said "yes".', 'said "no".\nprint("x")'),
+        f'He said {OPEN}no{CLOSE}.\nprint("x")\n',
+    ),
+    "curly quotes for straight": (
+        ("x = 'a'\n", f"x = \u2018a{APOSTROPHE}", f"x = \u2018b{APOSTROPHE}"),
+        "x = 'b'\n",
+    ),
+    "single quotes after a formatter": (('f("a")\n', "f('a')", "f('a', 'b')"), 'f("a", "b")\n'),
+    "carriage returns alone": (("a\rb\rc\r", "a\nb", "a\nx\nb"), "a\rx\rb\rc\r"),
+    "indentation and CRLF": (("\ta\r\n\tb\r\n", "  a\n  b", "  a\n  c"), "\ta\r\n\tc\r\n"),
+}
+
+
+@pytest.mark.parametrize(("edit", "after"), TOLERATED.values(), ids=TOLERATED)
+def test_a_near_miss_is_made_in_the_files_style(edit, after):
+    assert edited(*edit) == after
+
+
+REFUSED = {
+    "two places": ("\tx()\n\t\ty()\n\tx()\n", "  x()", "  z()"),
+    "the end of a longer name": ("max = 'a'\n", 'x = "a"', 'x = "b"'),
+    "an indented line inside another": ("a; x()\n", "    x()", "    y()"),
+    "a copy that lost the nesting": (NESTED, "if a:\nb()\nc()", "if a:\nb()\nd()"),
+    "a number that is data": ("6\tfoo\n", "5\tfoo", "5\tbar"),
+    "quotes that would change the meaning": ('echo "a"\n', "echo 'a'", "echo '$a'"),
+    "other words": (NESTED, "if  a:", "if b:"),
+}
+
+
+@pytest.mark.parametrize("edit", REFUSED.values(), ids=REFUSED)
+def test_nothing_is_guessed(edit):
+    with pytest.raises(ToolError, match="not found"):
+        edited(*edit)
+
+
+TWINS = "def a():\n    x = 1\n    return x\ndef b():\n    x = 1\n    return x\n"
+PATCHES = {
+    "after its anchor": (
+        (TWINS, "@@ def b():\n-    x = 1\n+    x = 2"),
+        "def a():\n    x = 1\n    return x\ndef b():\n    x = 2\n    return x\n",
+    ),
+    "twins in order": (
+        (TWINS, "@@\n-    x = 1\n+    x = 2\n@@\n-    x = 1\n+    x = 3"),
+        "def a():\n    x = 2\n    return x\ndef b():\n    x = 3\n    return x\n",
+    ),
+    "out of order": (("a\nb\nc\n", "@@\n-c\n+C\n@@\n-a\n+A"), "A\nb\nC\n"),
+    "shared context": (("a\nb\nc\n", "@@\n-a\n+A\n b\n@@\n b\n-c\n+C"), "A\nb\nC\n"),
+    "at the end": (("x\ny\nx\n", "@@\n-x\n+z\n*** End of File"), "x\ny\nz\n"),
+    "appended": (("a\n", "@@\n+b"), "a\nb\n"),
+    "into an empty file": (("", "@@\n+b"), "b\n"),
+    "no last line feed": (("a\nb", "@@\n b\n+c"), "a\nb\nc"),
+    "an unended last line goes": (("a\nb", "@@\n a\n-b"), "a"),
+    "a unified header": (("a\nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+c"), "a\nc\n"),
+    "a bare blank line": (("a\n\nb\n", " a\n\n-b\n+c"), "a\n\nc\n"),
+    "a BOM and CRLF": (("\ufeffa\r\nb\r\n", "@@\n-a\n+x\n+y\n b"), "\ufeffx\r\ny\r\nb\r\n"),
+}
+
+
+@pytest.mark.parametrize(("given", "after"), PATCHES.values(), ids=PATCHES)
+def test_a_hunk_finds_its_place(given, after):
+    assert patched(*given) == after
+
+
+@pytest.mark.parametrize(
+    ("hunks", "said"),
+    [
+        ("@@\n-    x = 1\n+    x = 2", "fits at line 2 and at line 5"),
+        ("@@ def c():\n-    x = 1\n+    x = 2", "no line `def c"),
+        ("@@\n-    return xx\n+    pass", "closest place is at line 3"),
+        ("@@\n-def a():\n+def c():\n@@\n-def a():\n+def d():", "same lines"),
+        ("@@\nx = 1", "must start with"),
+    ],
+)
+def test_a_hunk_without_one_place_is_explained(hunks, said):
+    with pytest.raises(ToolError, match=said):
+        patched(TWINS, hunks)
+
+
+# A line is a depth and its words. There are few words, so that places look alike.
+line = st.tuples(st.integers(0, 3), st.sampled_from(["a()", "b()", "ab()", 'c("s")', "}", ""]))
+
+
+@st.composite
+def near_misses(draw):
+    """A file, the model's careless copy of some lines, its new lines, and the file as meant."""
+    before, old, after = (draw(st.lists(line, min_size=n, max_size=4)) for n in (0, 1, 0))
+    old[0] = (old[0][0], old[0][1] or "a()")
+    old[-1] = (old[-1][0], old[-1][1] or "b()")
+    new = list(old)
+    at = draw(st.integers(0, len(old) - 1))
+    new[at : at + draw(st.integers(0, 1))] = [(old[at][0], f"new_{old[at][1]}")]
+    if not old[at][1]:
+        new[at] = (old[0][0], new[at][1])
+    unit, copied_unit = (draw(st.sampled_from(["\t", "  ", "    "])) for _ in range(2))
+    shift = draw(st.integers(0, min(depth for depth, _ in old)))
+    trailing, quote = draw(st.sampled_from(["", " "])), draw(st.sampled_from("\"'"))
+    ending = draw(st.sampled_from(["\n", "\r\n"]))
+
+    def saved(lines):
+        return "".join((words and unit * depth + words) + ending for depth, words in lines)
+
+    def copied(lines, end):
+        return [
+            words and copied_unit * (depth - shift) + words.replace('"', quote) + end
+            for depth, words in lines
+        ]
+
+    file, meant = saved(before + old + after), saved(before + new + after)
+    old_lines, new_lines = copied(old, trailing), copied(new, trailing)
+    return file, old_lines, [x.rstrip() if "new_" in x else x for x in new_lines], meant
+
+
+@settings(max_examples=400)
+@given(near_misses(), st.booleans())
+def test_a_tolerant_edit_changes_the_place_meant_or_nothing(case, numbered):
+    file, old, new, meant = case
+    if numbered:
+        old = [f"{number}\t{text}" for number, text in enumerate(old, start=7)]
+    if "\n".join(old) not in file.replace("\r", ""):  # an exact match is what the model asked for
+        with contextlib.suppress(ToolError):
+            assert edited(file, "\n".join(old), "\n".join(new)) == meant
+
+
+@settings(max_examples=400)
+@given(near_misses())
+def test_a_tolerant_patch_changes_the_place_meant_or_nothing(case):
+    file, old, new, meant = case
+    hunk = "\n".join([*(f"-{text}" for text in old), *(f"+{text}" for text in new)])
+    if "\n" + "\n".join(old) + "\n" not in "\n" + file.replace("\r", ""):
+        with contextlib.suppress(ToolError):
+            assert patched(file, hunk) == meant
