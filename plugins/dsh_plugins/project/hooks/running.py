@@ -1,6 +1,7 @@
 """Running one hook, and what its status and its output mean."""
 
 import json
+from pathlib import Path
 from typing import Literal
 
 import anyio
@@ -13,7 +14,7 @@ from dsh_acp.seams.processes import Completed, Launch, Processes
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
-from dsh_plugins.project.hooks.settings import Hook
+from dsh_plugins.project.hooks.settings import Handler, Hook
 
 SECONDS = 600
 MAX_OUTPUT_BYTES = 2**20
@@ -41,7 +42,7 @@ class Outcome(Struct, frozen=True):
 
 
 async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
-    """A hook that breaks blocks nothing, but the user is told."""
+    """The user is told of a hook that breaks. It blocks only if its `onFailure` says so."""
     seconds = hook.handler.timeout or SECONDS
     try:
         with anyio.fail_after(seconds):
@@ -56,16 +57,28 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
             return _read(done.stdout.decode("utf-8-sig", errors="replace"), hook, payload)
         if done.status == 2:
             return Outcome("deny", errors)
-        trouble = f"failed with status {done.status}" + f": {code(errors[-300:])}" * bool(errors)
-    return Outcome(message=f"The {hook.event} hook {code(hook.handler.command)} {trouble}.")
+        trouble = f"failed with status {done.status}"
+        if errors:
+            trouble += f": {code(errors[-300:])}"
+    message = f"The {hook.event} hook {code(hook.handler.line)} {trouble}."
+    if hook.handler.on_failure == "block":
+        return Outcome("deny", message, message=message)
+    return Outcome(message=message)
 
 
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
     is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
-    argv, env = ("bash", "-c", hook.handler.command), {"CLAUDE_PROJECT_DIR": str(cwd)}
-    launch = Launch(argv, cwd, hook.reach, env, stdin=True)
+    env = {"CLAUDE_PROJECT_DIR": str(cwd)}
+    launch = Launch(_argv(hook.handler, cwd), cwd, hook.reach, env, stdin=True)
     return await ctx[Processes].run(launch, input + b"\n", MAX_OUTPUT_BYTES)
+
+
+def _argv(handler: Handler, project: Path) -> tuple[str, ...]:
+    if handler.args is None:
+        return ("bash", "-c", handler.command)
+    words = (handler.command, *handler.args)
+    return tuple(word.replace("${CLAUDE_PROJECT_DIR}", str(project)) for word in words)
 
 
 def _read(output: str, hook: Hook, payload: Json) -> Outcome:

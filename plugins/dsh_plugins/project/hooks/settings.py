@@ -1,10 +1,11 @@
 """The `hooks` of Claude Code's settings files."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -19,19 +20,29 @@ EVENTS = (
     *("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop"),
     *("PreToolUse", "PostToolUse", "PostToolUseFailure"),
 )
+# These change nothing about what runs. Claude Code heeds `once` only in a skill's hooks.
+REMARKS = {"statusMessage", "once", "description", "comment", "name", "id"}
 
 
 class Handler(Struct, frozen=True, rename="camel"):
     type: str = "command"
     command: str = ""
+    args: tuple[str, ...] | None = None
+    """With these, `command` is a program, and no shell is involved."""
+    shell: str = "bash"
+    on_failure: Literal["continue", "block"] = "continue"
     timeout: Annotated[float, Meta(gt=0)] | None = None
     condition: str = field(default="", name="if")
     background: bool = field(default=False, name="async")
     async_rewake: bool = False
 
+    @property
+    def line(self) -> str:
+        return self.command if self.args is None else shlex.join([self.command, *self.args])
+
 
 class Group(Struct, frozen=True):
-    hooks: list[Handler]
+    hooks: list[Json]
     matcher: str | None = None
 
 
@@ -62,11 +73,10 @@ class Loaded(Struct):
     problems: list[str]
 
     def describe(self) -> str:
-        lines = (
-            f"- {hook.event}{f' {code(hook.matcher)}' * bool(hook.matcher)}: "
-            + code(hook.handler.command)
-            for hook in self.hooks
-        )
+        lines = []
+        for hook in self.hooks:
+            when = f"{hook.event} {code(hook.matcher)}" if hook.matcher else hook.event
+            lines.append(f"- {when}: {code(hook.handler.line)}")
         return "\n\n".join(["\n".join(lines), *self.problems]).strip()
 
 
@@ -100,25 +110,51 @@ def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[s
         raise Failure("its `hooks` is not an object")
     events, unsupported = {event.lower(): event for event in EVENTS}, []
     for name, groups in table.items():
-        if not (event := events.get(name.lower())):
+        event = events.get(name.lower())
+        if event is None:
             unsupported.append(code(name))
             continue
         try:
-            for group in msgspec.convert(groups, list[Group], strict=False):
-                matcher = (group.matcher or "").strip()
-                if re.fullmatch(r"[\w, |-]*", matcher):  # a list of names
-                    matcher = "|".join(re.findall(r"[\w-]+", matcher))
-                re.compile(matcher := "" if matcher == "*" else matcher)
-                for handler in group.hooks:
-                    if handler.type.strip().lower() == "command" and handler.command:
-                        hooks.append(
-                            Hook(event, matcher, handler, "host" if own else "unsandboxed")
-                        )
-                    else:
-                        unsupported.append(
-                            f"{event} of type {code(handler.type)} or with no command"
-                        )
+            for matcher, handler, obstacle in _handlers(groups):
+                if obstacle:
+                    unsupported.append(f"{event} {obstacle}")
+                else:
+                    hooks.append(Hook(event, matcher, handler, "host" if own else "unsandboxed"))
         except (msgspec.ValidationError, re.error) as error:
             yield f"{event} hooks in {code(str(path))} are skipped: {error}."
     if unsupported:
-        yield f"These hooks in {code(str(path))} are not supported: {', '.join(unsupported)}."
+        listed = ", ".join(unsupported)
+        yield f"These hooks in {code(str(path))} are not supported: {listed}. They do not run."
+
+
+def _handlers(groups: object) -> Iterator[tuple[str, Handler, str]]:
+    """Each with its matcher, and with what keeps it from running, if anything does."""
+    for written in msgspec.convert(groups, list[Json]):
+        group = msgspec.convert(written, Group, strict=False)
+        matcher = _pattern(group.matcher or "")
+        for fields in group.hooks:
+            handler = msgspec.convert(fields, Handler, strict=False)
+            unknown = [*_unknown_fields(written, Group), *_unknown_fields(fields, Handler)]
+            yield matcher, handler, _obstacle(handler, unknown)
+
+
+def _pattern(matcher: str) -> str:
+    matcher = matcher.strip()
+    if re.fullmatch(r"[\w, |-]*|\*", matcher):  # a list of names, or all of them
+        return "|".join(re.findall(r"[\w-]+", matcher))
+    return re.compile(matcher).pattern
+
+
+def _unknown_fields(written: Json, kind: type[Struct]) -> list[str]:
+    known = {field.encode_name for field in msgspec.structs.fields(kind)}
+    return sorted(written.keys() - known - REMARKS)
+
+
+def _obstacle(handler: Handler, unknown: Sequence[str]) -> str:
+    if handler.type.strip().lower() != "command" or not handler.command:
+        return f"of type {code(handler.type)} or with no command"
+    if unknown:
+        return f"{code(handler.line)} with the unknown field {' and '.join(map(code, unknown))}"
+    if handler.args is None and handler.shell.lower() != "bash":
+        return f"{code(handler.line)} for the shell {code(handler.shell)}"
+    return ""
