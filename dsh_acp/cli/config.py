@@ -12,6 +12,7 @@ import msgspec
 import dsh_acp
 from dsh_acp.boot import boot
 from dsh_acp.cli.flags import add_option_flags, flag_layers
+from dsh_acp.cli.masking import masked
 from dsh_acp.cli.render import harmless
 from dsh_acp.config import shorthands
 from dsh_acp.kernel import ConfigError, Plugin, Row
@@ -19,7 +20,6 @@ from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
 
 _PACKAGE = f"{Path(dsh_acp.__file__).parent}/"
-_SECRET = re.compile(r"key|token|secret|password|authorization|headers\.|env\.", re.IGNORECASE)
 _BARE = re.compile(r"[\w-]+", re.ASCII)
 _ROW_KEYS = {
     "use": {"type": "string", "description": "A .py file, a module or an entry point"},
@@ -60,8 +60,7 @@ def _lines(tree: Tree) -> Iterator[str]:
         for path, value in _leaves(own | row.settings):
             key = ".".join(name if _BARE.fullmatch(name) else json.dumps(name) for name in path)
             origin = row.origins[".".join(path)]
-            hidden = isinstance(value, str) and _SECRET.search(key)
-            shown = json.dumps("(hidden)" if hidden else value, ensure_ascii=False, default=str)
+            shown = json.dumps(masked(key, value), ensure_ascii=False, default=str)
             yield f"{f'{key} = {shown}':58}  # {origin.replace(_PACKAGE, 'built in: ')}"
 
 
