@@ -37,6 +37,12 @@ CONFLICT = (
     "This file has unsaved changes in the editor, and has also changed on disk. "
     "Ask the user to save or reload it"
 )
+NOT_SAVED = (
+    "The editor said that it saved this file, but the file is as it was. Either the editor dropped "
+    'the change or its formatter undid it. The setting `buffers = "disk"` writes past the editor'
+)
+# How long an editor may take to save after it has said that it did.
+SAVE_SECONDS = 0.5
 
 
 class Settings(Table, frozen=True):
@@ -90,9 +96,15 @@ class BufferedFiles:
             await self._disk.write(path, data)
 
     async def _save(self, path: Path, data: bytes) -> None:
-        before = await self._on_disk(path)
+        before, last = await self._on_disk(path), self._seen.get(path)
         await self._editor.write(path, text.decode(data))
         saved = await self._on_disk(path)
+        with anyio.move_on_after(SAVE_SECONDS):
+            while saved == before != data:
+                await anyio.sleep(SAVE_SECONDS / 10)
+                saved = await self._on_disk(path)
+        if saved == before != data:
+            await self._save_the_buffer(path, data, last)
         # The editor may have formatted the text, but the BOM and the line ending are not its call.
         if saved and saved != before and _survives_an_editor(saved):
             styled = text.rewrite(data, _lines(saved))
@@ -100,6 +112,15 @@ class BufferedFiles:
                 await self._disk.write(path, styled)
         self._seen.pop(path, None)
         await self._view(path)
+
+    async def _save_the_buffer(self, path: Path, data: bytes, last: Seen | None) -> None:
+        """The editor did not save. If it took the text, commands must see that text too."""
+        buffer = await self._editor.read(path)
+        lines = _lines((buffer or "").encode(errors="replace"))
+        is_as_it_was = lines == (last.buffer if last else "") and lines != _lines(data)
+        if buffer is None or is_as_it_was:
+            raise OSError(errno.EIO, NOT_SAVED, str(path))
+        await self._disk.write(path, text.rewrite(data, lines))
 
     async def _view(self, path: Path) -> View:
         data = await self._on_disk(path)
