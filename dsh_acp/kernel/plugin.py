@@ -105,8 +105,9 @@ def _find(row: Row) -> object:
         return _run_file(Path(row.origin()).parent / Path(name).expanduser())
     if "." not in name:
         # Reading every installed package's metadata is slow, so only a bare name pays for it.
-        metadata = importlib.import_module("importlib.metadata")
-        for entry_point in metadata.entry_points(group=ENTRY_POINTS, name=name):
+        from importlib.metadata import entry_points
+
+        for entry_point in entry_points(group=ENTRY_POINTS, name=name):
             return entry_point.load()
     return importlib.import_module(name)
 

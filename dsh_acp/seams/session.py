@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
+import msgspec
 
-from dsh_acp.kernel import Context, Point
+from dsh_acp.kernel import Context, Failure, Point
+from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Event, PrefixReset, Prompted, Record, TurnEnded
-from dsh_acp.seams.records import to_line
+from dsh_acp.seams.records import from_lines, to_line
 from dsh_acp.seams.store import Header, Journal, Store, StoreError
 from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import standing
@@ -39,7 +41,10 @@ class Session:
         self._ctx, self._store = ctx, store
         self._journal: Journal | None = None
         self._next_seq = 0
-        self._by_type: defaultdict[type[Event], list[Any]] = defaultdict(list)
+        # By the name of the type, since reloading a plugin gives its events a new class.
+        self._by_type: defaultdict[str, list[Any]] = defaultdict(list)
+        self._unread: dict[str, list[Json]] = {}
+        self._read_late: list[Record] = []
         self._unannounced: deque[Record] = deque()
 
     def restore(self, journal: Journal, records: Iterable[Record], next_seq: int) -> None:
@@ -47,6 +52,11 @@ class Session:
         self._journal, self._next_seq = journal, next_seq
         for record in records:
             self._remember(record)
+
+    def set_aside(self, lines: Iterable[Json]) -> None:
+        """Hold lines of types that no plugin knows, in case a reload brings that plugin back."""
+        for line in lines:
+            self._unread.setdefault(line["type"], []).append(line)
 
     def append(self, event: Event) -> Record:
         record = Record(self._next_seq, time.time_ns() // 1_000_000, event)
@@ -75,10 +85,20 @@ class Session:
 
     def all(self, kind: type[E]) -> Sequence[E]:
         """The events of one kind, less those that a rewind took back."""
-        return self._by_type[kind]
+        if "type" not in vars(kind):
+            inherited = self._by_type[getattr(kind, "type", "")]
+            return [event for event in inherited if isinstance(event, kind)]
+        if kind.type in self._unread:
+            self._read_late += from_lines(self.id, self._unread[kind.type])
+            del self._unread[kind.type]
+            self._keep_what_stands()
+        events = self._by_type[kind.type]
+        if events and not (isinstance(events[0], kind) and isinstance(events[-1], kind)):
+            events[:] = [_as(kind, event) for event in events]
+        return events
 
     def last(self, kind: type[E]) -> E | None:
-        return next(reversed(self._by_type[kind]), None)
+        return next(reversed(self.all(kind)), None)
 
     def watch(
         self,
@@ -155,17 +175,18 @@ class Session:
 
     def _remember(self, record: Record) -> None:
         self.records.append(record)
-        self._by_type[type(record.event)].append(record.event)
+        self._by_type[record.event.type].append(record.event)
         self.transcript.feed(record.event)
         if isinstance(record.event, PrefixReset) and record.event.back_to is not None:
             self._keep_what_stands()
 
     def _keep_what_stands(self) -> None:
-        stands = standing(self.records)
+        records = sorted([*self.records, *self._read_late], key=lambda record: record.seq)
+        stands = standing(records)
         self._by_type.clear()
-        for record in self.records:
+        for record in records:
             if record.seq in stands or record.event.lasting:
-                self._by_type[type(record.event)].append(record.event)
+                self._by_type[record.event.type].append(record.event)
 
     def _announce(self, record: Record) -> None:
         # A listener may append too. The queue keeps every listener's view in the log's order.
@@ -175,6 +196,16 @@ class Session:
                 self._ctx.emit(self._unannounced[0])
                 self._ctx.emit(self._unannounced[0].event)
                 self._unannounced.popleft()
+
+
+def _as(kind: type[E], event: Event) -> E:
+    try:
+        return msgspec.convert(msgspec.to_builtins(event), kind)
+    except msgspec.ValidationError as error:
+        raise Failure(
+            f"The `{kind.type}` events in this session's log do not fit `{kind.__name__}`: "
+            f"{error}. Give a new field a default."
+        ) from None
 
 
 def _moved(path: Path, old: Path, new: Path) -> Path:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 import anyio
@@ -15,7 +14,7 @@ from dsh_acp.kernel import ConfigError, Context, Failure, Next, Plugin, Scope
 from dsh_acp.seams.agent import PreStep
 from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import OptionSet, Record, TurnEnded
+from dsh_acp.seams.events import EVENT_TYPES, OptionSet, Record, TurnEnded
 from dsh_acp.seams.options import Options, OptionsChanged
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import Session
@@ -61,9 +60,11 @@ class Host(Sessions):
         return header, list(from_lines(id, lines))
 
     async def fork(self, id: str, turns: int | None = None) -> str:
+        from dsh_plugins.sessions.host import forking
+
         original, records = self.read(id)
         header = _new_header(original.cwd, forked_from=id)
-        await import_module(".forking", __name__).fork(self._ctx[Store], header, records, turns)
+        await forking.fork(self._ctx[Store], header, records, turns)
         return header.id
 
     def tree(self, scope: Scope, preset: str | None = None) -> Tree:
@@ -111,6 +112,7 @@ class Host(Sessions):
         _learn_events(tree)
         session = Session(ctx, self._ctx[Store], header, opening.cwd)
         session.restore(journal, from_lines(header.id, lines), next_seq=len(lines))
+        session.set_aside(line for line in lines if line["type"] not in EVENT_TYPES)
         session.end_turn(TurnEnded("interrupted"))
         return session, tree
 

@@ -13,7 +13,6 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,8 +87,9 @@ class JsonlStore(Store):
 
     @cached_property
     def _catalogue(self) -> "Catalogue":
-        made: Catalogue = import_module(".catalogue", __name__).Catalogue(self._root, self._marks)
-        return made
+        from dsh_plugins.sessions.jsonl.catalogue import Catalogue
+
+        return Catalogue(self._root, self._marks)
 
     def create(self, header: Header) -> Journal:
         path = self.folder(header).with_suffix(".jsonl")
