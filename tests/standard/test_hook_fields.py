@@ -24,6 +24,11 @@ def test_args_reach_the_program_as_they_are_with_no_shell(world):
     assert read_guarded_by(world, guard)[0] == "A hook refused this call. ['$HOME; x']"
 
 
+def test_two_hooks_of_one_program_both_run(world):
+    guard, other = ({"command": "sh", "args": ["-c", f"exit {status}"]} for status in (2, 0))
+    assert read_guarded_by(world, guard, other)[0] == "A hook refused this call."
+
+
 @pytest.mark.parametrize("field", [{"argv": ["x"]}, {"shell": "powershell"}])
 def test_a_hook_that_would_be_half_run_is_named_instead(world, field):
     _, said = read_guarded_by(world, {"command": "touch ran", **field})

@@ -164,7 +164,7 @@ class Points:
 
     def _matching(self, event: str, names: Sequence[str], input: Json | None = None) -> list[Hook]:
         hooks = (hook for hook in self.loaded.hooks if hook.event == event)
-        return list({h.handler.command: h for h in hooks if h.matches(names, input or {})}.values())
+        return list({h.handler.line: h for h in hooks if h.matches(names, input or {})}.values())
 
     async def _run(self, hooks: list[Hook], details: Json) -> Outcome:
         """They run side by side, and the strictest answer wins."""
