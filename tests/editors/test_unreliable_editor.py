@@ -61,3 +61,20 @@ def test_stop_asks_nothing_more_of_a_silent_editor(world):
     editor.cancel(session)
     assert turn.result(30)["stopReason"] == "cancelled"
     assert len(editor.calls("fs/read_text_file")) == reads
+
+
+def test_stop_takes_a_half_made_patch_back_past_a_silent_editor(world):
+    class SavingInSilence(FallingSilent):
+        def _serve(self, method, params):
+            if method == "fs/write_text_file":
+                Editor._serve(self, method, params)
+            return super()._serve(method, params)
+
+    editor, session = begin(world, SavingInSilence)
+    patch = "*** Update File: a.txt\n@@\n-old\n+new\n*** Add File: b.txt\n+b\n"
+    world.model.script(READ, call("apply_patch", input=f"*** Begin Patch\n{patch}*** End Patch"))
+    turn = editor.start_prompt(session, "Go")
+    assert wait_for(lambda: (world.workspace / "a.txt").read_text() == "new\n")
+    editor.cancel(session)
+    assert turn.result(30)["stopReason"] == "cancelled"
+    assert (world.workspace / "a.txt").read_text() == "old\n"

@@ -21,6 +21,8 @@ from dsh_acp.seams.tools import Intent, ToolError
 needs = (Boundary, Files, Session)
 provides = (Edits,)
 
+EDITOR_SECONDS = 1
+
 _DONE = {"Create": "Created", "Edit": "Changed", "Move": "Moved", "Delete": "Deleted"}
 _KINDS: dict[str, ToolKind] = {"Move": "move", "Delete": "delete"}
 
@@ -173,17 +175,35 @@ class WholeEdits(Edits):
     async def _take_back(self, steps: Sequence[Step], new_folders: set[Path]) -> list[str]:
         """Gives the names of the files that stay changed."""
         stuck = []
+        deadline = anyio.current_time() + EDITOR_SECONDS
         for step in reversed(steps):
             try:
-                exists = await self._files.stat(step.path)
-                if (await self.current(step.path) if exists else None) != step.old:
-                    await self._take(structs.replace(step, old=step.new, new=step.old))
+                if not await self._files.stat(step.path) and step.old is None:
+                    continue
+                # An editor that has fallen silent must not hold up Stop.
+                with anyio.CancelScope(deadline=deadline) as patience:
+                    await self._undo(step)
+                if patience.cancelled_caught:
+                    await self._undo_on_disk(step)
             except OSError:
                 stuck.append(self._session.label(step.path))
         for folder in sorted(new_folders, reverse=True):
             with suppress(OSError):  # it was never made, or is no longer empty
                 await self._files.remove(folder)
         return stuck
+
+    async def _undo(self, step: Step) -> None:
+        exists = await self._files.stat(step.path)
+        if (await self.current(step.path) if exists else None) != step.old:
+            await self._take(structs.replace(step, old=step.new, new=step.old))
+
+    async def _undo_on_disk(self, step: Step) -> None:
+        if step.old is None:
+            await self._files.remove(step.path)
+            return
+        await self._files.write_saved(step.path, step.old)
+        if step.mode is not None:
+            await self._files.chmod(step.path, step.mode)
 
     async def _report(self, edit: Edit) -> str:
         report = f"{_DONE[_verb(edit)]} {self._names(edit)}."
