@@ -21,4 +21,7 @@ class Search(Protocol):
         the folder."""
 
     async def grep(self, pattern: str, path: Path, include: str | None, limit: int) -> list[Match]:
-        """The lines that match a regular expression, in the files that match the glob `include`."""
+        """The lines that match a regular expression, in the files that match the glob `include`.
+
+        It may begin with `(?i)` to ignore case, and then with `(?s)` to match across lines.
+        """

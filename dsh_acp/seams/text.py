@@ -98,6 +98,8 @@ def numbered(data: bytes, offset: int, limit: int) -> str:
     if not data:
         return "(The file is empty.)"
     lines = decode(data).removesuffix("\n").split("\n")
+    if offset < 0:
+        offset = max(1, len(lines) + offset + 1)
     if offset > len(lines):
         raise ToolError(f"The file ends at line {len(lines)}.")
     page: list[str] = []

@@ -25,16 +25,18 @@ def test_other_names_reach_the_card_as_the_call_that_runs(world):
     top, inner = world.write("stamp.txt", ""), world.write("shed/stamp.txt", "")
     world.write("a.txt", "Alpha Alpha\n")
     editor, session = world.open()
-    _, found, changed, read = world.turn(
+    _, found, changed, read, listed = world.turn(
         editor,
         session,
         call("Bash", cmd="rm stamp.txt", cwd="shed", timeout=5000),
         call("Grep", pattern="alpha", glob="*.txt", **{"-i": True, "-n": True}),
         call("edit", filePath="a.txt", oldString="Alpha", newText="b", replaceAll="True"),
-        call("read_file", path="a.txt"),
+        call("read_file", path="a.txt", offset=-1),
+        call("ls"),
     )
     assert top.exists() and not inner.exists()
     assert (found, changed, read) == ("a.txt:1:Alpha Alpha", "Changed a.txt.", "1\tb b")
+    assert listed == "a.txt\nshed/\nstamp.txt"
     as_it_runs = {"command": "rm stamp.txt", "workdir": "shed", "timeoutMs": 5000}
     assert editor.questions()[0]["toolCall"]["rawInput"] == as_it_runs
 
@@ -74,7 +76,7 @@ def test_an_argument_is_never_dropped_in_silence(world):
     assert "`bash` has no `dry_run`. It takes `command`, " in ours
     assert plugins == "Nothing was done: `shred` has no `passes`. It takes `names`."
     assert "has no `owner`" in nested and "second value" in twice
-    assert hint == "ran\n(`max_output_tokens` has no effect here.)"
+    assert hint == "ran\n(No effect here: `max_output_tokens`.)"
     assert not (world.workspace / "made").exists()
 
 

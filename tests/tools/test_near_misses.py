@@ -1,9 +1,9 @@
 """A text that is not quite the file's changes the place meant, or nothing."""
 
-import contextlib
+from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from dsh_acp.seams.tools import ToolError
@@ -46,6 +46,10 @@ TOLERATED = {
     "trailing space stays on other lines": (
         ("a  \nb\t\nc\n", "a\nb\nc", "a\nb\nC"),
         "a  \nb\t\nC\n",
+    ),
+    "a trailing space that only the copy has": (
+        ("a\na\na\n", "a \na \na ", "a \nb \na \na "),
+        "a\nb\na\na\n",
     ),
     "a deleted line": (("a\n\tb\n\tc\n", "  b\n", ""), "a\n\tc\n"),
     "line numbers": (
@@ -169,22 +173,35 @@ def near_misses(draw):
     return file, old_lines, [x.rstrip() if "new_" in x else x for x in new_lines], meant
 
 
-@settings(max_examples=400)
-@given(near_misses(), st.booleans())
-def test_a_tolerant_edit_changes_the_place_meant_or_nothing(case, numbered):
-    file, old, new, meant = case
-    if numbered:
-        old = [f"{number}\t{text}" for number, text in enumerate(old, start=7)]
-    if "\n".join(old) not in file.replace("\r", ""):  # an exact match is what the model asked for
-        with contextlib.suppress(ToolError):
-            assert edited(file, "\n".join(old), "\n".join(new)) == meant
+def as_an_edit(file, old, new):
+    # A copy that happens to match exactly somewhere is what the model asked for.
+    assume("\n".join(old) not in file.replace("\r", ""))
+    return edited(file, "\n".join(old), "\n".join(new))
 
 
-@settings(max_examples=400)
-@given(near_misses())
-def test_a_tolerant_patch_changes_the_place_meant_or_nothing(case):
-    file, old, new, meant = case
-    hunk = "\n".join([*(f"-{text}" for text in old), *(f"+{text}" for text in new)])
-    if "\n" + "\n".join(old) + "\n" not in "\n" + file.replace("\r", ""):
-        with contextlib.suppress(ToolError):
-            assert patched(file, hunk) == meant
+def with_line_numbers(file, old, new):
+    return as_an_edit(file, [f"{number}\t{text}" for number, text in enumerate(old, start=7)], new)
+
+
+def as_a_patch(file, old, new):
+    assume("\n" + "\n".join(old) + "\n" not in "\n" + file.replace("\r", ""))
+    return patched(file, "\n".join([*(f"-{text}" for text in old), *(f"+{text}" for text in new)]))
+
+
+@pytest.mark.parametrize("change", [as_an_edit, with_line_numbers, as_a_patch])
+def test_a_near_miss_changes_the_place_meant_or_nothing(change):
+    outcomes = Counter()
+
+    @settings(max_examples=200)
+    @given(near_misses())
+    def check(case):
+        file, old, new, meant = case
+        try:
+            assert change(file, old, new) == meant
+        except ToolError:
+            outcomes["refused"] += 1
+        else:
+            outcomes["made"] += 1
+
+    check()
+    assert outcomes["made"] > outcomes["refused"] > 0

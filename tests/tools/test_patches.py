@@ -51,15 +51,10 @@ def test_a_patch_is_one_dialog_with_its_diffs_and_is_undone_as_one(world, tree):
 
 def test_a_here_document_is_a_patch_and_not_a_command(world, tree):
     editor, session = world.open()
-    line = f"cd .. && apply_patch <<'EOF'\n{PATCH}\nEOF\n"
-    chained, _ = world.turn(
-        editor,
-        session,
-        call("bash", command=f"{line}echo done", workdir="sub"),
-        call("bash", command=line.replace("..", f"'{world.workspace}'"), workdir="elsewhere"),
-    )
-    assert "must be the only command" in chained
-    assert tree() == AFTER and editor.cards()[1]["kind"] == "edit"
+    line = f"cd '{world.workspace}' && apply_patch <<'EOF'\n{PATCH}\nEOF\ntouch after"
+    [result] = world.turn(editor, session, call("bash", command=line, workdir="elsewhere"))
+    assert "The commands after the patch did not run" in result
+    assert tree() == AFTER and editor.cards()[0]["kind"] == "edit"
 
 
 def test_a_hunk_that_misses_changes_no_file(world, tree):

@@ -30,6 +30,15 @@ def test_context_names_counts_and_a_limit(world):
     assert limited == "a.txt:2:hit\n(1 of 3 matching lines are shown. Narrow the search.)"
 
 
+def test_across_lines_and_only_the_match(world):
+    world.write("a.txt", "begin\nid=1 id=2\nend\n")
+    assert world.turn(
+        *world.open(),
+        call("grep", pattern="BEGIN.*2", multiline=True, ignore_case=True),
+        call("grep", pattern=r"id=\d", **{"-o": True}),
+    ) == ["a.txt:1:begin\na.txt:2:id=1 id=2", "a.txt:2:id=1\na.txt:2:id=2"]
+
+
 def test_a_very_long_line_shows_the_part_that_matched(world):
     world.write("min.js", f"{'a' * 500_000}needle{'b' * 500_000}")
     [result] = world.turn(*world.open(), call("grep", pattern="ne+dle"))

@@ -53,16 +53,19 @@ def test_the_model_the_user_a_stricter_mode_and_closing_each_end_a_job(world):
 def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
     server = background("sleep 0.3; printf 'Listening on \\033[1m8080\\033[0m\\n'; sleep 300")
     editor, session = world.open()
-    _, ready, again, bad = world.turn(
+    _, ready, again, _, bad = world.turn(
         editor,
         session,
         server,
         call("job_output", job_id=1, wait_for=r"error|on \d+"),
-        call("job_output", job_id=1, wait_for="Listening", wait_seconds=1),
+        together(
+            call("job_output", job_id=1, wait_for="Listening", wait_seconds=1),
+            call("job_kill", job_id=1),
+        ),
         call("job_output", job_id=1, wait_for="("),
     )
     assert ready.startswith("Listening on 8080\n") and ready.endswith("Running.")
-    assert again.endswith("Its new output has no match for `Listening`.")
+    assert again.endswith("Running.\nIts new output has no match for `Listening`.")
     assert "not a usable regular expression" in bad
 
 

@@ -1,7 +1,7 @@
 """Carries out the edits of every editing tool: all of a call's files change, or none."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,7 +71,7 @@ class WholeEdits(Edits):
             writes=paths,
             diffs=tuple(diff for diff, _ in shown),
             line=shown[0][1] if is_single else None,
-            detail="" if is_single else self._moves_and_deletions(edits),
+            detail="" if is_single else self._listing(edits),
             kind=_KINDS.get(_verb(first), "edit") if is_single else "edit",
         )
 
@@ -218,13 +218,16 @@ class WholeEdits(Edits):
             report += " It was reformatted on saving; read it before editing it again."
         return report
 
-    def _names(self, edit: Edit) -> str:
-        return " to ".join(map(self._session.label, filter(None, (edit.path, edit.moved_to))))
+    def _names(self, edit: Edit, styled: Callable[[str], str] = str) -> str:
+        paths = filter(None, (edit.path, edit.moved_to))
+        return " to ".join(styled(self._session.label(path)) for path in paths)
 
-    def _moves_and_deletions(self, edits: Sequence[Edit]) -> str:
-        """An editor's diff may not tell these from a change of the text."""
-        notable = (edit for edit in edits if _verb(edit) in _KINDS)
-        return "\n".join(f"- {_verb(edit)} {markdown.code(self._names(edit))}" for edit in notable)
+    def _listing(self, edits: Sequence[Edit]) -> str:
+        """Zed shows a card's diffs without their files' names."""
+        lines = []
+        for number, edit in enumerate(edits, start=1):
+            lines.append(f"{number}. {_verb(edit)} {self._names(edit, markdown.code)}")
+        return "\n".join(lines)
 
 
 def _verb(edit: Edit) -> str:

@@ -16,7 +16,7 @@ from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.output import SAVED_BYTES, Output, as_on_a_terminal
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import ToolError, Tools
+from dsh_acp.seams.tools import Intent, ToolError, Tools
 
 needs = (Session, Tools)
 wants = (Commands,)
@@ -195,11 +195,16 @@ def apply(ctx: Context) -> None:
             lines.append(f"Its new output has no match for {code(wait_for)}.")
         return "\n".join(lines).lstrip()
 
-    @tools.add(ctx, title="Stop a job")
-    async def job_kill(job_id: int) -> str:
+    @tools.add(ctx)
+    async def job_kill(job_id: int) -> Intent:
         """Stop a background job."""
-        table.find(job_id).is_awaited = True
-        return await table.kill(job_id)
+
+        async def run() -> str:
+            table.find(job_id).is_awaited = True
+            return await table.kill(job_id)
+
+        # Alone, or it would overtake a wait for that job's output in the same step.
+        return Intent("Stop a job", run, alone=True)
 
     if commands := ctx.get(Commands):
 

@@ -53,6 +53,8 @@ class Ripgrep(Search):
             folder, place = path.parent, path.name
             options, wanted = [], _matcher(include)
         options += ["--line-number", "--with-filename"]
+        if pattern.removeprefix("(?i)").startswith("(?s)"):
+            options.append("--multiline")
         if "\\r" not in pattern:
             options.append("--crlf")  # so that `$` matches in a file from Windows
         options += [f"--max-columns={_MAX_LINE // 4}", "--max-columns-preview"]

@@ -19,6 +19,10 @@ if [ -z "$place" ]; then
   exit
 fi
 
+case ${pattern#'(?i)'} in '(?s)'*)
+  echo "A search across lines needs ripgrep on this target." >&2
+  exit 2
+esac
 # Perl's dialect is the nearest to ripgrep's.
 dialect=-P
 echo x | grep -qP x 2>/dev/null || dialect=-E

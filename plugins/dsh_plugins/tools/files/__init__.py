@@ -42,15 +42,18 @@ def apply(ctx: Context, settings: Settings) -> None:
     patch_models = re.compile(settings.patch_models, re.IGNORECASE)
 
     @tools.add(ctx, kind="read")
-    async def read(file_path: str, offset: Positive = 1, limit: Positive = MAX_LINES) -> Intent:
+    async def read(file_path: str, offset: int = 1, limit: Positive = MAX_LINES) -> Intent:
         """Read `limit` numbered lines of a file from line `offset`, or pages of a PDF, or cells of
         a notebook. Also shows an image or a folder. Paths may be relative to the workspace."""
-        path = session.path(file_path)
+        path, offset = session.path(file_path), offset or 1
         title = f"Read {markdown.name(session.label(path))}"
-        if (offset, limit) != (1, MAX_LINES):
-            unit = {".pdf": "pages", ".ipynb": "cells"}.get(path.suffix.lower(), "lines")
+        unit = {".pdf": "pages", ".ipynb": "cells"}.get(path.suffix.lower(), "lines")
+        if offset < 0:
+            title += f" (the last {-offset} {unit})"
+        elif (offset, limit) != (1, MAX_LINES):
             title += f" ({unit} {offset}-{offset + limit - 1})"
-        return Intent(title, lambda: show(ctx, path, offset, limit), reads=(path,), line=offset)
+        line = offset if offset > 0 and unit == "lines" else None
+        return Intent(title, lambda: show(ctx, path, offset, limit), reads=(path,), line=line)
 
     @tools.add(ctx, kind="edit")
     async def write(file_path: str, content: str) -> Intent:

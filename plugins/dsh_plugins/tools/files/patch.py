@@ -25,7 +25,7 @@ from msgspec import Struct
 from dsh_acp.seams import text
 from dsh_acp.seams.tools import ToolError
 from dsh_plugins.tools.files.matching import Lines, fold
-from dsh_plugins.tools.files.style import restyled
+from dsh_plugins.tools.files.style import restyled, shared_ends
 
 MAX_PLACES = 10_000
 
@@ -186,12 +186,7 @@ def _in_order(hunks: Sequence[Hunk], choices: list[list[int]]) -> list[int]:
 
 def _without_context(place: int, old: list[str], new: list[str]) -> tuple[int, int, list[str]]:
     """The first line that changes, the line after the last, and the new lines."""
-    head = tail = 0
-    shortest = min(len(old), len(new))
-    while head < shortest and old[head] == new[head]:
-        head += 1
-    while head + tail < shortest and old[-1 - tail] == new[-1 - tail]:
-        tail += 1
+    head, tail = shared_ends(old, new)
     return place + head, place + len(old) - tail, new[head : len(new) - tail]
 
 

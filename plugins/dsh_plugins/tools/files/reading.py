@@ -46,6 +46,8 @@ def _paged(
 ) -> str:
     if not count:
         return f"(The {whole} is empty.)"
+    if offset < 0:
+        offset = max(1, count + offset + 1)
     if offset > count:
         raise ToolError(f"The {whole} has only {count} {parts}.")
     page: list[str] = []

@@ -24,17 +24,38 @@ def restyled(
         for copied, real in zip(copy.strip(), line.strip(), strict=True):
             if copied in QUOTES:
                 quotes[copied].add(real)
-    lines, changes = [], difflib.SequenceMatcher(None, old, new).get_opcodes()
-    for action, first, last, new_first, new_last in changes:
+    adds_spaces = any(
+        copy[-1:].isspace() and not line[-1:].isspace()
+        for copy, line in zip(old, actual, strict=True)
+    )
+    head, tail = shared_ends(old, new)
+    lines = actual[:head]
+    matcher = difflib.SequenceMatcher(
+        None, old[head : len(old) - tail], new[head : len(new) - tail]
+    )
+    for action, *bounds in matcher.get_opcodes():
+        first, last, new_first, new_last = (head + int(bound) for bound in bounds)
         if action == "equal":
             lines += actual[first:last]
             continue
         for index in range(new_first, new_last):
-            indent, body = indents[index], _requoted(new[index].lstrip(), quotes, old[first:last])
+            words = new[index].strip() if adds_spaces else new[index].lstrip()
+            indent, body = indents[index], _requoted(words, quotes, old[first:last])
             if indent is None or body is None:
                 return None
             lines.append(indent + body)
-    return lines
+    return lines + actual[len(old) - tail :]
+
+
+def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """How many lines are the same at the beginning, and how many more at the end."""
+    head = tail = 0
+    shortest = min(len(old), len(new))
+    while head < shortest and old[head] == new[head]:
+        head += 1
+    while head + tail < shortest and old[-1 - tail] == new[-1 - tail]:
+        tail += 1
+    return head, tail
 
 
 def _new_indents(

@@ -15,7 +15,7 @@ from msgspec import structs
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.tools import Call, Tool, ToolError, Tools, Translate
-from dsh_plugins.tools.habits.table import HABITS, Habits, as_json_file
+from dsh_plugins.tools.habits.table import DEFAULTS, HABITS, Habits, as_json_file
 
 needs = (Tools,)
 
@@ -33,10 +33,15 @@ def apply(ctx: Context) -> None:
         call = point.call
         tool = tools.get(_our_name(call, tools))
         if tool:
-            arguments = _our_arguments(call.arguments, tool, point.remarks)
+            unheeded: list[str] = []
+            arguments = _our_arguments(call.arguments, tool, unheeded)
+            if tool.name != call.name:
+                arguments = DEFAULTS.get(call.name.lower(), {}) | arguments
+            if unheeded:
+                point.remarks.append(f"No effect here: {', '.join(dict.fromkeys(unheeded))}.")
             point.call = structs.replace(call, name=tool.name, arguments=arguments)
             if tool.name == "bash" and "apply_patch" in tools:
-                point.call = _as_patch(point.call)
+                point.call = _as_patch(point.call, point.remarks)
         return await next()
 
 
@@ -49,13 +54,13 @@ def _our_name(call: Call, tools: Mapping[str, Tool]) -> str:
     return "multi_edit" if several else name
 
 
-def _our_arguments(given: Json, tool: Tool, remarks: list[str]) -> Json:
+def _our_arguments(given: Json, tool: Tool, unheeded: list[str]) -> Json:
     habits = HABITS.get(tool.name, Habits())
-    arguments = _fields(given, tool.spec().parameters, habits, remarks)
+    arguments = _fields(given, tool.spec().parameters, habits, unheeded)
     return as_json_file(arguments) if tool.name == "write" else arguments
 
 
-def _fields(given: Json, schema: Json, habits: Habits, remarks: list[str]) -> Json:
+def _fields(given: Json, schema: Json, habits: Habits, unheeded: list[str]) -> Json:
     known = schema.get("properties")
     if not isinstance(known, dict) or schema.get("additionalProperties"):
         return given
@@ -63,8 +68,8 @@ def _fields(given: Json, schema: Json, habits: Habits, remarks: list[str]) -> Js
     for theirs, value in given.items():
         if value is None and theirs not in known:
             continue
-        for name, meant in _meaning(theirs, value, known, habits, remarks).items():
-            meant = _inside(meant, known.get(name), habits, remarks)
+        for name, meant in _meaning(theirs, value, known, habits, unheeded).items():
+            meant = _inside(meant, known.get(name), habits, unheeded)
             if ours.get(name) is None:
                 ours[name] = meant
             elif meant not in (None, ours[name]):
@@ -72,7 +77,7 @@ def _fields(given: Json, schema: Json, habits: Habits, remarks: list[str]) -> Js
     return ours
 
 
-def _meaning(theirs: str, value: Any, known: Json, habits: Habits, remarks: list[str]) -> Json:
+def _meaning(theirs: str, value: Any, known: Json, habits: Habits, unheeded: list[str]) -> Json:
     """Our arguments for one of the model's."""
     name = theirs if theirs in known else _ours(theirs, known, habits.arguments) or theirs
     if name in habits.conversions:
@@ -80,12 +85,12 @@ def _meaning(theirs: str, value: Any, known: Json, habits: Habits, remarks: list
         if converted is not None and converted.keys() <= known.keys():
             return converted
     if name not in known and name in habits.hints:
-        remarks.append(f"`{name}` has no effect here.")
+        unheeded.append(f"`{name}`")
         return {}
     return {} if name not in known and name in habits.labels else {name: value}
 
 
-def _inside(value: Any, schema: object, habits: Habits, remarks: list[str]) -> Any:
+def _inside(value: Any, schema: object, habits: Habits, unheeded: list[str]) -> Any:
     """The objects in a list have fields that go by other names too."""
     items = schema.get("items") if isinstance(schema, dict) else None
     if not isinstance(items, dict):
@@ -95,7 +100,7 @@ def _inside(value: Any, schema: object, habits: Habits, remarks: list[str]) -> A
             value = json.loads(value)
     if not isinstance(value, list):
         return value
-    return [_fields(v, items, habits, remarks) if isinstance(v, dict) else v for v in value]
+    return [_fields(v, items, habits, unheeded) if isinstance(v, dict) else v for v in value]
 
 
 def _ours(name: str, known: Iterable[str], others: Mapping[str, tuple[str, ...]]) -> str | None:
@@ -110,7 +115,7 @@ def _bare(name: str) -> str:
     return name if name.startswith("-") else re.sub(r"[_-]", "", name).lower()
 
 
-def _as_patch(call: Call) -> Call:
+def _as_patch(call: Call, remarks: list[str]) -> Call:
     """Codex takes `apply_patch <<EOF` as a command, so GPT models write it in any shell."""
     line = call.arguments.get("command")
     opening = _PATCH_COMMAND.match(line) if isinstance(line, str) else None
@@ -118,7 +123,9 @@ def _as_patch(call: Call) -> Call:
         return call
     patch, _, rest = opening.string[opening.end() :].partition(f"\n{opening['mark']}")
     if rest.strip():
-        raise ToolError("Nothing was done: `apply_patch` must be the only command of its call.")
+        remarks.append(
+            "The commands after the patch did not run. Send them in a call of their own."
+        )
     folder = PurePath(str(call.arguments.get("workdir") or "."), opening["folder"] or ".")
     return structs.replace(
         call, name="apply_patch", arguments={"input": patch, "workdir": str(folder)}

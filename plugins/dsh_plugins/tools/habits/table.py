@@ -105,17 +105,17 @@ _REPLACEMENT = {
     "old_string": ("old_str", "old_text", "old"),
     "new_string": ("new_str", "new_text", "new"),
 }
+_LISTING = ("ls", "list_dir", "list_directory")
 _WHY = ("description", "explanation", "instruction")
+
+DEFAULTS: dict[str, Json] = {name: {"file_path": "."} for name in _LISTING}
+"""What another agent's tool assumes, by that tool's name."""
 
 HABITS = {
     "read": Habits(
-        ("read_file", "view", "view_file", "view_image", "ls", "list_dir", "list_directory"),
+        ("read_file", "view", "view_file", "view_image", *_LISTING),
         {"file_path": (*_FILE, *_FOLDER), "offset": ("start_line",)},
-        {
-            "view_range": _line_range,
-            "pages": _pages,
-            "offset": lambda line: {"offset": 1 if line == 0 else line},
-        },
+        {"view_range": _line_range, "pages": _pages},
         labels=_WHY,
         hints=("detail", "depth"),
     ),
@@ -144,6 +144,7 @@ HABITS = {
             "path": _FOLDER,
             "include": ("glob", "include_pattern", "file_pattern"),
             "ignore_case": ("-i", "case_insensitive"),
+            "only_matching": ("-o",),
             "before": ("-B",),
             "after": ("-A",),
             "context": ("-C",),
@@ -152,7 +153,6 @@ HABITS = {
         {
             "type": _file_type,
             "-n": _only(True, False, "true"),
-            "multiline": _only(False),
             "literal_text": _only(False),
             "offset": _only(0),
         },

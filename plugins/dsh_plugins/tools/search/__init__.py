@@ -70,6 +70,8 @@ def apply(ctx: Context) -> None:
         include: str | None = None,
         output_mode: Literal["content", "files_with_matches", "count"] = "content",
         ignore_case: bool = False,
+        multiline: bool = False,
+        only_matching: bool = False,
         context: Count = 0,
         before: Count = 0,
         after: Count = 0,
@@ -79,10 +81,16 @@ def apply(ctx: Context) -> None:
         Ignored files are left out."""
         given = session.path(path)
         place, names = narrowed(given, include) if include else (given, None)
-        expression = f"(?i){pattern}" if ignore_case else pattern
+        expression = f"(?s){pattern}" if multiline else pattern
+        if ignore_case:
+            expression = f"(?i){expression}"
+        if only_matching and (multiline or context or before or after):
+            raise ToolError("`only_matching` cannot go with `multiline` or with context lines.")
 
         async def find(_: bool) -> str:
             matches = await search.grep(expression, place, names, report.MAX_COUNTED)
+            if output_mode == "content" and only_matching:
+                return await report.parts(ctx, matches, expression, head_limit)
             if output_mode == "content":
                 around = before or context, after or context
                 return await report.lines(ctx, matches, expression, around, head_limit)

@@ -11,6 +11,7 @@ from dsh_acp.seams import text
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.search import Match
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import ToolError
 
 DEFAULT_RESULTS = 200
 MAX_COUNTED = 100_000
@@ -57,6 +58,25 @@ async def lines(
                 total = f"{shown} of {len(matches)} matching lines are shown"
                 return "\n".join([*rows, f"(Cut here: {total}. Narrow the search.)"])
     return "\n".join([*rows, *_total(shown, len(matches), "matching lines", len(matches))])
+
+
+async def parts(ctx: Context, matches: list[Match], pattern: str, limit: int) -> str:
+    """Only the text that matched, as `grep -o` prints it."""
+    import regex
+
+    def rows() -> list[str]:
+        compiled = regex.compile(pattern)
+        return [
+            f"{ctx[Session].label(match.path)}:{match.line}:{_part(found[0], 0)}"
+            for match in matches
+            for found in compiled.finditer(match.text, timeout=1)
+            if found[0]
+        ]
+
+    try:
+        return listing(await run_sync(rows, abandon_on_cancel=True), "matches", len(matches), limit)
+    except (regex.error, TimeoutError) as error:
+        raise ToolError(f"This pattern works only without `only_matching`: {error}") from None
 
 
 def _numbers(matched: list[int], around: tuple[int, int], count: int) -> list[int]:
