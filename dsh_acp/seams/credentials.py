@@ -17,6 +17,11 @@ def variable(provider: str, suffix: str = "API_KEY") -> str:
     return re.sub(r"\W", "_", f"{provider}_{suffix}").upper()
 
 
+def tokens_of(name: str) -> str:
+    """The name under which OAuth tokens are stored, as one key, so that any store can hold them."""
+    return f"{name}:oauth"
+
+
 class Pick(Data, frozen=True):
     """The model that the user picked at login. Config and the environment override it."""
 
@@ -49,6 +54,8 @@ class ProviderInfo(Struct, frozen=True):
     local: bool
     default_model: str
     """Its id without the provider, or "" if the server has to be asked."""
+    sign_in: str = ""
+    """The name of its sign-in, if it has one."""
 
 
 class Providers(Protocol):

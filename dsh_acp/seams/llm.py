@@ -28,6 +28,7 @@ class ModelError(Failure):
         retry_after: float | None = None,
         status: int | None = None,
         window: int | None = None,
+        bad_call: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -35,6 +36,8 @@ class ModelError(Failure):
         self.status = status
         self.window = window
         """The context window, if an overflow error states it."""
+        self.bad_call = bad_call
+        """What was wrong with a tool call, if the provider sent this error in its place."""
 
 
 class ModelInfo(Struct, frozen=True):

@@ -2,8 +2,7 @@
 
 import pytest
 
-from dsh_plugins.llm.providers.catalogue import Endpoint
-from dsh_plugins.llm.providers.config import Provider
+from dsh_acp.seams.providers import Endpoint, Provider
 from dsh_plugins.llm.providers.errors import refusal
 from harness import AgentError, Reply, call, say, wait_for
 from harness.model import WIRES, chat_frame, frame

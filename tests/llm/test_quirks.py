@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsh_plugins.llm.providers.think_tags import ThinkTags
+from dsh_plugins.llm.wires.think_tags import ThinkTags
 from harness import Reply, say
 from harness.model import chat_frame, frame
 

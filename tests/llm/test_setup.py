@@ -13,10 +13,13 @@ import pytest
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.credentials import Pick
-from dsh_plugins.llm.providers.built_in import MODELS
+from dsh_acp.seams.providers import Price
 from dsh_plugins.system.credentials import CredentialFile
 from dsh_plugins.system.http.client import Routes
 from harness import AgentError, need, say, wait_for
+from harness.model import chat_frame
+
+KNOWN = 'models = ["any"]\ncontext_window = 99_000\nprice = { input = 1, cached = 1, output = 1 }'
 
 
 def test_a_login_elsewhere_takes_effect_at_once(world):
@@ -77,7 +80,8 @@ price = {{ input = 2, cached = 0.5, output = 10 }}
 
 
 def test_prices_follow_the_hour_and_the_length(monkeypatch):
-    flash, sol = MODELS["deepseek/deepseek-flash"].price, MODELS["openai/gpt-6.2-sol"].price
+    flash = Price(0.15, 0.003, 0.6, peak_hours=(1, 2, 3, 6, 7, 8, 9))
+    sol = Price(2, 0.1, 10, 2.5, long_context=272_000)
     for moment, cost in [("Mon 07", 1.5), ("Mon 04", 0.75), ("Sat 07", 0.75)]:
         now = time.strptime(moment, "%a %H")
         monkeypatch.setattr(time, "gmtime", lambda now=now: now)
@@ -98,7 +102,8 @@ class Socks(socketserver.StreamRequestHandler):
         while (line := self.rfile.readline().lower()).strip():
             length = int(line[15:]) if line.startswith(b"content-length:") else length
         self.rfile.read(length)
-        self.wfile.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\ndata: [DONE]\n\n")
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")
+        self.wfile.write(chat_frame({"content": "Hello"}, "stop"))
 
 
 def test_a_socks_proxy_is_used_except_for_loopback(world):
@@ -107,7 +112,7 @@ def test_a_socks_proxy_is_used_except_for_loopback(world):
     threading.Thread(target=proxy.handle_request, daemon=True).start()
     world.env["ALL_PROXY"] = f"socks://127.0.0.1:{proxy.server_address[1]}"
     world.env["NO_PROXY"] = "fd00::/8, 10.0.0.0/8,.corp"
-    world.configure('[providers.far]\nbase_url = "http://model.localhost/v1"\nmodels = ["any"]')
+    world.configure(f'[providers.far]\nbase_url = "http://model.localhost/v1"\n{KNOWN}')
     editor, session = world.open()
     world.turn(editor, session)
     assert proxy.hosts == []

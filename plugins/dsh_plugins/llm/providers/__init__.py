@@ -1,98 +1,214 @@
 """Hosted and local models, named `provider/id`, and the pickers that choose among them."""
 
-import logging
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import suppress
 from functools import cached_property
-from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
 
 import anyio
+from msgspec import Meta, field, structs
 
-from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.seams.credentials import Credentials
+from dsh_acp.kernel import Context, Failure, Next, Table
+from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.credentials import Credentials, Providers
+from dsh_acp.seams.events import Notice, Usage
 from dsh_acp.seams.http import Http
-from dsh_acp.seams.llm import Llm, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
 from dsh_acp.seams.messages import Request
-from dsh_acp.seams.options import Choice, Option, Options, OptionsChanged
+from dsh_acp.seams.options import Choice, Option, Options
+from dsh_acp.seams.providers import EFFORTS, KEY_IN_CONFIG, Provider
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened
 from dsh_plugins.llm.providers.catalogue import Catalogue
-from dsh_plugins.llm.providers.config import EFFORTS, Settings
+from dsh_plugins.llm.providers.directory import Directory
 
-needs = (Credentials, Http, Options, Session)
-provides = (Llm,)
+if TYPE_CHECKING:
+    from dsh_acp.seams.wire import Counts
+    from dsh_plugins.llm.providers.exchange import Exchange
+    from dsh_plugins.llm.providers.learning import Learner
 
-log = logging.getLogger(__name__)
+needs = (Credentials, Home, Http, Options, Session)
+wants = (Commands,)
+provides = (Llm, Providers)
 
 # Zed drops what comes right after the reply that opens a session.
 ASK_SERVERS_AFTER_SECONDS = 0.15
 WARM_UP_AFTER_SECONDS = 0.5
+MAX_RECENT = 5
+MAX_SERVED = 12
+"""How many of a server's own models the picker takes."""
+
+
+class Settings(Table, frozen=True):
+    model: str = ""
+    thinking: str = "default"
+    providers: dict[str, Provider] = field(default_factory=dict)
+    api_key: Annotated[str | None, Meta(description="Refused: run `dsh-acp login`")] = None
+
+    def __post_init__(self) -> None:
+        if self.api_key is not None:
+            raise ValueError(KEY_IN_CONFIG)
 
 
 class Models(Llm):
     def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
         self._ctx, self._catalogue = ctx, catalogue
+        self._retrying_empty_reply = False
 
     def info(self, model: str) -> ModelInfo:
         settings = self._catalogue.settings(model)
         return ModelInfo(settings.context_window, bool(settings.images))
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
-        return await self._exchange.complete(request, on_chunk)
+        looked_up = self.learn(request.model)
+        message, reader = await self._exchange.send(request, on_chunk)
+        if looked_up:
+            await looked_up.wait()
+        usage = self._usage(request.model, reader.counts) if reader.counts else None
+        reply = Reply(message, reader.stop, usage)
+        if message.calls or message.text.strip() or reply.stop:
+            self._retrying_empty_reply = False
+        else:
+            self._object_to_empty(reply)
+        return reply
+
+    def learn(self, model: str) -> anyio.Event | None:
+        settings = self._catalogue.settings(model)
+        if settings.context_window and settings.price:
+            return None
+        return self.learner.begin(model)
 
     async def warm_up(self) -> None:
-        """Load the HTTP client and the wires while the user types."""
+        """Load the HTTP client while the user types."""
         await anyio.sleep(WARM_UP_AFTER_SECONDS)
+        self._ctx[Http].client()
         _ = self._exchange
 
     @cached_property
-    def _exchange(self) -> Llm:
-        client = self._ctx[Http].client()
-        module = import_module(".exchange", __name__)  # which needs httpx
-        exchange: Llm = module.Exchange(client, self._catalogue, self._ctx[Session])
-        return exchange
+    def learner(self) -> Learner:
+        self._ctx[Http].client()  # which imports httpx the quick way
+        from dsh_plugins.llm.providers.learning import Learner
+
+        return Learner(self._ctx, self._catalogue)
+
+    @cached_property
+    def _exchange(self) -> Exchange:
+        self._ctx[Http].client()  # which imports httpx the quick way
+        from dsh_plugins.llm.providers.exchange import Exchange
+
+        return Exchange(self._ctx, self._catalogue)
+
+    def _usage(self, model: str, counts: Counts) -> Usage:
+        settings, cost = self._catalogue.settings(model), counts.cost
+        if cost is None and settings.price:
+            cost = settings.price.of(counts.input, counts.cached, counts.written, counts.output)
+        return Usage(counts.input, counts.output, counts.cached, cost, settings.context_window)
+
+    def _object_to_empty(self, reply: Reply) -> None:
+        """Once is worth another try. A model that has nothing to add would say so at any cost."""
+        session, model = self._ctx[Session], reply.message.model
+        if not self._retrying_empty_reply and not reply.message.reasoning.strip():
+            self._retrying_empty_reply = True
+            if reply.usage:
+                session.append(structs.replace(reply.usage, aside=True))
+            raise ModelError(f"{model} sent an empty reply.", "passing")
+        self._retrying_empty_reply = False
+        advice = "If it is not done, tell it to go on, or pick another model."
+        session.append(Notice(f"{model} ended its reply without an answer. {advice}", "warning"))
+
+
+class Picker:
+    """Keeps the list short: recent models, each provider's defaults, and a few of a server's."""
+
+    def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
+        self._options, self._catalogue = ctx[Options], catalogue
+        self._recent_file = ctx[Home].data / "recent-models"
+
+    def models(self) -> list[Choice]:
+        recent = filter(self._is_usable, self._recent())
+        names = [*self._catalogue.default_models(), *self._served(), *recent]
+        names.append(self._options.get("model"))
+        return [Choice(name, name) for name in dict.fromkeys(names) if name]
+
+    def depths(self) -> list[Choice]:
+        efforts = self._catalogue.settings(self._options.get("model")).efforts
+        efforts = EFFORTS if efforts is None else efforts
+        names = dict.fromkeys(["default", *efforts, self._options.get("thinking")])
+        return [Choice(name, f"Thinking: {name}") for name in names]
+
+    def remember(self, model: str) -> None:
+        recent = list(dict.fromkeys([model, *self._recent()]))[:MAX_RECENT]
+        with suppress(OSError):  # the picker is only the shorter for it
+            self._recent_file.write_text("\n".join(recent), "utf-8", "replace")
+
+    def _recent(self) -> list[str]:
+        try:
+            return self._recent_file.read_text("utf-8", "replace").splitlines()
+        except OSError:
+            return []
+
+    def _served(self) -> list[str]:
+        offered, counts = [], Counter[str]()
+        for model in self._catalogue.served:
+            name = model.partition("/")[0]
+            counts[name] += 1
+            if counts[name] <= MAX_SERVED and self._catalogue.settings(name).models is None:
+                offered.append(model)
+        return offered
+
+    def _is_usable(self, model: str) -> bool:
+        try:
+            self._catalogue.endpoint(model)
+        except Failure:
+            return False
+        return True
 
 
 def apply(ctx: Context, settings: Settings) -> None:
-    catalogue, options = Catalogue(settings.providers, ctx[Credentials]), ctx[Options]
-    ctx.provide(Llm, llm := Models(ctx, catalogue))
+    catalogue, options = Catalogue(ctx, settings.providers), ctx[Options]
+    llm, picker = Models(ctx, catalogue), Picker(ctx, catalogue)
+    ctx.provide(Llm, llm)
+    ctx.provide(Providers, Directory(ctx, lambda: catalogue))
 
-    def models() -> list[Choice]:
-        names = dict.fromkeys([*catalogue.usable_models(), options.get("model")])
-        return [Choice(name, name) for name in names if name]
-
-    def depths() -> list[Choice]:
-        efforts = catalogue.settings(options.get("model")).efforts
-        efforts = EFFORTS if efforts is None else efforts
-        names = dict.fromkeys(["default", *efforts, options.get("thinking")])
-        return [Choice(name, f"Thinking: {name}") for name in names]
-
-    async def ask_server(name: str) -> None:
+    async def ask_servers() -> None:
         await anyio.sleep(ASK_SERVERS_AFTER_SECONDS)
-        try:
-            server, client = catalogue.server(name), ctx[Http].client()
-            served = await import_module(".transport", __name__).list_models(client, server)
-        except Failure as failure:
-            log.warning("cannot list the models of %s: %s", name, failure)
-        else:
-            catalogue.served |= {f"{name}/{id}": traits for id, traits in served.items()}
-            ctx.emit(OptionsChanged())
-
-    async def ask_chosen_servers() -> None:
+        model = options.get("model")
         for name in catalogue.names:
-            chosen = catalogue.is_chosen(name) or options.get("model").startswith(f"{name}/")
-            if chosen and catalogue.settings(name).models is None:
-                ctx.spawn(ask_server, name)
+            is_current = model.startswith(f"{name}/")
+            if is_current and llm.learn(model):
+                continue
+            if (is_current or catalogue.is_chosen(name)) and not catalogue.settings(name).models:
+                ctx.spawn(llm.learner.ask_server, name)
 
-    model = settings.model or catalogue.default_model()
+    async def changed() -> None:
+        picker.remember(options.get("model"))
+        ctx.spawn(ask_servers)
+
+    default = settings.model or catalogue.default_model()
     options.add(
-        ctx,
-        Option("model", "Model", model, models, "model", catalogue.endpoint, ask_chosen_servers),
+        ctx, Option("model", "Model", default, picker.models, "model", catalogue.endpoint, changed)
     )
-    options.add(ctx, Option("thinking", "Thinking", settings.thinking, depths, "thought_level"))
+    options.add(
+        ctx, Option("thinking", "Thinking", settings.thinking, picker.depths, "thought_level")
+    )
 
     @ctx.wrap(Opened)
     async def require_a_model(opened: Opened, next: Next[None]) -> None:
         if opened.new:  # an old session can be read without one
             catalogue.endpoint(options.get("model"))
         await next()
-        await ask_chosen_servers()
+        ctx.spawn(ask_servers)
         ctx.spawn(llm.warm_up)
+
+    if commands := ctx.get(Commands):
+
+        @commands.add(ctx, hint="part of a model's name")
+        async def model(text: str) -> str:
+            """Search all your providers' models, and switch to one"""
+            learner = llm.learner
+            from dsh_plugins.llm.providers.search import switch
+
+            return await switch(text, options, catalogue, learner)

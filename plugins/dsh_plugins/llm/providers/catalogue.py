@@ -1,47 +1,55 @@
 """From a model's name to where and how to reach it."""
 
 import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from dsh_acp.kernel import Failure, did_you_mean
-from dsh_acp.seams.credentials import Credentials, variable
+from dsh_acp.kernel import Context, Failure, did_you_mean
+from dsh_acp.seams.credentials import Credentials, tokens_of, variable
 from dsh_acp.seams.llm import AuthRequired
-from dsh_plugins.llm.providers.built_in import MODELS, PROVIDERS
-from dsh_plugins.llm.providers.config import Provider, Traits
-
-
-class Endpoint(Struct, frozen=True):
-    provider: str
-    model: str
-    """Its id, without the provider."""
-    settings: Provider
-    base_url: str
-    key: str
+from dsh_acp.seams.providers import Endpoint, Provider, SignIn, Traits, registered
 
 
 class Catalogue:
-    def __init__(self, configured: dict[str, Provider], credentials: Credentials) -> None:
-        self._configured, self._credentials = configured, credentials
-        self.names = list(PROVIDERS | configured)
+    def __init__(self, ctx: Context, configured: dict[str, Provider]) -> None:
+        self._ctx, self._configured = ctx, configured
+        self._credentials = ctx[Credentials]
         self.served: dict[str, Traits] = {}
         """What servers have said of their own models, by `provider/id`."""
+        self.published: dict[str, Traits] = {}
+        """What the data set says of them."""
+
+    @property
+    def names(self) -> list[str]:
+        """In order of preference."""
+        added = registered(self._ctx).providers
+        first = [name for name, provider in added.items() if not _is_shadowable(provider)]
+        return list(dict.fromkeys([*first, *self._configured, *added]))
 
     def settings(self, model: str) -> Provider:
         """All that is known of a model, or of a bare provider. The user has the last word."""
-        name = model.partition("/")[0]
+        name, _, id = model.partition("/")
+        added = registered(self._ctx).providers
+        configured = self._configured.get(name)
         known: dict[str, Any] = {}
         for layer in (
-            PROVIDERS.get(name),
-            MODELS.get(model),
+            self.published.get(model),
+            *_with_model(_unless_shadowed(added.get(name), configured), id),
             self.served.get(model),
-            self._configured.get(name),
+            *_with_model(configured, id),
         ):
             if layer:
                 known |= {k: v for k, v in structs.asdict(layer).items() if v is not None}
-        return Provider(**known)
+        dialect = added.get(known.get("dialect", ""))
+        if dialect and not (configured and configured.quirks):
+            known["quirks"] = dialect.quirks
+        if known.get("key_command"):
+            known["sign_in"] = "command"
+        return Provider(**{k: v for k, v in known.items() if k in Provider.__struct_fields__})
 
     def base_url(self, name: str) -> str:
         """The environment's, or else the config's, the login's or the usual one."""
@@ -52,23 +60,31 @@ class Catalogue:
             return picked.base_url
         return self.settings(name).base_url or ""
 
+    def usual_url(self, name: str) -> str:
+        """Where a provider really is, when the user may reach it through a proxy."""
+        added = registered(self._ctx).providers.get(name)
+        return added.base_url if added and added.base_url else self.base_url(name)
+
     def is_chosen(self, name: str) -> bool:
         """Whether the user has pointed at this server, as opposed to its being built in."""
         return name in self._configured or bool(_base_url_variable(name))
 
-    def usable_models(self) -> list[str]:
-        listed = [
-            f"{name}/{model}"
-            for name in self.names
-            if (provider := self.settings(name)).models
-            and (not provider.needs_key or self._credentials.key(name))
-            for model in provider.models
-        ]
-        return [*listed, *self.served]
+    def has_key(self, name: str) -> bool:
+        settings = self.settings(name)
+        if settings.key_command or self._credentials.key(name):
+            return True
+        return bool(settings.sign_in and self._credentials.key(tokens_of(name)))
+
+    def default_models(self) -> Iterator[str]:
+        """The models that are named for each provider that can be used."""
+        for name in self.names:
+            provider = self.settings(name)
+            if provider.models and (not provider.needs_key or self.has_key(name)):
+                yield from (f"{name}/{model}" for model in provider.models)
 
     def default_model(self) -> str:
         picked = self._credentials.picked()
-        return picked.model if picked else next(iter(self.usable_models()), "")
+        return picked.model if picked else next(self.default_models(), "")
 
     def endpoint(self, model: str) -> Endpoint:
         if not model:
@@ -77,19 +93,21 @@ class Catalogue:
                 "environment, or name a `model` in config.toml."
             )
         name, _, id = model.partition("/")
-        if not id or name not in self.names:
+        names = self.names
+        if not id or name not in names:
             raise Failure(
                 f"`{model}` should be `provider/model`, with one of these providers: "
-                f"{', '.join(self.names)}.{did_you_mean(name, self.names)}"
+                f"{', '.join(names)}.{did_you_mean(name, names)}"
             )
         return structs.replace(self.server(name), model=id, settings=self.settings(model))
 
     def server(self, name: str, key: str = "", base_url: str = "") -> Endpoint:
         settings, key = self.settings(name), key.strip() or self._credentials.key(name)
-        if settings.needs_key and not key:
+        self._check_names(name, settings)
+        if settings.needs_key and not key and not self.has_key(name):
             raise AuthRequired(
-                f"There is no key for {name}. Run `dsh-acp login`, or set {variable(name)} in "
-                "the agent's environment."
+                f"There is no key or sign-in for {name}. Run `dsh-acp login`, or set "
+                f"{variable(name)} in the agent's environment."
             )
         if not (key.isascii() and key.isprintable()):
             raise AuthRequired(
@@ -102,6 +120,44 @@ class Catalogue:
                 f"config.toml or {variable(name, 'BASE_URL')}."
             )
         return Endpoint(name, "", settings, base_url, key)
+
+    def sign_in(self, endpoint: Endpoint) -> SignIn | None:
+        """A provider whose sign-in is switched off still takes a key."""
+        make = registered(self._ctx).sign_ins.get(endpoint.settings.sign_in or "")
+        return make() if make else None
+
+    def _check_names(self, provider: str, settings: Provider) -> None:
+        found = registered(self._ctx)
+        users_own = settings.key_command or self._configured.get(provider, Provider()).sign_in
+        for setting, name, known in (
+            ("api", settings.api or "chat", found.wires),
+            ("dialect", settings.dialect, found.providers),
+            ("sign_in", users_own and settings.sign_in, found.sign_ins),
+        ):
+            if name and name not in known:
+                raise Failure(
+                    f"[providers.{provider}]: `{setting}` cannot be '{name}'. "
+                    f"Choose from: {', '.join(known)}."
+                )
+
+
+def _with_model(provider: Provider | None, id: str) -> Iterator[Traits]:
+    if provider:
+        yield provider
+        for pattern, traits in (provider.per_model or {}).items():
+            if id == pattern or fnmatchcase(id, pattern):
+                yield traits
+
+
+def _is_shadowable(provider: Provider) -> bool:
+    return getattr(provider, "shadowable", False)
+
+
+def _unless_shadowed(added: Provider | None, configured: Provider | None) -> Provider | None:
+    if not (added and _is_shadowable(added) and configured and configured.base_url):
+        return added
+    is_the_same = configured.base_url.rstrip("/") == added.base_url
+    return added if is_the_same else Provider(quirks=added.quirks)
 
 
 def _base_url_variable(name: str) -> str:

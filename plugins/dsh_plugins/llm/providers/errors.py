@@ -10,12 +10,24 @@ from typing import Any
 
 from dsh_acp.seams.credentials import variable
 from dsh_acp.seams.llm import Fault, ModelError
-from dsh_plugins.llm.providers.catalogue import Endpoint
+from dsh_acp.seams.providers import Endpoint
 
 MAX_WORDS = 600
 
 # In order: some rate limits also speak of too many tokens.
 _NO_BALANCE = r"insufficient[_ ](quota|balance|credits)|credit balance"
+_PLAN_PAGE = "https://chatgpt.com/settings/usage"
+_FINAL = {
+    "subscription_sharing_usage_limit_exceeded": (
+        f"The ChatGPT plan's limit is reached. Manage usage at {_PLAN_PAGE}, or pick another model."
+    ),
+    "subscription_sharing_user_not_eligible": (
+        "This ChatGPT account cannot share its plan. Run `dsh-acp login` for another provider."
+    ),
+    "requires --jinja": "Start llama-server with --jinja.",
+    "does not support tools|no endpoints found that support tool": "Pick a model that takes tools.",
+}
+_BAD_CALL = r"tool_use_failed|malformed_function_call|tool call validation failed"
 _BUSY = r"rate.?limit|too many requests|throttl|overloaded"
 _CURES: dict[Fault, str] = {
     "overflow": (
@@ -23,6 +35,9 @@ _CURES: dict[Fault, str] = {
         r"|exceeds the (available )?context|maximum allowed input length|no user query found"
         r"|input token count.*exceeds the maximum|greater than the context length"
         r"|context length of only|context size has been exceeded|exceed context limit"
+        r"|context length is only|too_many_prompt_tokens|maximum prompt length"
+        r"|too large for model with|exceeded model token limit|range of input length"
+        r"|context window exceeds limit|reduce the length of the messages"
     ),
     "reasoning": (
         r"bound to a different conversation|invalid_encrypted_content|items are not persisted"
@@ -30,7 +45,12 @@ _CURES: dict[Fault, str] = {
     ),
     "image": r"image|multimodal",
 }
-_WINDOW = re.compile(r"(?:context length (?:is|of only) |context size \()(\d+)|> (\d+) maximum")
+_WINDOW = re.compile(
+    r"(?:context length (?:is only|is|of only) |context size \()(\d+)|> (\d+) maximum"
+)
+_WAIT = re.compile(
+    r"(?:retrydelay\W+|(?:retry|try again) in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?)(m?s)"
+)
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
@@ -41,17 +61,11 @@ _STATUS_OF_TYPE = {
 }
 
 
-class Reported(Exception):
-    """An error event inside a stream. Its argument is the event."""
-
-
 def refusal(
     endpoint: Endpoint, body: Any, status: int | None = None, headers: Mapping[str, str] = {}
 ) -> ModelError:
     """`body` is an HTTP error's text or, without `status`, an event from inside a stream."""
-    if isinstance(body, str):
-        with suppress(ValueError):
-            body = json.loads(body)
+    body = _decoded(body)
     error, said = _innermost(body), f"answered {status}" if status else "reported an error"
     status = status or _status(error)
     everything = json.dumps(body)[:10_000].lower()
@@ -60,7 +74,11 @@ def refusal(
     message = f"{endpoint.provider} {said}: {words or 'no reason given'}. {advice}"
     window = _WINDOW.search(everything)
     stated = int(window[1] or window[2]) if window else None
-    return ModelError(message.strip(), kind, _retry_after(headers), status, stated)
+    wait = _retry_after(headers)
+    if wait is None:
+        wait = _wait_in(everything)
+    bad_call = words if re.search(_BAD_CALL, everything) else ""
+    return ModelError(message.strip(), kind, wait, status, stated, bad_call)
 
 
 def redact(endpoint: Endpoint, text: str) -> str:
@@ -74,10 +92,15 @@ def redact(endpoint: Endpoint, text: str) -> str:
 
 
 def _diagnose(endpoint: Endpoint, status: int | None, text: str) -> tuple[Fault, str]:
+    for pattern, advice in _FINAL.items():
+        if re.search(pattern, text):
+            return "final", advice
+    if re.search(_BAD_CALL, text):
+        return "passing", ""
     if status == 402 or re.search(_NO_BALANCE, text):
         return "final", f"Add credit to your {endpoint.provider} account, or pick another model."
     if status in (401, 403) or "api key not valid" in text:
-        return "final", f"Check the key: run `dsh-acp login`, or set {variable(endpoint.provider)}."
+        return "final", _about_the_key(endpoint)
     if status == 429 or re.search(_BUSY, text):
         return "passing", ""
     for kind, pattern in _CURES.items():
@@ -89,16 +112,31 @@ def _diagnose(endpoint: Endpoint, status: int | None, text: str) -> tuple[Fault,
         return "passing", ""
     if status == 404 or status < 400 or re.search(r"model.*(not|n't).(exist|found)", text):
         return "final", "Check the model's name and the provider's `base_url`."
-    return "final", ""
+    return "final", "Run `dsh-acp doctor` to test this model, or pick another."
+
+
+def _about_the_key(endpoint: Endpoint) -> str:
+    if endpoint.settings.key_command:
+        return "Check what the provider's `key_command` prints."
+    if endpoint.settings.sign_in:
+        return f"Sign in again: run `dsh-acp login {endpoint.provider}`."
+    return f"Check the key: run `dsh-acp login`, or set {variable(endpoint.provider)}."
+
+
+def _decoded(body: Any) -> Any:
+    if isinstance(body, str):
+        with suppress(ValueError):
+            return json.loads(body)
+    return body
 
 
 def _innermost(body: Any) -> Any:
-    match body:
+    match _decoded(body):
         case [first, *_]:
             return _innermost(first)
         case {"error": inner} if inner:
             return _innermost(inner)
-    return body
+    return _decoded(body)
 
 
 def _words(error: Any) -> str:
@@ -119,6 +157,15 @@ def _status(error: Any) -> int | None:
         case {"type": str(name)}:
             return _STATUS_OF_TYPE.get(name)
     return None
+
+
+def _wait_in(text: str) -> float | None:
+    """Gemini and Groq state the wait in the body."""
+    found = _WAIT.search(text)
+    if not found:
+        return None
+    minutes, amount, unit = found.groups()
+    return 60 * int(minutes or 0) + float(amount) / (1000 if unit == "ms" else 1)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,82 +1,123 @@
 """One request and its reply, over whichever wire the provider speaks."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
-import httpx
+from msgspec import structs
 
-from dsh_acp.seams.events import Chunk, Notice, Usage
-from dsh_acp.seams.llm import ModelError, OnChunk, Reply
-from dsh_acp.seams.messages import Request
+from dsh_acp.kernel import Context
+from dsh_acp.seams.events import Chunk, Notice
+from dsh_acp.seams.http import Http, is_loopback
+from dsh_acp.seams.llm import ModelError, OnChunk
+from dsh_acp.seams.messages import AssistantMessage, Request
+from dsh_acp.seams.providers import Endpoint, registered
 from dsh_acp.seams.session import Session
-from dsh_plugins.llm.providers import transport
-from dsh_plugins.llm.providers.catalogue import Catalogue, Endpoint
-from dsh_plugins.llm.providers.chat import Chat
-from dsh_plugins.llm.providers.config import EFFORTS
-from dsh_plugins.llm.providers.errors import Reported, refusal
-from dsh_plugins.llm.providers.messages import Messages
-from dsh_plugins.llm.providers.responses import Responses
-from dsh_plugins.llm.providers.wire import Counts, Reader, Wire
+from dsh_acp.seams.wire import Counts, Reader, Reported, Wire, join
+from dsh_plugins.llm.providers.catalogue import Catalogue
+from dsh_plugins.llm.providers.transport import Connection
 
-WIRES: dict[str, type[Wire]] = {"chat": Chat, "messages": Messages, "responses": Responses}
+T = TypeVar("T")
+
+
+async def connected(
+    ctx: Context,
+    catalogue: Catalogue,
+    endpoint: Endpoint,
+    wire: Wire,
+    work: Callable[[Connection], Awaitable[T]],
+) -> T:
+    """Do `work` with the provider's key, and once more with a fresh one if that is refused."""
+    client, sign_in = ctx[Http].client(), catalogue.sign_in(endpoint)
+    if sign_in is None:
+        return await work(Connection(client, endpoint, wire, {}))
+
+    async def connect() -> Connection:
+        keyed = structs.replace(endpoint, key=await sign_in.key(endpoint))
+        return Connection(client, keyed, wire, await sign_in.headers(keyed))
+
+    connection = await connect()
+    try:
+        return await work(connection)
+    except ModelError as error:
+        if error.status not in (401, 403) or not await sign_in.refresh(connection.endpoint):
+            raise
+    return await work(await connect())
 
 
 class Exchange:
-    def __init__(self, client: httpx.AsyncClient, catalogue: Catalogue, session: Session) -> None:
-        self._client, self._catalogue, self._session = client, catalogue, session
+    def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
+        self._ctx, self._catalogue, self._session = ctx, catalogue, ctx[Session]
         self._wire: Wire | None = None
-        self._refuse_stream_options: set[str] = set()
-        self._warned = False
+        self._wire_is_for: object = None
+        self._warned_of_truncation = False
 
-    async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
+    async def send(self, request: Request, on_chunk: OnChunk) -> tuple[AssistantMessage, Reader]:
         endpoint = self._catalogue.endpoint(request.model)
-        settings, wire = endpoint.settings, self._wire
-        if wire is None or not wire.continues_in(endpoint, request):
-            wire = self._wire = WIRES[settings.api or "chat"](endpoint, request, self._session.blob)
-        takes = EFFORTS if settings.efforts is None else settings.efforts
-        options = wire.options(request.thinking if request.thinking in takes else None)
-        if endpoint.provider in self._refuse_stream_options:
-            options.pop("stream_options", None)
-        body, reader = wire.body(request, options), type(wire).reader()
-        try:
-            await self._stream(endpoint, wire.path, body, reader, on_chunk)
-        except ModelError as error:
-            blames_it = error.status and "stream_options" in str(error)
-            if not (blames_it and "stream_options" in options):
-                raise
-            self._refuse_stream_options.add(endpoint.provider)
-            return await self.complete(request, on_chunk)
-        with _reading(endpoint):
-            message, counts = reader.message(request.model), reader.counts
-        if counts and settings.dialect == "ollama" and b'"image_url"' not in body:
-            self._warn_if_truncated(len(body), counts)
-        return Reply(message, reader.stop, _usage(endpoint, counts) if counts else None)
+        wire = self._wire_for(endpoint)
 
-    async def _stream(
-        self, endpoint: Endpoint, path: str, body: bytes, reader: Reader, on_chunk: OnChunk
-    ) -> None:
+        async def post(connection: Connection) -> Reader:
+            return await self._post(connection, request, on_chunk)
+
+        while True:
+            try:
+                reader = await connected(self._ctx, self._catalogue, endpoint, wire, post)
+            except ModelError as error:
+                if not (error.status and wire.adapt(error)):
+                    raise
+            else:
+                with _reading(endpoint):
+                    return reader.message(request.model), reader
+
+    def _wire_for(self, endpoint: Endpoint) -> Wire:
+        settings = endpoint.settings
+        make = registered(self._ctx).wires[settings.api or "chat"]
+        # A price that becomes known must not make the wire forget how it has adapted.
+        purpose = (make, endpoint.provider, endpoint.model, settings.images, settings.quirks)
+        if self._wire is None or purpose != self._wire_is_for:
+            self._wire, self._wire_is_for = make(endpoint, self._session.blob), purpose
+        self._wire.settings = settings
+        return self._wire
+
+    async def _post(self, connection: Connection, request: Request, on_chunk: OnChunk) -> Reader:
+        endpoint, wire = connection.endpoint, connection.wire
+        body, reader = wire.body(request), wire.reader()
+        half, warned = "", False
+
         async def on_events(events: list[Any]) -> bool:
-            shown = len(reader.pieces)
+            nonlocal half
+            shown, chunks = len(reader.pieces), []
             with _reading(endpoint):
                 for event in events:
                     reader.feed(event)
-                runs = groupby(reader.pieces[shown:], itemgetter(0))
-                chunks = [Chunk("".join(map(itemgetter(1), run)), thought) for thought, run in runs]
+                for thought, run in groupby(reader.pieces[shown:], itemgetter(0)):
+                    text, half = _less_half_character(join([half, *map(itemgetter(1), run)]))
+                    if text:
+                        chunks.append(Chunk(text, thought))
             for chunk in chunks:
                 await on_chunk(chunk)
             return reader.whole
 
-        await transport.post(self._client, endpoint, path, body, on_events)
+        def on_quiet(seconds: float) -> None:
+            nonlocal warned
+            if not warned:
+                warned = True
+                self._session.append(Notice(_about_silence(endpoint, seconds), "warning"))
+
+        await connection.post(body, on_events, on_quiet)
         if not reader.whole:
             raise ModelError(f"The reply from {endpoint.provider} was cut off.", "passing")
+        quirks = endpoint.settings.quirks
+        if reader.counts and quirks and quirks.truncates and b'"image_url"' not in body:
+            self._warn_if_truncated(len(body), reader.counts)
+        return reader
 
     def _warn_if_truncated(self, size: int, counts: Counts) -> None:
-        """Ollama drops what does not fit without a word. No tokenizer averages 8 bytes a token."""
-        if size > 8 * counts.input and not self._warned:
-            self._warned = True
+        """No tokenizer averages 8 bytes a token."""
+        if size > 8 * counts.input and not self._warned_of_truncation:
+            self._warned_of_truncation = True
             text = (
                 f"Ollama read only {counts.input:,} of about {size // 4:,} tokens. Restart it with "
                 "a larger OLLAMA_CONTEXT_LENGTH, and set `context_window` to match."
@@ -84,19 +125,32 @@ class Exchange:
             self._session.append(Notice(text, "warning"))
 
 
+def _less_half_character(text: str) -> tuple[str, str]:
+    """The text that can be shown, and a final high surrogate, which waits for its other half."""
+    if "\ud800" <= text[-1:] <= "\udbff":
+        return text[:-1], text[-1]
+    return text, ""
+
+
+def _about_silence(endpoint: Endpoint, seconds: float) -> str:
+    if is_loopback(endpoint.base_url):
+        cause = "It may be loading the model or reading the prompt; its log will tell."
+    else:
+        cause = "The model may be thinking, or the service may be busy."
+    return (
+        f"Nothing has come from {endpoint.provider} for {seconds:g} s. {cause} You can wait, or "
+        "press Stop, pick another model and send `/retry`."
+    )
+
+
 @contextmanager
 def _reading(endpoint: Endpoint) -> Iterator[None]:
     try:
         yield
     except Reported as reported:
+        from dsh_plugins.llm.providers.errors import refusal
+
         raise refusal(endpoint, reported.args[0]) from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         text = f"{endpoint.provider} sent a stream of the wrong shape. Check its `api`."
         raise ModelError(text, "passing") from error
-
-
-def _usage(endpoint: Endpoint, counts: Counts) -> Usage:
-    cost, price = counts.cost, endpoint.settings.price
-    if cost is None and price:
-        cost = price.of(counts.input, counts.cached, counts.written, counts.output)
-    return Usage(counts.input, counts.output, counts.cached, cost, endpoint.settings.context_window)

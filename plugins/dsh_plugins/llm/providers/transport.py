@@ -1,5 +1,6 @@
-"""HTTP to a provider: a POST that is answered with server-sent events, and the list of models."""
+"""HTTP to a provider: a POST that is answered with server-sent events, and a plain GET."""
 
+import asyncio
 import json
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -10,103 +11,133 @@ from typing import Any
 import anyio
 import httpx
 import msgspec
+from msgspec import Struct
 
 from dsh_acp.seams.http import is_loopback
 from dsh_acp.seams.llm import ModelError
-from dsh_plugins.llm.providers.catalogue import Endpoint
-from dsh_plugins.llm.providers.config import Traits
-from dsh_plugins.llm.providers.errors import redact, refusal
+from dsh_acp.seams.providers import Endpoint
+from dsh_acp.seams.wire import DONE, Wire
 
 IDLE_SECONDS = 300
+QUIET_SECONDS = 20
+"""After this long a silence the user is told of it, or after half the patience if that is less."""
 MAX_LINE_BYTES = 32 * 2**20
 READ_AHEAD = 512
 """How many pieces of the stream may wait for a slow editor."""
 
-DONE = {"type": "done"}
-"""Stands for `[DONE]`, the one event that is not JSON."""
 _PING = {"type": "ping"}
 
 
-async def post(
-    client: httpx.AsyncClient,
-    endpoint: Endpoint,
-    path: str,
-    body: bytes,
-    on_events: Callable[[list[Any]], Awaitable[bool]],
-) -> None:
-    """Hand over the events as they come, together if they came together.
+class Connection(Struct, frozen=True):
+    """An endpoint, with the key and the headers that are good for the next request."""
 
-    `on_events` says whether the reply is now whole, after which nothing counts as a failure.
-    """
-    patience, whole = endpoint.settings.idle_seconds or IDLE_SECONDS, False
-    unfinished = bytearray()
+    client: httpx.AsyncClient
+    endpoint: Endpoint
+    wire: Wire
+    signed: dict[str, str]
 
-    async def on_data(data: bytes) -> None:
-        nonlocal whole
-        # Keep-alives are no progress, and waiting for the editor is no silence.
-        if events := _events(unfinished, data):
-            silence.deadline = math.inf
-            whole = await on_events(events)
-            silence.deadline = anyio.current_time() + (1 if whole else patience)
+    async def post(
+        self,
+        body: bytes,
+        on_events: Callable[[list[Any]], Awaitable[bool]],
+        on_quiet: Callable[[float], None],
+    ) -> None:
+        """Hand over the events as they come, together if they came together.
 
-    headers = _headers(endpoint) | {"content-type": "application/json"}
-    with _explained(endpoint), anyio.move_on_after(patience) as silence:
-        url, timeout = _url(endpoint, path), httpx.Timeout(None, connect=20)
-        async with client.stream(
-            "POST", url, headers=headers, content=body, timeout=timeout
-        ) as got:
-            kind = got.headers.get("content-type", "")
-            if got.status_code != 200 or kind.startswith(("application/json", "text/html")):
-                await got.aread()
-                status = None if got.status_code == 200 else got.status_code
-                raise refusal(endpoint, got.text, status, got.headers)
-            if (cut := await _relay(got.aiter_bytes(), on_data)) and not whole:
-                raise cut
-            if not whole:
-                await on_data(b"\n")
-    if silence.cancelled_caught and not whole:
-        raise ModelError(f"{endpoint.provider} was silent for {patience:g} s.", "passing")
+        `on_events` says whether the reply is now whole, after which nothing counts as a failure.
+        """
+        endpoint, whole, unfinished = self.endpoint, False, bytearray()
+        silence = _Silence(endpoint.settings.idle_seconds or IDLE_SECONDS, on_quiet)
+
+        async def on_data(data: bytes) -> None:
+            nonlocal whole
+            # Keep-alives are no progress, and waiting for the editor is no silence.
+            if events := _events(unfinished, data):
+                silence.pause()
+                whole = await on_events(events)
+                silence.restart(whole)
+
+        headers = self._headers() | {"content-type": "application/json"}
+        timeout = httpx.Timeout(None, connect=20)
+        with _explained(endpoint), silence.timed():
+            async with self.client.stream(
+                "POST", self._url(self.wire.path), headers=headers, content=body, timeout=timeout
+            ) as got:
+                kind = got.headers.get("content-type", "")
+                if got.status_code != 200 or kind.startswith(("application/json", "text/html")):
+                    await got.aread()
+                    raise self._refusal(got)
+                cut = await _relay(got.aiter_bytes(), on_data)
+                if cut and not whole:
+                    raise cut
+                if not whole:
+                    await on_data(b"\n")
+        if silence.ran_out and not whole:
+            raise ModelError(f"{endpoint.provider} was silent for {silence.limit:g} s.", "passing")
+
+    async def get(self, path: str) -> bytes:
+        with _explained(self.endpoint):
+            got = await self.client.get(self._url(path), headers=self._headers(), timeout=10)
+        if got.status_code != 200:
+            raise self._refusal(got)
+        return got.content
+
+    def _refusal(self, got: httpx.Response) -> ModelError:
+        from dsh_plugins.llm.providers.errors import refusal
+
+        status = None if got.status_code == 200 else got.status_code
+        return refusal(self.endpoint, got.text, status, got.headers)
+
+    def _url(self, path: str) -> httpx.URL:
+        base = _parsed(self.endpoint.base_url)
+        return _with_path(base, f"{self.wire.root(base.path.rstrip('/'))}/{path}")
+
+    def _headers(self) -> dict[str, str]:
+        layers = (self.wire.headers(self.endpoint.key), self.signed, self.endpoint.settings.headers)
+        return {name.lower(): value for layer in layers for name, value in (layer or {}).items()}
 
 
-async def list_models(client: httpx.AsyncClient, endpoint: Endpoint) -> dict[str, Traits]:
-    with _explained(endpoint):
-        got = await client.get(_url(endpoint, "models"), headers=_headers(endpoint), timeout=10)
-    if got.status_code != 200:
-        raise refusal(endpoint, got.text, got.status_code)
-    try:
-        return {str(model["id"]): _traits(model) for model in got.json()["data"] or ()}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise ModelError(f"{endpoint.provider} did not answer with a list of models.") from None
-
-
-def _traits(model: Any) -> Traits:
-    """vLLM, OpenRouter and llama.cpp each have their own name for the window."""
-    window = model.get("max_model_len") or model.get("context_length")
-    return Traits(int(window or (model.get("meta") or {}).get("n_ctx") or 0) or None)
-
-
-def _url(endpoint: Endpoint, path: str) -> httpx.URL:
-    return _joined(endpoint.base_url, endpoint.settings.api, path)
+_parsed = cache(httpx.URL)
 
 
 @cache
-def _joined(base_url: str, api: str | None, path: str) -> httpx.URL:
-    base = httpx.URL(base_url)  # whose query, such as Azure's `api-version`, stays
-    root = base.path.rstrip("/")
-    if api == "messages":
-        root = root.removesuffix("/v1") + "/v1"
-    return base.copy_with(path=f"{root}/{path}")
+def _with_path(base: httpx.URL, path: str) -> httpx.URL:
+    return base.copy_with(path=path)  # its query, such as Azure's `api-version`, stays
 
 
-def _headers(endpoint: Endpoint) -> dict[str, str]:
-    settings, headers = endpoint.settings, {}
-    key_header = settings.key_header
-    if settings.api == "messages":
-        headers["anthropic-version"], key_header = "2023-06-01", key_header or "x-api-key"
-    if endpoint.key:
-        value = endpoint.key if key_header else f"Bearer {endpoint.key}"
-        headers[(key_header or "authorization").lower()] = value
-    return headers | {name.lower(): value for name, value in (settings.headers or {}).items()}
+class _Silence:
+    """The clock of a stream that makes no progress: it warns, and later gives up."""
+
+    def __init__(self, limit: float, warn: Callable[[float], None]) -> None:
+        self.limit = limit
+        self._warn = warn
+        self._scope = anyio.CancelScope()
+        self._warning: asyncio.TimerHandle | None = None
+
+    @property
+    def ran_out(self) -> bool:
+        return self._scope.cancelled_caught
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        try:
+            with self._scope:
+                self.restart(whole=False)
+                yield
+        finally:
+            self.pause()
+
+    def pause(self) -> None:
+        self._scope.deadline = math.inf
+        if self._warning:
+            self._warning.cancel()
+
+    def restart(self, whole: bool) -> None:
+        """After a whole reply, only its usage can still come, which is worth a second."""
+        self._scope.deadline = anyio.current_time() + (1 if whole else self.limit)
+        if not whole:
+            seconds = min(QUIET_SECONDS, self.limit / 2)
+            self._warning = asyncio.get_running_loop().call_later(seconds, self._warn, seconds)
 
 
 async def _relay(
@@ -153,8 +184,14 @@ def _events(unfinished: bytearray, data: bytes) -> list[Any]:
     unfinished += rest
     if len(unfinished) > MAX_LINE_BYTES:
         raise ModelError(f"The provider sent an event of over {MAX_LINE_BYTES >> 20} MB.")
-    fields = (line[5:].strip() for line in lines.split(b"\n") if line.startswith(b"data:"))
-    return [event for field in fields if field and (event := _decode(field)) != _PING]
+    events = []
+    for line in lines.split(b"\n"):
+        name, _, value = line.partition(b":")
+        if name == b"data" and value.strip():
+            events.append(_decode(value.strip()))
+        elif name == b"error":  # from llama-box, and older builds of llama.cpp
+            events.append({"type": "error", "error": value.decode(errors="replace")})
+    return [event for event in events if event != _PING]
 
 
 def _decode(data: bytes) -> Any:
@@ -174,6 +211,8 @@ def _explained(endpoint: Endpoint) -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL) as error:
+        from dsh_plugins.llm.providers.errors import redact
+
         reason = redact(endpoint, str(error)).rstrip(".") or type(error).__name__
         host = endpoint.base_url.split("/")[2].rpartition("@")[2]
         failed = f"The connection to {endpoint.provider} at {host} failed: {reason}."

@@ -7,8 +7,8 @@ from typing import Any
 
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.messages import AssistantMessage, ToolCall, new_call_id
-from dsh_plugins.llm.providers.errors import Reported
-from dsh_plugins.llm.providers.wire import Counts, Picture, Reader, Result, Wire
+from dsh_acp.seams.wire import Counts, Reader, Reported, join
+from dsh_plugins.llm.wires.history import HistoryWire, Picture, Result
 
 _CACHE = {"type": "ephemeral"}
 _UNKNOWN_MAX_OUTPUT = 32_000
@@ -23,6 +23,8 @@ class MessagesReader(Reader):
         self._blocks: dict[int, Json] = {}
         self._deltas: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._usage: Json = {}
+        self._id: str | None = None
+        self._first_piece = 0
 
     def feed(self, event: Any) -> None:
         match event.get("type"):
@@ -34,9 +36,11 @@ class MessagesReader(Reader):
                             self.pieces.append((name == "thinking", piece))
             case "content_block_start":
                 block = self._blocks[event["index"]] = event["content_block"]
-                if block.get("text"):
-                    self.pieces.append((False, block["text"]))
+                for name in ("text", "thinking"):
+                    if block.get(name):
+                        self.pieces.append((name == "thinking", block[name]))
             case "message_start":
+                self._begin(event["message"].get("id"))
                 self._count(event["message"].get("usage"))
             case "message_delta":
                 self._count(event.get("usage"))
@@ -48,7 +52,8 @@ class MessagesReader(Reader):
 
     def message(self, model: str) -> AssistantMessage:
         for (index, name), pieces in self._deltas.items():
-            self._blocks[index][name] = (self._blocks[index].get(name) or "") + "".join(pieces)
+            self._blocks[index][name] = join([self._blocks[index].get(name) or "", *pieces])
+        del self.pieces[: self._first_piece]
         blocks, calls = [], []
         for block in self._blocks.values():
             if block["type"] != "tool_use":
@@ -61,6 +66,14 @@ class MessagesReader(Reader):
         text, reasoning = self.joined(thought=False), self.joined(thought=True)
         payload = {"blocks": blocks} if signed else None
         return AssistantMessage(model, text, reasoning, tuple(calls), payload)
+
+    def _begin(self, id: str | None) -> None:
+        """A proxy that retries may splice another message onto half of one. Some only repeat."""
+        if id != self._id:
+            self._id, self._first_piece = id, len(self.pieces)
+            self._blocks.clear()
+            self._deltas.clear()
+            self._usage.clear()
 
     def _note_stop(self, delta: Json) -> None:
         if delta.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"):
@@ -80,13 +93,25 @@ class MessagesReader(Reader):
             self.counts = Counts(fresh + cached + written, output, cached, written)
 
 
-class Messages(Wire):
+class Messages(HistoryWire):
     path = "messages"
-    reader = MessagesReader
+
+    def reader(self) -> Reader:
+        return MessagesReader()
+
+    def root(self, base_path: str) -> str:
+        return base_path.removesuffix("/v1") + "/v1"
+
+    def headers(self, key: str) -> dict[str, str]:
+        headers = {"anthropic-version": "2023-06-01"}
+        name = (self.settings.key_header or "x-api-key").lower()
+        if key:
+            headers[name] = key
+        return headers
 
     def tools(self) -> list[Json]:
         return [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            {"name": tool.name, "description": tool.description, "input_schema": self.schema(tool)}
             for tool in self.prefix.tools
         ]
 

@@ -1,19 +1,11 @@
 """OpenAI's Responses wire, without server-side state: reasoning travels encrypted."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.messages import AssistantMessage, ToolCall, new_call_id
-from dsh_plugins.llm.providers.errors import Reported
-from dsh_plugins.llm.providers.wire import (
-    Counts,
-    Picture,
-    Reader,
-    Result,
-    Wire,
-    has_pictures,
-    text_in,
-)
+from dsh_acp.seams.wire import Counts, Reader, Reported
+from dsh_plugins.llm.wires.history import HistoryWire, Picture, Result, has_pictures, text_in
 
 _NO_REASONING = ("gpt-3", "gpt-4")
 
@@ -59,6 +51,7 @@ class ResponsesReader(Reader):
     def _finish(self, response: Json, *, cut: bool) -> None:
         self.whole = True
         self._items = self._items or response.get("output") or []
+        self._show_what_was_not_streamed()
         if cut:
             filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
             self.stop = "refusal" if filtered else "max_tokens"
@@ -68,19 +61,40 @@ class ResponsesReader(Reader):
             tokens = usage["input_tokens"], usage["output_tokens"]
             self.counts = Counts(*tokens, cached or 0, written or 0)
 
+    def _show_what_was_not_streamed(self) -> None:
+        """Some servers send an item whole, with no deltas before it."""
+        for thought, kind in ((True, "reasoning"), (False, "message")):
+            if self.joined(thought=thought).strip():
+                continue
+            for item in self._items:
+                if item["type"] == kind:
+                    parts = [*(item.get("summary") or ()), *(item.get("content") or ())]
+                    self.pieces += [(thought, part["text"]) for part in parts if part.get("text")]
 
-class Responses(Wire):
+
+class Responses(HistoryWire):
     path = "responses"
-    reader = ResponsesReader
     history_field = "input"
+    optional: ClassVar = {
+        # OpenAI gives summaries only to organisations that it has verified.
+        "reasoning.summary": r"reasoning[. ]summar",
+        "include": r"(?i)encrypted content is not supported",
+    }
+
+    def reader(self) -> Reader:
+        return ResponsesReader()
 
     def tools(self) -> list[Json]:
         # Strict is the default here, and would make every optional parameter required.
-        return [
+        tools: list[Json] = [
             {"type": "function", "name": tool.name, "description": tool.description}
-            | {"parameters": tool.parameters, "strict": False}
+            | {"parameters": self.schema(tool), "strict": False}
             for tool in self.prefix.tools
         ]
+        if name := self.quirks.tool_namespace:
+            description = "The tools of the user's coding agent"
+            return [{"type": "namespace", "name": name, "description": description, "tools": tools}]
+        return tools
 
     def options(self, effort: str | None) -> Json:
         options: Json = {"model": self.model, "stream": True, "store": False}
@@ -90,19 +104,22 @@ class Responses(Wire):
             options["max_output_tokens"] = self.settings.max_output
         if not self.model.startswith(_NO_REASONING):
             options["include"] = ["reasoning.encrypted_content"]
-            options["reasoning"] = {"summary": "auto"} | ({"effort": effort} if effort else {})
+            reasoning = {} if "reasoning.summary" in self.omitted else {"summary": "auto"}
+            if effort:
+                reasoning["effort"] = effort
+            if reasoning:
+                options["reasoning"] = reasoning
         return options
 
     def user(self, content: list[str | Picture]) -> Json:
         return {"role": "user", "content": _content(content)}
 
     def assistant(self, message: AssistantMessage, *, signed: bool) -> list[Json]:
-        calls = (
-            {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
-            for c in message.calls
-        )
+        calls = map(self._call, message.calls)
         items = message.payload.get("items", []) if isinstance(message.payload, dict) else []
-        readable = all(i.get("encrypted_content") for i in items if i["type"] == "reasoning")
+        thoughts = [item for item in items if item["type"] == "reasoning"]
+        # DeepSeek's reasoning is plain `content`. An item with neither is a dead id.
+        readable = all(item.get("encrypted_content") or item.get("content") for item in thoughts)
         if items and readable and signed and message.model == f"{self.provider}/{self.model}":
             return [
                 item | next(calls) if item["type"] == "function_call" else item for item in items
@@ -118,6 +135,12 @@ class Responses(Wire):
             {"type": "function_call_output", "call_id": r.id, "output": _content(r.content)}
             for r in results
         ]
+
+    def _call(self, call: ToolCall) -> Json:
+        item = {"type": "function_call", "call_id": call.id, "name": call.name}
+        if self.quirks.tool_namespace:
+            item["namespace"] = self.quirks.tool_namespace
+        return item | {"arguments": call.arguments}
 
 
 def _content(content: list[str | Picture]) -> str | list[Json]:

@@ -1,4 +1,4 @@
-"""What the three wires share: a history that any provider accepts, and a reply being read.
+"""What the three wires share: a history that any provider accepts.
 
 The rules it keeps:
 - A message is encoded once and the same way ever after, so the cache stays warm.
@@ -9,25 +9,29 @@ The rules it keeps:
 import base64
 import json
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 from msgspec import Struct, structs
 
 from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.llm import ModelError
 from dsh_acp.seams.messages import (
     AssistantMessage,
     Message,
     Part,
+    Prefix,
     Request,
     Text,
     ToolCall,
     ToolMessage,
+    ToolSpec,
     UserMessage,
 )
-from dsh_plugins.llm.providers.catalogue import Endpoint
+from dsh_acp.seams.providers import EFFORTS, Endpoint, Quirks
+from dsh_acp.seams.wire import Wire
 
 
 class Picture(Struct, frozen=True):
@@ -45,53 +49,20 @@ class Result(Struct, frozen=True):
     failed: bool
 
 
-class Counts(Struct, frozen=True):
-    input: int
-    """The cached and written tokens included."""
-    output: int
-    cached: int = 0
-    written: int = 0
-    cost: float | None = None
-
-
-class Reader(ABC):
-    """Adds a stream's events up to a reply."""
-
-    def __init__(self) -> None:
-        self.pieces: list[tuple[bool, str]] = []
-        """The text so far, each piece with whether it is a thought."""
-        self.whole = False
-        self.stop: Literal["max_tokens", "refusal"] | None = None
-        self.counts: Counts | None = None
-
-    @abstractmethod
-    def feed(self, event: Any) -> None: ...
-
-    @abstractmethod
-    def message(self, model: str) -> AssistantMessage:
-        """Called once, after the last event. It holds no call if the reply was stopped short."""
-
-    def joined(self, *, thought: bool) -> str:
-        return "".join([text for kind, text in self.pieces if kind is thought])
-
-
-class Wire(ABC):
-    """One model's view of one history, up to its next `prefix/reset`."""
-
-    path: ClassVar[str]
-    reader: ClassVar[Callable[[], Reader]]
+class HistoryWire(Wire):
     history_field: ClassVar[str] = "messages"
     valid_id: ClassVar[str] = r"[a-zA-Z0-9_-]{1,64}"
+    optional: ClassVar[dict[str, str]] = {}
+    """Fields that a request can do without, each with a pattern for a refusal that blames it."""
 
-    def __init__(self, endpoint: Endpoint, first: Request, blob: Callable[[str], bytes]) -> None:
-        self.provider, self.model = endpoint.provider, endpoint.model
-        self.settings, self.prefix = endpoint.settings, first.prefix
-        self._first, self._blob = first, blob
-        self._messages: tuple[Message, ...] = ()
-        self._history = bytearray(b",".join(map(encode, self.opening())))
-        self._tools = b',"tools":%b' % encode(self.tools()) if self.prefix.tools else b""
-        self._ids: dict[str, str] = {}
-        self._taken: set[str] = set()
+    def __init__(self, endpoint: Endpoint, blob: Callable[[str], bytes]) -> None:
+        super().__init__(endpoint, blob)
+        self.quirks = self.settings.quirks or Quirks()
+        self.omitted = set(self.quirks.omit)
+        self._messages: tuple[Message, ...]
+        self._history: bytearray
+        self._tools: bytes
+        self._start_over(Prefix(), 0)
 
     def opening(self) -> list[Json]:
         return []
@@ -112,21 +83,39 @@ class Wire(ABC):
     @abstractmethod
     def results(self, results: list[Result]) -> list[Json]: ...
 
-    def continues_in(self, endpoint: Endpoint, request: Request) -> bool:
-        first = self._first
-        return (
-            (request.model, request.prefix, request.stale)
-            == (first.model, first.prefix, first.stale)
-            and endpoint.settings == self.settings
-            and request.messages[: len(self._messages)] == self._messages
-        )
+    def schema(self, tool: ToolSpec) -> Json:
+        """A tool's parameters, as this wire takes them. Groq refuses an empty `required`."""
+        return {key: value for key, value in tool.parameters.items() if key != "required" or value}
 
-    def body(self, request: Request, options: Json) -> bytes:
-        new = [encode(item) for item in self._items(request, len(self._messages))]
-        self._history += b"," * bool(self._history and new) + b",".join(new)
+    def body(self, request: Request) -> bytes:
+        grown = request.messages[: len(self._messages)] == self._messages
+        if not grown or (request.prefix, request.stale) != (self.prefix, self._stale):
+            self._start_over(request.prefix, request.stale)
+        for item in list(self._items(request, len(self._messages))):
+            if self._history:
+                self._history += b","
+            self._history += encode(item)
         self._messages = request.messages
+        efforts = EFFORTS if self.settings.efforts is None else self.settings.efforts
+        options = self.options(request.thinking if request.thinking in efforts else None)
+        head = encode({name: value for name, value in options.items() if name not in self.omitted})
         field = b',"%b":[' % self.history_field.encode()
-        return b"".join([encode(options)[:-1], self._tools, field, self._history, b"]}"])
+        return b"".join([head[:-1], self._tools, field, self._history, b"]}"])
+
+    def adapt(self, refusal: ModelError) -> bool:
+        for name, blame in self.optional.items():
+            if name not in self.omitted and re.search(blame, str(refusal)):
+                self.omitted.add(name)
+                return True
+        return False
+
+    def _start_over(self, prefix: Prefix, stale: int) -> None:
+        self.prefix, self._stale = prefix, stale
+        self._messages = ()
+        self._history = bytearray(b",".join(map(encode, self.opening())))
+        self._tools = b',"tools":%b' % encode(self.tools()) if prefix.tools else b""
+        self._ids: dict[str, str] = {}
+        self._taken: set[str] = set()
 
     def _items(self, request: Request, start: int) -> Iterator[Json]:
         numbered = enumerate(request.messages[start:], start)
@@ -152,7 +141,8 @@ class Wire(ABC):
 
     def _safe_call(self, call: ToolCall, own: bool) -> ToolCall:
         theirs = call.provider_id
-        keep = own and theirs not in self._taken and re.fullmatch(self.valid_id, theirs)
+        valid = re.fullmatch(self.quirks.call_id or self.valid_id, theirs)
+        keep = own and valid and theirs not in self._taken
         id = self._ids[call.id] = theirs if keep else call.id
         self._taken.add(id)
         name = re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
@@ -168,7 +158,7 @@ class Wire(ABC):
         if not self.settings.images:
             return "[An image was here. This model cannot see images.]"
         try:
-            return Picture(part.media_type, base64.b64encode(self._blob(part.blob)).decode())
+            return Picture(part.media_type, base64.b64encode(self.blob(part.blob)).decode())
         except OSError:
             return "[An image was here. Its file is gone.]"
 

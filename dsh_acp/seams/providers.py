@@ -1,0 +1,194 @@
+"""Adding a provider, the wire that it speaks, and a way to sign in to it.
+
+What a row of the process adds, every session has. What a session's row adds is that session's.
+A later row shadows an earlier one's entry of the same name.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
+
+from msgspec import Meta, Struct, field
+
+from dsh_acp.kernel import Context, Table
+
+if TYPE_CHECKING:
+    from dsh_acp.seams.wire import MakeWire
+
+Tokens = Annotated[int, Meta(gt=0)]
+
+EFFORTS = ("low", "medium", "high")
+"""The depths of thinking that are offered when a model's own are not known."""
+
+KEY_IN_CONFIG = (
+    "a key does not belong in config, which gets shared. Remove `api_key`, then run "
+    "`dsh-acp login`, or give the provider a `key_command`"
+)
+
+
+class Price(Table, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: float
+    cached: float
+    output: float
+    cache_write: float | None = None
+    peak_hours: tuple[int, ...] = ()
+    """Hours of a UTC weekday in which every rate doubles."""
+    long_context: int | None = None
+    """Above this many input tokens, `long` applies."""
+    long: Price | None = None
+    """By default, input rates double and output costs half as much again."""
+
+    def of(self, input: int, cached: int, written: int, output: int) -> float:
+        is_long = self.long_context is not None and input > self.long_context
+        if is_long and self.long:
+            return self.long.of(input, cached, written, output)
+        read = (input - cached - written) * self.input + cached * self.cached
+        read += written * (self.cache_write or self.input)
+        wrote = output * self.output
+        if is_long:
+            read, wrote = read * 2, wrote * 1.5
+        now = time.gmtime()
+        peak = now.tm_wday < 5 and now.tm_hour in self.peak_hours
+        return (read + wrote) * (2 if peak else 1) / 1e6
+
+
+class Traits(Table, frozen=True):
+    """What is known of a model."""
+
+    context_window: Tokens | None = None
+    max_output: Tokens | None = None
+    images: bool | None = None
+    efforts: tuple[str, ...] | None = None
+    """The depths of thinking that it takes."""
+    price: Price | None = None
+
+
+class Quirks(Table, frozen=True):
+    """How a server departs from the wire that it speaks."""
+
+    omit: tuple[str, ...] = ()
+    """Fields of a request that it refuses, or is better without."""
+    effort_field: Literal["reasoning_effort", "reasoning", "thinking"] = "reasoning_effort"
+    wants_reasoning: bool = False
+    """Whether every earlier reply must carry its reasoning, even one that had none."""
+    call_id: str = ""
+    """A regular expression for the ids that it takes."""
+    unsigned_call: dict[str, Any] | None = None
+    """What it takes in place of a signature, for a call that it did not make."""
+    cache_mark_for: tuple[str, ...] = ()
+    """Beginnings of the ids of models that cache only when asked."""
+    tool_namespace: str = ""
+    alternate_roles: bool = False
+    truncates: bool = False
+    """Whether it drops what does not fit the window, without an error."""
+
+
+class Provider(Traits, frozen=True):
+    """A table of `[providers]`. The traits set here hold for all its models."""
+
+    api: str | None = None
+    """The name of a wire. By default, `chat`."""
+    dialect: str | None = None
+    """Another provider, whose quirks this one has."""
+    base_url: str | None = None
+    models: tuple[str, ...] | None = None
+    needs_key: bool | None = None
+    key_header: str | None = None
+    """A header that takes the bare key, such as Azure's `api-key`."""
+    headers: dict[str, str] | None = None
+    idle_seconds: Annotated[float, Meta(gt=0)] | None = None
+    key_command: str | None = None
+    """A shell command that prints the key."""
+    sign_in: str | None = None
+    """The name of a sign-in."""
+    per_model: dict[str, Traits] | None = None
+    """By a model's id, in which `*` stands for anything."""
+    quirks: Quirks | None = None
+    api_key: Annotated[str | None, Meta(description="Refused: run `dsh-acp login`")] = None
+
+    def __post_init__(self) -> None:
+        if self.api_key is not None:
+            raise ValueError(KEY_IN_CONFIG)
+
+
+class Endpoint(Struct, frozen=True):
+    """Where and how to reach one model."""
+
+    provider: str
+    model: str
+    """Its id, without the provider."""
+    settings: Provider
+    base_url: str
+    key: str
+
+
+class Dialog(Protocol):
+    """The user, as a sign-in sees them."""
+
+    def say(self, text: str) -> None: ...
+
+    def choose(self, what: str, names: Sequence[str]) -> str:
+        """The first name, if there is no way to ask."""
+
+    async def visit(self, url: str) -> str:
+        """Send the user to a page. It returns only if they paste where the browser ended up."""
+
+
+class SignIn(Protocol):
+    """`log_in` keeps what it gets in `Credentials` or `OAuth`, under the provider's name."""
+
+    takes_pasted_key: bool = False
+    """Whether `login` accepts a plain key instead."""
+
+    async def log_in(self, provider: str, dialog: Dialog) -> None: ...
+
+    async def key(self, endpoint: Endpoint) -> str:
+        """The key or token for the next request, which the wire puts in its usual header."""
+        return endpoint.key
+
+    async def headers(self, endpoint: Endpoint) -> dict[str, str]:
+        """More headers for the next request."""
+        return {}
+
+    async def refresh(self, endpoint: Endpoint) -> bool:
+        """The server refused `endpoint.key`. True if there is now another to try."""
+        return False
+
+    async def log_out(self, provider: str) -> None:
+        """Revoke what the server issued. The provider's stored key is forgotten afterwards."""
+
+
+class Registered(Struct):
+    """Wires and sign-ins are made at first use, so that their imports can wait until then."""
+
+    providers: dict[str, Provider] = field(default_factory=dict)
+    wires: dict[str, MakeWire] = field(default_factory=dict)
+    sign_ins: dict[str, Callable[[], SignIn]] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    """For each sign-in that needs only a browser, the words on the editor's button."""
+
+
+def registered(ctx: Context) -> Registered:
+    """All that the running rows of this scope, and of those around it, have added."""
+    found = Registered()
+    ctx.emit(found)
+    return found
+
+
+def add_provider(ctx: Context, name: str, provider: Provider) -> None:
+    ctx.on(Registered)(lambda found: found.providers.update({name: provider}))
+
+
+def add_wire(ctx: Context, name: str, make: MakeWire) -> None:
+    ctx.on(Registered)(lambda found: found.wires.update({name: make}))
+
+
+def add_sign_in(ctx: Context, name: str, make: Callable[[], SignIn], label: str = "") -> None:
+    @ctx.on(Registered)
+    def add(found: Registered) -> None:
+        found.sign_ins[name] = make
+        found.labels[name] = label
