@@ -17,7 +17,7 @@ from dsh_acp.boot import boot
 from dsh_acp.cli import client
 from dsh_acp.cli.flags import add_option_flags, chosen_options, flag_layers
 from dsh_acp.cli.render import Renderer
-from dsh_acp.kernel import Failure
+from dsh_acp.kernel import Failure, Layer
 from dsh_acp.seams.acp import Server
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.peer import Peer
@@ -33,6 +33,9 @@ def configure(parser: ArgumentParser) -> None:
         "--continue", dest="latest", action="store_true", help="continue the latest session here"
     )
     earlier.add_argument("--resume", metavar="ID", help="continue that session")
+    parser.add_argument(
+        "--max-cost", type=float, metavar="DOLLARS", help="stop when this run has spent that much"
+    )
     parser.add_argument("--json", action="store_true", help="print ACP updates, one to a line")
 
 
@@ -47,6 +50,14 @@ async def main(arguments: Namespace) -> int:
     if stop != "end_turn":
         raise Failure(f"The turn stopped early: {stop}.")
     return 0
+
+
+def _layers(arguments: Namespace) -> list[Layer]:
+    layers = flag_layers(arguments)
+    if arguments.max_cost is not None:
+        rows = {"spending": {"max_run_cost": arguments.max_cost}}
+        layers.append(Layer("--max-cost", {"plugins": rows}))
+    return layers
 
 
 async def _piped(patience: float | None) -> str:
@@ -74,7 +85,7 @@ async def _converse(arguments: Namespace, text: str, answer: TextIO) -> str:
     renderer = Renderer(answer, sys.stderr)
     ours, theirs = connected_pair()
     async with (
-        boot("headless", arguments.patch, flag_layers(arguments)) as scope,
+        boot("headless", arguments.patch, _layers(arguments)) as scope,
         anyio.create_task_group() as tasks,
         ours,
     ):

@@ -154,6 +154,12 @@ class RequestFailed(Event, frozen=True):
     error: str
 
 
+class Retried(Event, frozen=True):
+    """The user wants the request that went unanswered to be sent again."""
+
+    type = "request/retry"
+
+
 class Replied(Event, frozen=True):
     type = "assistant/message"
     message: AssistantMessage

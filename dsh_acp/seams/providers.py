@@ -15,6 +15,7 @@ from msgspec import Meta, Struct, field
 from dsh_acp.kernel import Context, Table
 
 if TYPE_CHECKING:
+    from dsh_acp.seams.llm import ModelError
     from dsh_acp.seams.wire import MakeWire
 
 Tokens = Annotated[int, Meta(gt=0)]
@@ -134,8 +135,11 @@ class Dialog(Protocol):
     def choose(self, what: str, names: Sequence[str]) -> str:
         """The first name, if there is no way to ask."""
 
-    async def visit(self, url: str) -> str:
-        """Send the user to a page. It returns only if they paste where the browser ended up."""
+    async def visit(self, url: str) -> None:
+        """Send the user to a page."""
+
+    async def pasted(self) -> str:
+        """The next line that they paste. If they cannot, it never returns."""
 
 
 class SignIn(Protocol):
@@ -154,11 +158,11 @@ class SignIn(Protocol):
         """More headers for the next request."""
         return {}
 
-    async def refresh(self, endpoint: Endpoint) -> bool:
-        """The server refused `endpoint.key`. True if there is now another to try."""
+    async def refresh(self, endpoint: Endpoint, refusal: ModelError) -> bool:
+        """The server refused `endpoint.key` with 401 or 403. True if there is another to try."""
         return False
 
-    async def log_out(self, provider: str) -> None:
+    async def log_out(self, provider: str, dialog: Dialog) -> None:
         """Revoke what the server issued. The provider's stored key is forgotten afterwards."""
 
 

@@ -60,6 +60,8 @@ class Transcript:
                 self.messages += self._ordered_inbox()
                 self.inbox = []
                 self.awaits_reply = False
+            case events.Retried():
+                self.awaits_reply = True
             case events.Replied(message):
                 self.messages.append(message)
                 self._results = dict.fromkeys(call.id for call in message.calls)

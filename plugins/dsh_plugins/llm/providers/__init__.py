@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 import anyio
-from msgspec import Meta, field, structs
+from msgspec import Meta, field
 
 from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.credentials import Credentials, Providers
-from dsh_acp.seams.events import Notice, Usage
+from dsh_acp.seams.events import Usage
 from dsh_acp.seams.http import Http
-from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelInfo, OnChunk, Reply
 from dsh_acp.seams.messages import Request
 from dsh_acp.seams.options import Choice, Option, Options
 from dsh_acp.seams.providers import EFFORTS, KEY_IN_CONFIG, Provider
@@ -56,7 +56,6 @@ class Settings(Table, frozen=True):
 class Models(Llm):
     def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
         self._ctx, self._catalogue = ctx, catalogue
-        self._retrying_empty_reply = False
 
     def info(self, model: str) -> ModelInfo:
         settings = self._catalogue.settings(model)
@@ -68,12 +67,7 @@ class Models(Llm):
         if looked_up:
             await looked_up.wait()
         usage = self._usage(request.model, reader.counts) if reader.counts else None
-        reply = Reply(message, reader.stop, usage)
-        if message.calls or message.text.strip() or reply.stop:
-            self._retrying_empty_reply = False
-        else:
-            self._object_to_empty(reply)
-        return reply
+        return Reply(message, reader.stop, usage)
 
     def learn(self, model: str) -> anyio.Event | None:
         settings = self._catalogue.settings(model)
@@ -106,18 +100,6 @@ class Models(Llm):
         if cost is None and settings.price:
             cost = settings.price.of(counts.input, counts.cached, counts.written, counts.output)
         return Usage(counts.input, counts.output, counts.cached, cost, settings.context_window)
-
-    def _object_to_empty(self, reply: Reply) -> None:
-        """Once is worth another try. A model that has nothing to add would say so at any cost."""
-        session, model = self._ctx[Session], reply.message.model
-        if not self._retrying_empty_reply and not reply.message.reasoning.strip():
-            self._retrying_empty_reply = True
-            if reply.usage:
-                session.append(structs.replace(reply.usage, aside=True))
-            raise ModelError(f"{model} sent an empty reply.", "passing")
-        self._retrying_empty_reply = False
-        advice = "If it is not done, tell it to go on, or pick another model."
-        session.append(Notice(f"{model} ended its reply without an answer. {advice}", "warning"))
 
 
 class Picker:
@@ -198,6 +180,7 @@ def apply(ctx: Context, settings: Settings) -> None:
     @ctx.wrap(Opened)
     async def require_a_model(opened: Opened, next: Next[None]) -> None:
         if opened.new:  # an old session can be read without one
+            catalogue.check_config()
             catalogue.endpoint(options.get("model"))
         await next()
         ctx.spawn(ask_servers)

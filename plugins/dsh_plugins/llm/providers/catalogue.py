@@ -126,6 +126,10 @@ class Catalogue:
         make = registered(self._ctx).sign_ins.get(endpoint.settings.sign_in or "")
         return make() if make else None
 
+    def check_config(self) -> None:
+        for name in self._configured:
+            self._check_names(name, self.settings(name))
+
     def _check_names(self, provider: str, settings: Provider) -> None:
         found = registered(self._ctx)
         users_own = settings.key_command or self._configured.get(provider, Provider()).sign_in

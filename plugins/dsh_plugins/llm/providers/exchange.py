@@ -42,7 +42,8 @@ async def connected(
     try:
         return await work(connection)
     except ModelError as error:
-        if error.status not in (401, 403) or not await sign_in.refresh(connection.endpoint):
+        refused = error.status in (401, 403)
+        if not (refused and await sign_in.refresh(connection.endpoint, error)):
             raise
     return await work(await connect())
 
@@ -107,6 +108,8 @@ class Exchange:
                 self._session.append(Notice(_about_silence(endpoint, seconds), "warning"))
 
         await connection.post(body, on_events, on_quiet)
+        if half:
+            await on_chunk(Chunk(half, reader.pieces[-1][0]))
         if not reader.whole:
             raise ModelError(f"The reply from {endpoint.provider} was cut off.", "passing")
         quirks = endpoint.settings.quirks

@@ -24,7 +24,6 @@ class MessagesReader(Reader):
         self._deltas: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._usage: Json = {}
         self._id: str | None = None
-        self._first_piece = 0
 
     def feed(self, event: Any) -> None:
         match event.get("type"):
@@ -53,7 +52,6 @@ class MessagesReader(Reader):
     def message(self, model: str) -> AssistantMessage:
         for (index, name), pieces in self._deltas.items():
             self._blocks[index][name] = join([self._blocks[index].get(name) or "", *pieces])
-        del self.pieces[: self._first_piece]
         blocks, calls = [], []
         for block in self._blocks.values():
             if block["type"] != "tool_use":
@@ -70,7 +68,7 @@ class MessagesReader(Reader):
     def _begin(self, id: str | None) -> None:
         """A proxy that retries may splice another message onto half of one. Some only repeat."""
         if id != self._id:
-            self._id, self._first_piece = id, len(self.pieces)
+            self._id = id
             self._blocks.clear()
             self._deltas.clear()
             self._usage.clear()
