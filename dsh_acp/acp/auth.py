@@ -1,24 +1,94 @@
-"""Signing in. The work is done by `dsh-acp login`, which a client may offer to run."""
+"""Signing in and out. A client that can run `dsh-acp login` in a terminal is offered that. Any
+other is offered the sign-ins that need only a browser."""
 
+import logging
 import os
 import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import anyio
 
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
 from dsh_acp.acp.trial import trial_session, usable_model
-from dsh_acp.kernel import Context
-from dsh_acp.seams.credentials import Credentials
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.credentials import Credentials, Pick, ProviderInfo, Providers, tokens_of
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
+from dsh_acp.seams.providers import Dialog, SignIn, registered
 from dsh_acp.seams.sessions import Sessions
 
 METHOD = "login"
 
+log = logging.getLogger(__name__)
 
-def method(traits: Traits) -> Json:
+
+class BrowserOnly(Dialog):
+    def say(self, text: str) -> None:
+        log.info(text)
+
+    def choose(self, what: str, names: Sequence[str]) -> str:
+        return names[0]
+
+    async def visit(self, url: str) -> None:
+        from dsh_acp.seams.browser import open_browser
+
+        if not await open_browser(url):
+            raise Failure("No browser could be opened here. Run `dsh-acp login` in a terminal.")
+
+    async def pasted(self) -> NoReturn:
+        while True:
+            await anyio.sleep_forever()
+
+
+def methods(ctx: Context, traits: Traits) -> dict[str, Json]:
+    """By id. Some clients call the first one unasked, so that one never opens a browser."""
+    offered = {METHOD: _terminal_method(traits)}
+    if not (traits.login_by_arguments or traits.login_by_command):
+        for name, label in _browser_sign_ins(ctx).items():
+            offered[name] = {"name": label, "description": "Sign in with your browser."}
+    return offered
+
+
+async def authenticate(ctx: Context, asked: params.Authenticate) -> None:
+    if asked.method_id != METHOD and asked.method_id not in _browser_sign_ins(ctx):
+        raise RpcError(BAD_PARAMS, f"There is no method `{asked.method_id}`. Use `login`.")
+    async with trial_session(ctx[Sessions]) as scope:
+        if asked.method_id == METHOD:
+            usable_model(scope)
+        else:
+            await _sign_in(scope.owner, asked.method_id)
+
+
+async def logout(ctx: Context, _: params.Params) -> None:
+    await log_out(ctx, BrowserOnly())
+
+
+async def log_out(ctx: Context, dialog: Dialog, name: str | None = None) -> None:
+    """Revoke and forget one provider's sign-in, or all. It forgets even if it cannot revoke."""
+    try:
+        async with trial_session(ctx[Sessions]) as scope:
+            for provider in scope[Providers].known():
+                sign_in = sign_in_of(scope.owner, provider)
+                if sign_in and name in (None, provider.name):
+                    await sign_in.log_out(provider.name, dialog)
+    except Failure as failure:
+        dialog.say(f"A sign-in may not have been revoked: {failure}")
+    ctx[Credentials].forget(name)
+    if name:
+        ctx[Credentials].forget(tokens_of(name))
+
+
+def sign_in_of(ctx: Context, provider: ProviderInfo) -> SignIn | None:
+    make = registered(ctx).sign_ins.get(provider.sign_in)
+    return make() if make else None
+
+
+def _terminal_method(traits: Traits) -> Json:
     method: Json = {
         "name": "Set up a model",
-        "description": "Run `dsh-acp login` in a terminal to store a key or pick a local server.",
+        "description": "Run `dsh-acp login` to sign in, store a key or pick a local server.",
     }
     if traits.login_by_arguments:
         method |= {"type": "terminal", "args": ["login"]}
@@ -30,12 +100,22 @@ def method(traits: Traits) -> Json:
     return method
 
 
-async def authenticate(ctx: Context, asked: params.Authenticate) -> None:
-    if asked.method_id != METHOD:
-        raise RpcError(BAD_PARAMS, f"There is no method `{asked.method_id}`. Use `login`.")
-    async with trial_session(ctx[Sessions]) as scope:
-        usable_model(scope)
+def _browser_sign_ins(ctx: Context) -> dict[str, str]:
+    """The label for each provider that has one."""
+    found = registered(ctx)
+    labels = {name: found.labels.get(p.sign_in or "") for name, p in found.providers.items()}
+    return {name: label for name, label in labels.items() if label}
 
 
-async def logout(ctx: Context, _: params.Params) -> None:
-    ctx[Credentials].forget()
+async def _sign_in(ctx: Context, name: str) -> None:
+    provider = next(each for each in ctx[Providers].known() if each.name == name)
+    sign_in = sign_in_of(ctx, provider)
+    if sign_in is None:
+        raise Failure(f"Your config gives {name} no sign-in. Run `dsh-acp login`.")
+    await sign_in.log_in(name, BrowserOnly())
+    models = (
+        [provider.default_model] if provider.default_model else await ctx[Providers].models(name)
+    )
+    if not models:
+        raise Failure(f"You are signed in, but {name} offers no model. Run `dsh-acp login`.")
+    ctx[Credentials].pick(Pick(f"{name}/{models[0]}"))

@@ -1,6 +1,6 @@
 """Check that the agent can work in this folder, and say how to mend what cannot.
 
-It sends the model one request of a few words.
+It sends the model two requests of some 5,000 tokens: a tool call, and its follow-up.
 """
 
 import sys
@@ -12,22 +12,22 @@ import anyio
 from dsh_acp.acp.trial import trial_session, usable_model
 from dsh_acp.boot import boot
 from dsh_acp.cli.flags import add_option_flags, flag_layers
+from dsh_acp.cli.probe import probe
 from dsh_acp.cli.render import harmless
 from dsh_acp.config import find_home
 from dsh_acp.diagnostics import diagnostics_file
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.seams.checkup import Checkup, Finding
-from dsh_acp.seams.credentials import Credentials
-from dsh_acp.seams.events import Chunk
+from dsh_acp.seams.credentials import Credentials, Providers
 from dsh_acp.seams.llm import AuthRequired, Llm, ModelError
-from dsh_acp.seams.messages import Prefix, Request, Text, UserMessage
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.target import Target
 
-MODEL_SECONDS = 60
+MODEL_SECONDS = 120
 LOG_IN = "Run `dsh-acp login`."
 
 
@@ -61,23 +61,17 @@ async def _basics(scope: Scope) -> list[Finding]:
 
 
 async def _key_and_model(scope: Scope) -> list[Finding]:
-    async def ignore(_: Chunk) -> None:
-        pass
-
     try:
         model = usable_model(scope)
     except AuthRequired as missing:
         return [Finding("key", str(missing), LOG_IN, fatal=True)]
     except Failure as failure:
         return [Finding("model", str(failure), "Correct `model` in the config.", fatal=True)]
-    provider = model.partition("/")[0]
-    key = Finding("key", f"found for {provider}" if scope[Credentials].key(provider) else "none")
-    request = Request(model, Prefix(), (UserMessage((Text("Reply with the word OK."),)),))
+    key = Finding("key", _key_source(scope, model.partition("/")[0]))
     problem = f"gave no answer in {MODEL_SECONDS} s"
     try:
         with anyio.move_on_after(MODEL_SECONDS):
-            await scope[Llm].complete(request, ignore)
-            return [key, Finding("model", f"{model} answers")]
+            return [key, *await probe(scope[Llm], model, scope[Options].get("thinking"))]
     except AuthRequired as refused:
         return [Finding("key", str(refused), LOG_IN, fatal=True)]
     except Failure as failure:
@@ -86,6 +80,16 @@ async def _key_and_model(scope: Scope) -> list[Finding]:
         problem = f"failed: {failure}"
     fix = "Check the model's name and that its server is up, or pick another with `dsh-acp login`."
     return [key, Finding("model", f"{model} {problem}", fix, fatal=True)]
+
+
+def _key_source(scope: Scope, provider: str) -> str:
+    providers = scope.get(Providers)
+    sign_ins = {each.name: each.sign_in for each in (providers.known() if providers else ())}
+    if sign_ins.get(provider) == "command":
+        return f"from the `key_command` of {provider}"
+    if scope[Credentials].key(provider):
+        return f"found for {provider}"
+    return f"signed in to {provider}" if sign_ins.get(provider) else "none"
 
 
 async def _sandbox(scope: Scope) -> Finding:

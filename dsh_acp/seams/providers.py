@@ -164,6 +164,7 @@ class SignIn(Protocol):
 
     async def log_out(self, provider: str, dialog: Dialog) -> None:
         """Revoke what the server issued. The provider's stored key is forgotten afterwards."""
+        return
 
 
 class Registered(Struct):

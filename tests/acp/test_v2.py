@@ -270,7 +270,7 @@ def test_login_and_logout(world):
     client = world.start(kind=Client)
     [method] = client.initialize(auth={"terminal": {}})["authMethods"]
     assert (method["type"], method["args"]) == ("terminal", ["login"])
-    [method] = client.initialize()["authMethods"]
+    method, *_browser_sign_ins = client.initialize()["authMethods"]
 
     def is_refused():
         with pytest.raises(AgentError) as refusal:

@@ -110,6 +110,7 @@ def test_the_thinking_picker_speaks_each_vendors_words(world, strict):
         ),
         (MODELS["responses"], "xhigh", {"reasoning": {"summary": "auto", "effort": "xhigh"}}),
         ("openrouter/anthropic/any", "low", {"cache_control": {"type": "ephemeral"}}),
+        ("openrouter/openrouter/auto", None, {"cache_control": {"type": "ephemeral"}}),
         ("openrouter/a/b", "high", {"model": "a/b", "reasoning": {"effort": "high"}}),
     ]:
         editor.choose(session, "model", model)

@@ -41,7 +41,9 @@ class Version1(Connection[PanelV1]):
             "protocolVersion": 1,
             "agentInfo": INFO,
             "agentCapabilities": CAPABILITIES,
-            "authMethods": [{"id": auth.METHOD, **auth.method(self.traits)}],
+            "authMethods": [
+                {"id": id, **method} for id, method in auth.methods(self.ctx, self.traits).items()
+            ],
         }
 
     async def reopen(self, asked: params.Reopen, *, replay: bool) -> Json:

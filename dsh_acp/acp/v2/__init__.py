@@ -71,7 +71,10 @@ class Version2(Connection[PanelV2]):
             "protocolVersion": 2,
             "info": INFO,
             "capabilities": CAPABILITIES,
-            "authMethods": [{"methodId": auth.METHOD, "type": "agent", **auth.method(self.traits)}],
+            "authMethods": [
+                {"methodId": id, "type": "agent", **method}
+                for id, method in auth.methods(self.ctx, self.traits).items()
+            ],
         }
 
     async def resume(self, asked: Resume) -> Json:
