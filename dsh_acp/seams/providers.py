@@ -83,7 +83,11 @@ class Quirks(Table, frozen=True):
     cache_mark_for: tuple[str, ...] = ()
     """Beginnings of the ids of models that cache only when asked."""
     tool_namespace: str = ""
+    """The name to group the tools under, on the Responses wire."""
     alternate_roles: bool = False
+    """Whether user and assistant must take turns, on the Chat Completions wire."""
+    bearer_key: bool = False
+    """Whether it takes the key as a bearer token, on the Messages wire."""
     truncates: bool = False
     """Whether it drops what does not fit the window, without an error."""
 

@@ -38,6 +38,8 @@ class Delegate(Point[str]):
     """Whether it stays in `read-only` mode, whatever its parent's."""
     session: str = ""
     """The child session to go on with. An agent that can take a follow-up sets it as it starts."""
+    model: str = ""
+    """As `provider/id`, or a word such as `haiku`. By default, the parent's."""
 
     async def converse(self, turn: Callable[[str], Awaitable[tuple[object, str]]]) -> str:
         """Get the answer from an agent, whose `turn` gives a stop reason and its last words."""

@@ -95,9 +95,10 @@ class Spending:
         last, model = next(own, None), ctx[Options].get("model")
         if (last and last.cost is not None) or self._is_local(model):
             return None
+        lifting = "leave out --max-cost" if self._settings.max_run_cost else "send `/budget off`"
         return (
             f"Stopped: the cost of {model} is not known, so the cap cannot be kept. Give its "
-            "provider a `price` in config.toml, or go on without a cap: `/budget off`."
+            f"provider a `price` in config.toml, or {lifting}."
         )
 
     def _is_local(self, model: str) -> bool:

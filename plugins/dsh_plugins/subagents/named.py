@@ -1,6 +1,7 @@
 """Named agents: Markdown files under `agents/`, in Claude Code's format.
 
-The text is added to the system prompt. `tools` and `disallowedTools` narrow what it may use.
+The text is added to the system prompt. `tools` and `disallowedTools` narrow what it may use, and
+`model` picks its model.
 """
 
 import re
@@ -42,6 +43,7 @@ def apply(ctx: Context) -> None:
 
         async def run(task: Delegate) -> str:
             task.instructions, task.may_use = instructions, may_use
+            task.model = task.model or str(fields.get("model") or "")
             return await subagents.kinds[""].run(task)
 
         description = " ".join(str(fields["description"]).split())[:MAX_DESCRIPTION]

@@ -65,10 +65,11 @@ def apply(ctx: Context) -> None:
             str, Meta(description="`worktree`, or a target's name: it returns a patch")
         ] = "",
         resume: int | None = None,
+        model: Annotated[str, Meta(description="Only if the user names one")] = "",
     ) -> Intent:
         """Hand a task to another agent, which sees only `prompt`, and get its answer. Use it for
         wide searches and independent work. Several in one step run in parallel."""
-        task = Delegate(call.id, description, prompt, agent, fork, isolation)
+        task = Delegate(call.id, description, prompt, agent, fork, isolation, model=model)
         if resume:
             task = following_up(task, resume)
         if not run_in_background:

@@ -11,12 +11,13 @@ import anyio
 from msgspec import Meta, field
 
 from dsh_acp.kernel import Context, Failure, Next, Table
+from dsh_acp.seams.agent import Ask
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.credentials import Credentials, Providers
 from dsh_acp.seams.events import Usage
 from dsh_acp.seams.http import Http
-from dsh_acp.seams.llm import Llm, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
 from dsh_acp.seams.messages import Request
 from dsh_acp.seams.options import Choice, Option, Options
 from dsh_acp.seams.providers import EFFORTS, KEY_IN_CONFIG, Provider
@@ -124,6 +125,7 @@ class Picker:
     def remember(self, model: str) -> None:
         recent = list(dict.fromkeys([model, *self._recent()]))[:MAX_RECENT]
         with suppress(OSError):  # the picker is only the shorter for it
+            self._recent_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._recent_file.write_text("\n".join(recent), "utf-8", "replace")
 
     def _recent(self) -> list[str]:
@@ -147,6 +149,16 @@ class Picker:
         except Failure:
             return False
         return True
+
+
+async def _with_a_next_step(_: Ask, ask: Next[Reply]) -> Reply:
+    """These errors come without advice, since later rows try to cure them. Here, none could."""
+    try:
+        return await ask()
+    except ModelError as error:
+        if error.kind in ("overflow", "image", "reasoning"):
+            error.args = (f"{error} Send `/compact` and then `/retry`, or pick another model.",)
+        raise
 
 
 def apply(ctx: Context, settings: Settings) -> None:
@@ -176,6 +188,8 @@ def apply(ctx: Context, settings: Settings) -> None:
     options.add(
         ctx, Option("thinking", "Thinking", settings.thinking, picker.depths, "thought_level")
     )
+
+    ctx.wrap(Ask)(_with_a_next_step)
 
     @ctx.wrap(Opened)
     async def require_a_model(opened: Opened, next: Next[None]) -> None:

@@ -105,8 +105,11 @@ class Catalogue:
         settings, key = self.settings(name), key.strip() or self._credentials.key(name)
         self._check_names(name, settings)
         if settings.needs_key and not key and not self.has_key(name):
+            sign_in = self.sign_in(settings)
+            if sign_in and not sign_in.takes_pasted_key:
+                raise AuthRequired(f"You are not signed in to {name}. Run `dsh-acp login {name}`.")
             raise AuthRequired(
-                f"There is no key or sign-in for {name}. Run `dsh-acp login`, or set "
+                f"There is no key for {name}. Run `dsh-acp login`, or set "
                 f"{variable(name)} in the agent's environment."
             )
         if not (key.isascii() and key.isprintable()):
@@ -121,9 +124,9 @@ class Catalogue:
             )
         return Endpoint(name, "", settings, base_url, key)
 
-    def sign_in(self, endpoint: Endpoint) -> SignIn | None:
+    def sign_in(self, settings: Provider) -> SignIn | None:
         """A provider whose sign-in is switched off still takes a key."""
-        make = registered(self._ctx).sign_ins.get(endpoint.settings.sign_in or "")
+        make = registered(self._ctx).sign_ins.get(settings.sign_in or "")
         return make() if make else None
 
     def check_config(self) -> None:

@@ -30,7 +30,7 @@ async def connected(
     work: Callable[[Connection], Awaitable[T]],
 ) -> T:
     """Do `work` with the provider's key, and once more with a fresh one if that is refused."""
-    client, sign_in = ctx[Http].client(), catalogue.sign_in(endpoint)
+    client, sign_in = ctx[Http].client(), catalogue.sign_in(endpoint.settings)
     if sign_in is None:
         return await work(Connection(client, endpoint, wire, {}))
 

@@ -20,7 +20,8 @@ def traits(url: str, model: str) -> dict[str, Any]:
     try:
         _, found = get_snapshot().find_provider_model(model, None, None, url)
     except LookupError:
-        return {}
+        # Vertex puts the maker before the id.
+        return traits(url, model.partition("/")[2]) if "/" in model else {}
     prices = found.get_prices(datetime.now(UTC))
     return {"context_window": found.context_window or None, "price": _price(prices, above=-1)}
 

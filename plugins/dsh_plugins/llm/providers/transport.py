@@ -183,7 +183,9 @@ def _events(unfinished: bytearray, data: bytes) -> list[Any]:
         unfinished.clear()
     unfinished += rest
     if len(unfinished) > MAX_LINE_BYTES:
-        raise ModelError(f"The provider sent an event of over {MAX_LINE_BYTES >> 20} MB.")
+        raise ModelError(
+            f"The provider sent an event of over {MAX_LINE_BYTES >> 20} MB. Check its `api`."
+        )
     events = []
     for line in lines.split(b"\n"):
         name, _, value = line.partition(b":")

@@ -102,9 +102,10 @@ class Messages(HistoryWire):
 
     def headers(self, key: str) -> dict[str, str]:
         headers = {"anthropic-version": "2023-06-01"}
-        name = (self.settings.key_header or "x-api-key").lower()
-        if key:
-            headers[name] = key
+        if self.quirks.bearer_key or self.settings.key_header:
+            headers |= super().headers(key)
+        elif key:
+            headers["x-api-key"] = key
         return headers
 
     def tools(self) -> list[Json]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import anyio
 from anyio.lowlevel import checkpoint
-from msgspec import Meta
+from msgspec import Meta, field
 
 from dsh_acp.kernel import Context, Layer, Registry, Table, did_you_mean
 from dsh_acp.seams.events import TurnStarted
@@ -31,6 +31,10 @@ class Settings(Table, frozen=True):
     depth: Annotated[int, Meta(ge=0)] = 2
     at_once: Annotated[int, Meta(ge=1)] = 6
     per_turn: Annotated[int, Meta(ge=1)] = 100
+    model: str = ""
+    """For a subagent that names none."""
+    models: dict[str, str] = field(default_factory=dict)
+    """By the kind of agent. It wins over what the call or the agent's file names."""
 
 
 class ChildSessions(Subagents):
@@ -77,6 +81,8 @@ class ChildSessions(Subagents):
     async def _run_child(self, task: Delegate) -> str:
         from dsh_plugins.subagents.sessions.child import Child
 
+        settings = self._settings
+        task.model = settings.models.get(task.agent) or task.model or settings.model
         deeper = {self._ctx.name: {"depth": self._settings.depth - 1}}
         return await Child(self._ctx, task).run(Layer("the parent session", {"plugins": deeper}))
 

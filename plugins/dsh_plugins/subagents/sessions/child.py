@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
-from dsh_acp.kernel import Context, Layer, Next, Point, Scope
+from dsh_acp.kernel import Context, Failure, Layer, Next, Point, Scope
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.changes import TouchUp
@@ -24,6 +24,7 @@ from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Verdict
 from dsh_acp.seams.user import Answer, User
+from dsh_plugins.subagents.sessions.model import model_for
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
 
@@ -96,8 +97,12 @@ class Child(User):
         session.cwd = task.cwd or self._log.cwd
         if target := task.target or parent.get(Target):
             ctx.provide(Target, target)
+        is_follow_up = bool(task.session)
         for id in parent[Options].offered:
-            session.append(events.OptionSet(id, parent[Options].get(id)))
+            if not (is_follow_up and id == "model"):
+                session.append(events.OptionSet(id, parent[Options].get(id)))
+        if not is_follow_up:
+            self._choose_model(session)
         if task.read_only:
             session.append(events.OptionSet("mode", "read-only"))
         # Listening through a context of its own lets the child take the listener away with it.
@@ -119,6 +124,16 @@ class Child(User):
         ctx.on(events.Record)(lambda record: self._report(record.event))
         if task.cwd is None and not task.layers:
             self._share_workspace(ctx)
+
+    def _choose_model(self, session: Session) -> None:
+        try:
+            model = model_for(self._task.model, self._parent[Options])
+        except Failure as failure:
+            note = f"{failure} It uses this thread's model instead.\n"
+            self._log.append(events.ToolOutput(self._task.call_id, note))
+        else:
+            if model:
+                session.append(events.OptionSet("model", model))
 
     def _share_workspace(self, ctx: Context) -> None:
         if editor := self._parent.get(Editor):
