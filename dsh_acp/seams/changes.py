@@ -12,6 +12,7 @@ from dsh_acp.kernel import Failure, Point
 from dsh_acp.seams.data import Data
 from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Call, Intent, Result
 
 
 class FilesChanged(Event, frozen=True):
@@ -31,6 +32,13 @@ class TouchUp(Point[None]):
 
     call: str = ""
     """The call whose files it is for. By default, those of the whole turn."""
+
+
+class ChildExecute(Point[Result]):
+    """A subagent's call runs in this session's workspace. Its `Execute` is in its own session."""
+
+    call: Call
+    intent: Intent
 
 
 class State(Data, frozen=True):

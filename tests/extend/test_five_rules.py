@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import call, say
 from harness.rewinding import answer
 
 COUNTER = """
@@ -58,3 +59,25 @@ def test_an_edit_that_the_logged_state_does_not_fit_is_refused(world):
     file.write_text(COUNTER.replace("FIELDS", "step: int"))
     assert "Give a new field a default" in answer(editor, session, "/reload")
     assert answer(editor, session, "/count").strip().endswith("2 2")
+
+
+WITNESS = """
+from dsh_acp.seams.tools import Execute
+
+def apply(ctx):
+    @ctx.wrap(Execute)
+    async def note(point, next):
+        with open(__file__ + ".seen", "a") as file:
+            print(point.call.name, file=file)
+        return await next()
+"""
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("scope", ["session", "process"])
+def test_middleware_runs_once_for_a_subagents_call(world, scope):
+    world.plugin("witness", WITNESS, f'scope = "{scope}"')
+    task = call("subagent", description="Work", prompt="Work")
+    write = call("write", file_path="a", content="")
+    world.turn(*world.open("--mode", "auto"), task, write, say("Written."))
+    assert (world.home / "witness.py.seen").read_text().split() == ["subagent", "write"]

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
-from dsh_acp.seams.changes import TouchUp
+from dsh_acp.seams.changes import ChildExecute, TouchUp
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import PromptAccepted
@@ -62,8 +62,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         if is_project and not ctx.get(Target) and ctx[Options].get("mode") not in READ_ONLY_MODES:
             ctx.spawn(recorder().prepare)
 
-    @ctx.wrap(Execute)
-    async def record(point: Execute, next: Next[Result]) -> Result:
+    async def record(point: Execute | ChildExecute, next: Next[Result]) -> Result:
         call, intent = point.call, point.intent
         may_write = await ctx.run(MayWrite(intent.command), yes) if intent.command else False
         if may_write:
@@ -71,6 +70,9 @@ def apply(ctx: Context, settings: Settings) -> None:
         if intent.writes and call.name not in (REWIND_CALL, RECOVER_CALL):
             return await recorder().around_edit(call.id, intent.writes, next)
         return await next()
+
+    ctx.wrap(Execute)(record)
+    ctx.wrap(ChildExecute)(record)
 
     @ctx.wrap(TouchUp)
     async def record_formatting(point: TouchUp, next: Next[None]) -> None:

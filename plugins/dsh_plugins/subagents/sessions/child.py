@@ -5,14 +5,13 @@ the calls with which it changes things all show in the parent's log.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from msgspec import structs
 
-from dsh_acp.kernel import Context, Failure, Layer, Next, Point, Scope
+from dsh_acp.kernel import Context, Failure, Layer, Next, Scope
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Agent
-from dsh_acp.seams.changes import TouchUp
+from dsh_acp.seams.changes import ChildExecute, TouchUp
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
@@ -22,7 +21,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Execute, PreExecute, Verdict
+from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
 from dsh_acp.seams.user import Answer, User
 from dsh_plugins.subagents.sessions.model import model_for
 
@@ -139,12 +138,14 @@ class Child(User):
         if editor := self._parent.get(Editor):
             ctx.provide(Editor, editor)
 
-        # What watches the parent's effects, such as snapshots for a rewind, sees the child's too.
-        async def through_parent(point: Point[Any], next: Next[Any]) -> Any:
-            return await self._parent.run(point, next)
+        # The child has its own row of each plugin, so `Execute` itself is not passed on.
+        @ctx.wrap(Execute)
+        async def show_to_parent(point: Execute, next: Next[Result]) -> Result:
+            return await self._parent.run(ChildExecute(point.call, point.intent), next)
 
-        ctx.wrap(Execute)(through_parent)
-        ctx.wrap(TouchUp)(through_parent)
+        @ctx.wrap(TouchUp)
+        async def through_parent(point: TouchUp, next: Next[None]) -> None:
+            await self._parent.run(point, next)
 
     def _report(self, event: events.Event) -> None:
         match event:
