@@ -15,7 +15,7 @@ from typing import Any
 from dsh_acp.kernel import Failure, Plugin, Scope
 from dsh_acp.sdk import AgentSession, Approver, open_session
 from dsh_acp.seams.events import Chunk, ToolFinished
-from dsh_acp.seams.llm import Llm, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelInfo, OnChunk, Reply, check_logged
 from dsh_acp.seams.messages import AssistantMessage, Request, ToolCall, new_call_id
 from dsh_acp.seams.tools import Result
 
@@ -33,6 +33,7 @@ class ScriptedModel(Llm):
         return ModelInfo(images=True)
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
+        check_logged(request)
         self.requests.append(request)
         reply = self.replies.popleft() if self.replies else "Done."
         if isinstance(reply, ToolCall):

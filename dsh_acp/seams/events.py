@@ -24,6 +24,13 @@ class Event(Data, frozen=True):
     """Whether it still holds after a rewind to before it, as a setting or a cost does."""
 
     def __init_subclass__(cls) -> None:
+        if "type" not in vars(cls):  # it is logged as its base class, and read back as that
+            if "for_model" in vars(cls) and hasattr(cls, "type"):
+                raise TypeError(f"{cls.__name__} speaks to the model, so it needs its own `type`")
+            return
+        owner = EVENT_TYPES.get(cls.type)
+        if owner and owner.__module__.startswith("dsh_acp.seams."):
+            raise TypeError(f"the type `{cls.type}` is built in, so give {cls.__name__} another")
         EVENT_TYPES[cls.type] = cls
 
     def for_model(self) -> "Reminder | None":

@@ -1,6 +1,8 @@
 """Asking a model."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -60,4 +62,28 @@ class Llm(Protocol):
     def info(self, model: str) -> ModelInfo: ...
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
-        """One attempt. Raises `ModelError`."""
+        """One attempt. Raises `ModelError`. Whoever really sends it calls `check_logged` first."""
+
+
+_logged: ContextVar[list[Request]] = ContextVar("the request that the log explains")
+
+
+@contextmanager
+def sending(request: Request) -> Iterator[None]:
+    """Within this block, no other request passes `check_logged`."""
+    expected = [request]
+    token = _logged.set(expected)
+    try:
+        yield
+    finally:
+        expected.clear()  # a task that began meanwhile keeps the variable
+        _logged.reset(token)
+
+
+def check_logged(request: Request) -> None:
+    """Refuse a step's request that middleware, or a plugin that wraps `Llm`, has changed."""
+    if any(request != logged for logged in _logged.get([])):
+        raise Failure(
+            "A plugin changed the request, which must come from the log. "
+            "It should append an event instead."
+        )

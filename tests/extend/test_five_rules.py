@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness import call, say
+from dsh_acp.seams.events import Event, Notice, Record
+from dsh_acp.seams.records import from_lines, to_line
+from harness import AgentError, call, say
 from harness.rewinding import answer
 
 COUNTER = """
@@ -81,3 +83,53 @@ def test_middleware_runs_once_for_a_subagents_call(world, scope):
     write = call("write", file_path="a", content="")
     world.turn(*world.open("--mode", "auto"), task, write, say("Written."))
     assert (world.home / "witness.py.seen").read_text().split() == ["subagent", "write"]
+
+
+WRAPPER = """
+from msgspec import structs
+from dsh_acp.seams.llm import Llm
+from dsh_acp.seams.messages import Text, UserMessage
+
+needs = provides = (Llm,)
+
+class Wrapper:
+    def __init__(self, inner):
+        self.inner, self.info = inner, inner.info
+
+    async def complete(self, request, on_chunk):
+        messages = (*request.messages, *ADDED)
+        return await self.inner.complete(structs.replace(request, messages=messages), on_chunk)
+
+def apply(ctx):
+    ctx.provide(Llm, Wrapper(ctx[Llm]))
+"""
+
+
+def test_a_message_that_is_not_in_the_log_never_leaves(world):
+    world.plugin("wrapper", WRAPPER.replace("ADDED", "[UserMessage((Text('unlogged'),))]"))
+    editor, session = world.open()
+    with pytest.raises(AgentError, match="must come from the log"):
+        editor.prompt(session, "Go")
+    assert not world.model.requests
+
+
+@pytest.mark.interop
+def test_a_wrapper_that_changes_nothing_is_let_through(world):
+    world.plugin("wrapper", WRAPPER.replace("ADDED", "[]"))
+    world.turn(*world.open())
+    assert len(world.model.requests) == 1
+
+
+def test_a_subclass_of_a_built_in_event_leaves_its_type_alone():
+    class Louder(Notice, frozen=True):
+        pass
+
+    [record] = from_lines("id", [to_line(Record(0, 0, Louder("Hello")))])
+    assert type(record.event) is Notice
+
+
+def test_a_built_in_type_cannot_be_taken():
+    with pytest.raises(TypeError, match="`session/notice` is built in"):
+
+        class Usurper(Event, frozen=True):
+            type = "session/notice"

@@ -8,7 +8,7 @@ from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Ask, PreStep, Steps, Stream, Submit
 from dsh_acp.seams.events import StopReason
-from dsh_acp.seams.llm import Llm, Reply
+from dsh_acp.seams.llm import Llm, Reply, check_logged, sending
 from dsh_acp.seams.messages import ToolCall
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Prompt
@@ -69,15 +69,12 @@ class LoggedSteps(Steps):
         point = Stream(request)
 
         async def send() -> Reply:
-            if point.request is not request:
-                raise Failure(
-                    "A plugin changed the request, which must come from the log. "
-                    "It should append an event instead."
-                )
+            check_logged(point.request)
             return await ctx[Llm].complete(request, session.stream)
 
         try:
-            return await ctx.run(point, send)
+            with sending(request):
+                return await ctx.run(point, send)
         except Failure as failure:
             session.append(events.RequestFailed(str(failure)))
             raise

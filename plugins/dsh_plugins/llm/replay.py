@@ -11,7 +11,7 @@ import msgspec
 
 from dsh_acp.kernel import Context, Table
 from dsh_acp.seams.events import Chunk, Event, Prompted, Replied
-from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply, check_logged
 from dsh_acp.seams.messages import AssistantMessage, Request
 from dsh_acp.seams.session import Session
 
@@ -38,6 +38,7 @@ class RecordedModel(Llm):
         return ModelInfo(images=True)
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
+        check_logged(request)
         if self._replies is None:
             self._replies = deque(reply.message for reply in _recorded(self._log(), Replied))
         if not self._replies:

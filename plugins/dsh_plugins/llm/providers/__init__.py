@@ -17,7 +17,7 @@ from dsh_acp.seams.config import Home
 from dsh_acp.seams.credentials import Credentials, Providers
 from dsh_acp.seams.events import Usage
 from dsh_acp.seams.http import Http
-from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply
+from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply, check_logged
 from dsh_acp.seams.messages import Request
 from dsh_acp.seams.options import Choice, Option, Options
 from dsh_acp.seams.providers import EFFORTS, KEY_IN_CONFIG, Provider
@@ -63,6 +63,7 @@ class Models(Llm):
         return ModelInfo(settings.context_window, bool(settings.images))
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
+        check_logged(request)
         looked_up = self.learn(request.model)
         message, reader = await self._exchange.send(request, on_chunk)
         if looked_up:
