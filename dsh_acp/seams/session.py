@@ -1,6 +1,8 @@
 """One conversation: its log, and what follows from it. Append first; everything else listens."""
 
 import hashlib
+import os
+import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -142,10 +144,11 @@ class Session:
     def save_blob(self, data: bytes) -> str:
         name = hashlib.sha256(data).hexdigest()
         try:
-            if not (path := self.file(name)).exists():
-                partial = path.with_suffix(".part")
-                partial.write_bytes(data)
-                partial.replace(path)
+            if not os.path.exists(f"{self.folder}/{name}"):
+                # Snapshots are saved from a thread, which may be at the same content.
+                draft = self.file(f"{name}.{threading.get_ident()}.part")
+                draft.write_bytes(data)
+                os.replace(draft, f"{self.folder}/{name}")
         except OSError as error:
             raise StoreError(f"Cannot write in {self.folder}: {error.strerror}.") from error
         return name

@@ -158,3 +158,12 @@ def test_the_next_process_has_the_old_contents_whatever_became_of_the_cache(
 
 def test_too_many_names_are_cut_with_a_count():
     assert named(f"d{number}/a" for number in range(60)).endswith("` and 10 more")
+
+
+def test_what_an_interrupted_process_added_to_the_pack_is_dropped(root, open_shadow, tmp_path):
+    (root / "a").write_text("old")
+    open_shadow().close()
+    pack = tmp_path / "home/snapshots/work/pack"
+    pack.write_text("old, and what no index names")
+    open_shadow()
+    assert pack.read_text() == "old"

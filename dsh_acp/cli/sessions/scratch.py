@@ -26,7 +26,7 @@ def copy_as_it_began(workspace: Path, copy: Path, records: Sequence[Record], blo
         for name, net in changed_since(records, blobs, 0).items():
             path = copy / name
             inside = path.parent.resolve() == path.parent and path.is_relative_to(copy)
-            if inside and net.before != UNKNOWN:
+            if inside and net.before != UNKNOWN and not net.contested:
                 _put(path, net.before, blobs)
     except OSError as error:
         raise Failure(f"Cannot make a scratch copy of {workspace}: {error}") from None

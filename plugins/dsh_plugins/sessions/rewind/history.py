@@ -14,7 +14,7 @@ from dsh_acp.seams.markdown import code
 from dsh_plugins.sessions.rewind.events import GitChanged
 from dsh_plugins.sessions.rewind.naming import named
 
-LAST_COPY = "because they may hold the last copy of {}, which cannot be put back"
+LAST_COPY = "Kept, because they may hold the last copy of {}, which cannot be put back"
 
 
 class History:

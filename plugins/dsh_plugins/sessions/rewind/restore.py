@@ -44,11 +44,11 @@ NOT_COVERED = (
     "Not covered: what commands did to ignored files, to files over 10 MB, to git's own state or "
     "outside the workspace, and background jobs."
 )
-CHANGED = "because you or another program changed them"
-CONTESTED = "because a command of another session may have changed them"
-NO_COPY = "because there is no copy of ignored, large, unreadable or special files"
-OVER_BUDGET = "because their earlier versions did not fit the budget for snapshots"
-IN_THE_WAY = "because something else is in the way"
+CHANGED = "Left alone, because you or another program changed them"
+CONTESTED = "Left alone, because a command of another session may have changed them"
+NO_COPY = "Not undone, because there is no copy of ignored, large, unreadable or special files"
+OVER_BUDGET = "Not undone, because their earlier versions did not fit the budget for snapshots"
+IN_THE_WAY = "Not undone, because something else is in the way"
 
 
 async def always_ask(point: PreExecute, next: Next[Verdict]) -> Verdict:
@@ -112,7 +112,7 @@ class Restoration:
         paths = defaultdict(list)
         for path, reason in self.left.items():
             paths[reason].append(path)
-        return [f"Left alone, {reason}: {named(group)}." for reason, group in paths.items()]
+        return [f"{reason}: {named(group)}." for reason, group in paths.items()]
 
     def _diffs(self, plan: Mapping[str, Net]) -> tuple[Diff, ...]:
         diffs: list[Diff] = []
@@ -181,7 +181,7 @@ class Restoration:
         self.is_half_done = False
         for path in plan.keys() - self.restored.keys():
             error = writer.errors.get(path)
-            self.left.setdefault(path, f"because of an error ({error})" if error else IN_THE_WAY)
+            self.left.setdefault(path, f"Not undone ({error})" if error else IN_THE_WAY)
 
     async def _log(self, planned: Sequence[Change], writer: Writer) -> None:
         done = [Change(c.path, c.before, c.after) for c in planned if c.path in writer.done]

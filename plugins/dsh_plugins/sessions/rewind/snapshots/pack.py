@@ -23,6 +23,7 @@ BUFFER_BYTES = 2**18
 
 
 class Index(Struct):
+    size: int
     places: dict[str, tuple[int, int]]
     contents: list[tuple[Stamp, str]]
 
@@ -53,14 +54,10 @@ class Pack:
         self._is_owner = True
         shutil.rmtree(self._folder / "objects", ignore_errors=True)  # of an earlier release
         self._file = (self._folder / "pack").open("a+b", BUFFER_BYTES)
-        self.size = self._file.tell()
-        with suppress(OSError, msgspec.DecodeError):
-            index = msgspec.msgpack.decode((self._folder / "pack.index").read_bytes(), type=Index)
-            if all(offset + size <= self.size for offset, size in index.places.values()):
-                self._places = index.places
-                return dict(index.contents)
-        (self._folder / "pack.index").unlink(missing_ok=True)
-        return {}
+        index = self._read_index()
+        self._places, self.size = index.places, index.size
+        self._file.truncate(index.size)  # nothing says what the rest is
+        return dict(index.contents)
 
     def close(self) -> None:
         with suppress(AttributeError, OSError):  # it never opened, or the disk is full
@@ -98,8 +95,17 @@ class Pack:
         if self._is_owner:
             self._file.flush()
             draft = self._folder / "pack.draft"
-            draft.write_bytes(msgspec.msgpack.encode(Index(self._places, contents)))
+            draft.write_bytes(msgspec.msgpack.encode(Index(self.size, self._places, contents)))
             draft.replace(self._folder / "pack.index")
+
+    def _read_index(self) -> Index:
+        path = self._folder / "pack.index"
+        with suppress(OSError, msgspec.DecodeError):
+            index = msgspec.msgpack.decode(path.read_bytes(), type=Index)
+            if index.size <= self._file.tell():
+                return index
+        path.unlink(missing_ok=True)
+        return Index(0, {}, [])
 
     def _new_file(self) -> IO[bytes]:
         if not self._is_owner:

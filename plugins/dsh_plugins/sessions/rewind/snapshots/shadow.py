@@ -23,6 +23,8 @@ from dsh_plugins.sessions.rewind.snapshots.watcher import Watcher
 SLACK_BYTES = 4 * 2**20
 # A file may have become a link or a pipe since it was looked at.
 READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+# New access times for every file would all go to disk with the log's next sync.
+UNNOTICED = getattr(os, "O_NOATIME", 0)
 
 
 class Findings(Struct, frozen=True):
@@ -97,11 +99,7 @@ class Shadow:
             if stat.S_ISLNK(entry.stamp.mode):
                 entry.content = os.readlink(self._root + path)
                 return
-            file = os.open(self._root + path, READING)
-            try:
-                data = os.read(file, entry.stamp.size)
-            finally:
-                os.close(file)
+            data = _read(self._root + path, entry.stamp.size)
         except OSError:
             return  # with no content, its state is unknown
         name = entry.content = sha256(data).hexdigest()
@@ -148,6 +146,17 @@ class Shadow:
     def _settled(self) -> list[tuple[Stamp, str]]:
         entries = self._tree.entries.values()
         return [(e.stamp, e.content) for e in entries if not e.unsure and e.content in self._pack]
+
+
+def _read(path: str, size: int) -> bytes:
+    try:
+        file = os.open(path, READING | UNNOTICED)
+    except PermissionError:  # only a file's owner may ask for that
+        file = os.open(path, READING)
+    try:
+        return os.read(file, size)
+    finally:
+        os.close(file)
 
 
 def _state(entry: Entry | None) -> State:
