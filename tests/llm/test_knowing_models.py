@@ -1,22 +1,16 @@
 """Windows, prices and abilities, and finding a model among hundreds."""
 
 import json
-import tomllib
-from pathlib import Path
 
 import msgspec
 import pytest
 
-import dsh_acp
 from dsh_acp.seams.providers import Traits
+from dsh_plugins.llm.providers.built_in import PROVIDERS
 from harness import wait_for
 from harness.world import KEY
 
 pytestmark = pytest.mark.interop
-
-ROWS = tomllib.loads(
-    Path(dsh_acp.__file__).with_name("profiles").joinpath("providers.toml").read_text()
-)
 
 
 def looked_up(url, model):
@@ -37,10 +31,11 @@ def picker(answer):
 
 def test_every_default_model_has_a_window_and_a_price():
     unknown = []
-    for row in ROWS["plugins"].values():
-        for model in row.get("models", ()):
-            found = looked_up(row["base_url"], model)
-            if not (found.context_window and found.price) and model not in row.get("per_model", {}):
+    for provider in PROVIDERS.values():
+        for model in provider.models or ():
+            found = looked_up(provider.base_url, model)
+            own = (provider.per_model or {}).get(model, Traits())
+            if not ((found.context_window or own.context_window) and (found.price or own.price)):
                 unknown.append(model)
     assert unknown == ["openrouter/auto"]  # whose server gives both
 

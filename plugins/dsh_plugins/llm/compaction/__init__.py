@@ -1,7 +1,5 @@
 """Keeps the history inside the model's window, and tells the user what fills it."""
 
-from importlib import import_module
-
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import Ask, PreStep
 from dsh_acp.seams.commands import Commands
@@ -53,9 +51,10 @@ class Compactor:
 
     async def compact(self, window: int, focus: str | None = None) -> None:
         """A `focus`, even an empty one, means that the user asked, and wants a summary."""
+        from dsh_plugins.llm.compaction.shrink import shrink
+
         gauge, before = self.gauge, self.gauge.used()
         room = int(window * FULL / gauge.scale) - gauge.fixed()
-        shrink = import_module(".shrink", __name__).shrink
         self._session.append(Compacting("in_progress"))
         ending = Compacting("cancelled")
         try:
@@ -87,5 +86,6 @@ def apply(ctx: Context) -> None:
     @commands.add(ctx)
     async def context(_: str) -> str:
         """Show what fills the context window, and the cache hit rate"""
-        report = import_module(".report", __name__).report
-        return str(report(ctx[Session], compactor.gauge, compactor.window()))
+        from dsh_plugins.llm.compaction.report import report
+
+        return report(ctx[Session], compactor.gauge, compactor.window())

@@ -12,6 +12,7 @@ from dsh_acp.kernel import Context, Failure, did_you_mean
 from dsh_acp.seams.credentials import Credentials, tokens_of, variable
 from dsh_acp.seams.llm import AuthRequired
 from dsh_acp.seams.providers import Endpoint, Provider, SignIn, Traits, registered
+from dsh_plugins.llm.providers.built_in import Shadowable
 
 
 class Catalogue:
@@ -27,7 +28,7 @@ class Catalogue:
     def names(self) -> list[str]:
         """In order of preference."""
         added = registered(self._ctx).providers
-        first = [name for name, provider in added.items() if not _is_shadowable(provider)]
+        first = [name for name, provider in added.items() if not isinstance(provider, Shadowable)]
         return list(dict.fromkeys([*first, *self._configured, *added]))
 
     def settings(self, model: str) -> Provider:
@@ -49,7 +50,7 @@ class Catalogue:
             known["quirks"] = dialect.quirks
         if known.get("key_command"):
             known["sign_in"] = "command"
-        return Provider(**{k: v for k, v in known.items() if k in Provider.__struct_fields__})
+        return Provider(**known)
 
     def base_url(self, name: str) -> str:
         """The environment's, or else the config's, the login's or the usual one."""
@@ -69,8 +70,7 @@ class Catalogue:
         """Whether the user has pointed at this server, as opposed to its being built in."""
         return name in self._configured or bool(_base_url_variable(name))
 
-    def has_key(self, name: str) -> bool:
-        settings = self.settings(name)
+    def has_key(self, name: str, settings: Provider) -> bool:
         if settings.key_command or self._credentials.key(name):
             return True
         return bool(settings.sign_in and self._credentials.key(tokens_of(name)))
@@ -79,7 +79,7 @@ class Catalogue:
         """The models that are named for each provider that can be used."""
         for name in self.names:
             provider = self.settings(name)
-            if provider.models and (not provider.needs_key or self.has_key(name)):
+            if provider.models and (not provider.needs_key or self.has_key(name, provider)):
                 yield from (f"{name}/{model}" for model in provider.models)
 
     def default_model(self) -> str:
@@ -104,7 +104,7 @@ class Catalogue:
     def server(self, name: str, key: str = "", base_url: str = "") -> Endpoint:
         settings, key = self.settings(name), key.strip() or self._credentials.key(name)
         self._check_names(name, settings)
-        if settings.needs_key and not key and not self.has_key(name):
+        if settings.needs_key and not key and not self.has_key(name, settings):
             sign_in = self.sign_in(settings)
             if sign_in and not sign_in.takes_pasted_key:
                 raise AuthRequired(f"You are not signed in to {name}. Run `dsh-acp login {name}`.")
@@ -156,12 +156,8 @@ def _with_model(provider: Provider | None, id: str) -> Iterator[Traits]:
                 yield traits
 
 
-def _is_shadowable(provider: Provider) -> bool:
-    return getattr(provider, "shadowable", False)
-
-
 def _unless_shadowed(added: Provider | None, configured: Provider | None) -> Provider | None:
-    if not (added and _is_shadowable(added) and configured and configured.base_url):
+    if not (isinstance(added, Shadowable) and configured and configured.base_url):
         return added
     is_the_same = configured.base_url.rstrip("/") == added.base_url
     return added if is_the_same else Provider(quirks=added.quirks)

@@ -42,8 +42,9 @@ async def _ask_servers(catalogue: Catalogue, learner: Learner, current: str) -> 
 
     async with anyio.create_task_group() as asking:
         for name in catalogue.names:
-            is_open = catalogue.is_chosen(name) and not catalogue.settings(name).needs_key
-            if is_open or catalogue.has_key(name) or current.startswith(f"{name}/"):
+            settings = catalogue.settings(name)
+            is_open = catalogue.is_chosen(name) and not settings.needs_key
+            if is_open or catalogue.has_key(name, settings) or current.startswith(f"{name}/"):
                 asking.start_soon(ask, name)
     return failures
 
