@@ -52,7 +52,9 @@ def test_any_model_takes_over_from_any_other(world, strict, show):
         world.turn(editor, session, Reply(calls=[READ], reasoning="other thought"))
         editor.choose(session, "model", first)
         world.turn(editor, session)
-        assert "private thought" in strict.requests[-1].text
+        # GPT gets other tools for editing, and a change of tools voids what was signed before it.
+        if MODELS["responses"] not in (first, second):
+            assert "private thought" in strict.requests[-1].text
     editor.choose(session, "model", "deepseek/deepseek-v4-pro")
     world.turn(editor, session)
     assert "cannot see images" in strict.requests[-1].text
