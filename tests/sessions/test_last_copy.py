@@ -169,7 +169,7 @@ def test_the_rules_of_the_repository_above_the_workspace_hold(world):
 def test_the_user_and_the_model_are_told_that_a_commit_stays(world):
     commit_all(world)
     editor, session = run(world, "touch a; git add a; git commit -m Mine")
-    note = f"is still at `{git(world, 'rev-parse', 'HEAD').decode()[:10]}`"
+    note = f"to `{git(world, 'rev-parse', 'HEAD').decode()[:10]}`, and is still there"
     assert note in answer(editor, session, "/undo")
     world.turn(editor, session)
     assert note in world.model.requests[-1].text

@@ -46,10 +46,10 @@ class History:
         for repository, head in last.items():
             if head and head != first[repository]:
                 where = "" if repository == "." else f" in {code(repository)}"
-                was = f"was {code(first[repository][:10])} and " if first[repository] else ""
+                origin = f" from {code(first[repository][:10])}" if first[repository] else ""
                 notes.append(
-                    f"Commits and branches{where} stay as they are: HEAD {was}is still at "
-                    f"{code(head[:10])}."
+                    f"Commits and branches{where} stay as they are: HEAD moved{origin} to "
+                    f"{code(head[:10])}, and is still there."
                 )
         stashed = {stash for event in self._git for stash in event.stashed}
         if stashed - {stash for event in self._git for stash in event.dropped}:
