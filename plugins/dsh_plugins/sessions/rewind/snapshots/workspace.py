@@ -56,11 +56,12 @@ class Workspace:
         """Begin a full scan, which nobody waits for yet."""
         if not self._rescan_is_due:
             self._rescan_is_due = True
-            self._ctx.spawn(self._look_now)
+            self._ctx.spawn(self._look)
 
     @asynccontextmanager
     async def running(self, command: Running) -> AsyncIterator[None]:
-        if problem := await self._look():
+        problem = await self._look_until_stopped()
+        if problem:
             command.report(problem)
             yield
             return
@@ -75,7 +76,7 @@ class Workspace:
     @asynccontextmanager
     async def editing(self, paths: Collection[str]) -> AsyncIterator[None]:
         if self._running:
-            await self._look()
+            await self._look_until_stopped()
         inside = f"{self.root}/"
         edited = {path.removeprefix(inside) for path in paths if path.startswith(inside)}
         self._edited.append(edited)
@@ -87,14 +88,14 @@ class Workspace:
                     await self._look()
             self._edited.remove(edited)
 
-    async def _look(self) -> str:
-        """Gives the problem, if there is one. Stop ends the wait, and the look goes on."""
+    async def _look_until_stopped(self) -> str:
+        """Stop ends the wait, and the look goes on."""
         done, problem = anyio.Event(), "the snapshot failed, and the program's log says why"
 
         async def look() -> None:
             nonlocal problem
             try:
-                problem = await self._look_now()
+                problem = await self._look()
             finally:
                 done.set()
 
@@ -102,7 +103,8 @@ class Workspace:
         await done.wait()
         return problem
 
-    async def _look_now(self) -> str:
+    async def _look(self) -> str:
+        """Gives the problem, if there is one."""
         async with self._one_at_a_time:
             if self._too_large or not self.members:
                 return self._too_large
