@@ -4,8 +4,6 @@ What a row of the process adds, every session has. What a session's row adds is 
 A later row shadows an earlier one's entry of the same name.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
@@ -13,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 from msgspec import Meta, Struct, field
 
 from dsh_acp.kernel import Context, Table
+from dsh_acp.seams.llm import ModelError
 
 if TYPE_CHECKING:
-    from dsh_acp.seams.llm import ModelError
     from dsh_acp.seams.wire import MakeWire
 
 Tokens = Annotated[int, Meta(gt=0)]
@@ -40,7 +38,7 @@ class Price(Table, frozen=True):
     """Hours of a UTC weekday in which every rate doubles."""
     long_context: int | None = None
     """Above this many input tokens, `long` applies."""
-    long: Price | None = None
+    long: "Price | None" = None
     """By default, input rates double and output costs half as much again."""
 
     def of(self, input: int, cached: int, written: int, output: int) -> float:
@@ -175,7 +173,7 @@ class Registered(Struct):
     """Wires and sign-ins are made at first use, so that their imports can wait until then."""
 
     providers: dict[str, Provider] = field(default_factory=dict)
-    wires: dict[str, MakeWire] = field(default_factory=dict)
+    wires: dict[str, "MakeWire"] = field(default_factory=dict)
     sign_ins: dict[str, Callable[[], SignIn]] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     """For each sign-in that needs only a browser, the words on the editor's button."""
@@ -192,7 +190,7 @@ def add_provider(ctx: Context, name: str, provider: Provider) -> None:
     ctx.on(Registered)(lambda found: found.providers.update({name: provider}))
 
 
-def add_wire(ctx: Context, name: str, make: MakeWire) -> None:
+def add_wire(ctx: Context, name: str, make: "MakeWire") -> None:
     ctx.on(Registered)(lambda found: found.wires.update({name: make}))
 
 

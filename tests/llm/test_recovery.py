@@ -135,3 +135,14 @@ def test_doctor_proves_a_tool_call_and_its_follow_up(world, strict):
     for line in ("ok   tool use", "ok   reasoning: shown", "ok   usage", "ok   caching"):
         assert line in said
     assert "warn tool use" in world.run("doctor").stdout
+
+
+@pytest.mark.interop
+def test_a_reply_without_usage_does_not_slip_past_the_cap(world):
+    world.configure("max_cost = 9")
+    editor, session = world.open()
+    made = {"index": 0, "id": "a", "function": {"name": "glob", "arguments": '{"pattern": "*"}'}}
+    world.model.script(LOOK, Reply(raw=[chat_frame({"tool_calls": [made]}, "tool_calls")]))
+    assert editor.prompt(session, "Go") == "max_turn_requests"
+    editor.prompt(session, "/budget")
+    assert "without the requests of unknown cost" in editor.text()

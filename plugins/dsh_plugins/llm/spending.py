@@ -10,7 +10,7 @@ from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.seams.agent import PreStep
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.credentials import Providers
-from dsh_acp.seams.events import Event, Notice, StopReason, Usage
+from dsh_acp.seams.events import Event, Notice, Replied, StopReason, Usage
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import ChildOpened
@@ -91,9 +91,8 @@ class Spending:
         """Only a reply tells whether a model has a price, so a turn's first request goes out."""
         if step.number == 1 or not (self.cap or self._settings.max_run_cost):
             return None
-        own = (usage for usage in reversed(ctx[Session].all(Usage)) if not usage.aside)
-        last, model = next(own, None), ctx[Options].get("model")
-        if (last and last.cost is not None) or self._is_local(model):
+        model = ctx[Options].get("model")
+        if _last_reply_was_priced(ctx[Session]) or self._is_local(model):
             return None
         lifting = "leave out --max-cost" if self._settings.max_run_cost else "send `/budget off`"
         return (
@@ -105,6 +104,16 @@ class Spending:
         providers = self._ctx.get(Providers)
         known = providers.known() if providers else ()
         return any(each.local and model.startswith(f"{each.name}/") for each in known)
+
+
+def _last_reply_was_priced(session: Session) -> bool:
+    for record in reversed(session.records):
+        match record.event:
+            case Usage(aside=False, cost=cost):
+                return cost is not None
+            case Replied():
+                return False  # the server reported no usage
+    return True
 
 
 def _dollars(text: str) -> float | None:
@@ -130,6 +139,8 @@ def apply(ctx: Context, settings: Settings) -> None:
             """Show what this thread has cost, or set its cap"""
             if text.strip():
                 session.append(CapSet(_dollars(text.strip())))
-            left_out = ", without the requests of unknown price" if spending.unpriced else ""
+            counted = [usage for usage in session.all(Usage) if not usage.aside]
+            is_partial = spending.unpriced or len(counted) < len(session.all(Replied))
+            left_out = ", without the requests of unknown cost" if is_partial else ""
             cap = f"Its cap is ${spending.cap:g}." if spending.cap else "It has no cap."
             return f"This thread has cost ${spending.spent:.4f}{left_out}. {cap}"

@@ -33,8 +33,10 @@ class Catalogue:
 
     def settings(self, model: str) -> Provider:
         """All that is known of a model, or of a bare provider. The user has the last word."""
+        return self._settings(model, registered(self._ctx).providers)
+
+    def _settings(self, model: str, added: dict[str, Provider]) -> Provider:
         name, _, id = model.partition("/")
-        added = registered(self._ctx).providers
         configured = self._configured.get(name)
         known: dict[str, Any] = {}
         for layer in (
@@ -77,8 +79,9 @@ class Catalogue:
 
     def default_models(self) -> Iterator[str]:
         """The models that are named for each provider that can be used."""
+        added = registered(self._ctx).providers
         for name in self.names:
-            provider = self.settings(name)
+            provider = self._settings(name, added)
             if provider.models and (not provider.needs_key or self.has_key(name, provider)):
                 yield from (f"{name}/{model}" for model in provider.models)
 
