@@ -3,7 +3,6 @@
 It sends the model two requests of some 5,000 tokens: a tool call, and its follow-up.
 """
 
-import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 
@@ -25,7 +24,6 @@ from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Sessions
-from dsh_acp.seams.target import Target
 
 MODEL_SECONDS = 120
 LOG_IN = "Run `dsh-acp login`."
@@ -56,7 +54,7 @@ async def main(arguments: Namespace) -> int:
 
 async def _basics(scope: Scope) -> list[Finding]:
     plugins = [Finding("plugin", p, "Mend its row, or switch it off.") for p in scope.problems()]
-    tools = [await check(scope) for check in (_sandbox, _ripgrep, _git)]
+    tools = [await check(scope) for check in (_ripgrep, _git)]
     return [*await _key_and_model(scope), *tools, *plugins]
 
 
@@ -90,17 +88,6 @@ def _key_source(scope: Scope, provider: str) -> str:
     if scope[Credentials].key(provider):
         return f"found for {provider}"
     return f"signed in to {provider}" if sign_ins.get(provider) else "none"
-
-
-async def _sandbox(scope: Scope) -> Finding:
-    confinement = await scope[Processes].confinement()
-    fix = (
-        "Check that /usr/bin/sandbox-exec runs."
-        if sys.platform == "darwin"
-        else "Install bubblewrap (`apt install bubblewrap`), and let it make user namespaces."
-    )
-    nothing_to_mend = confinement.level == "full" or scope.get(Target) is not None
-    return Finding("sandbox", confinement.description, "" if nothing_to_mend else fix)
 
 
 async def _ripgrep(scope: Scope) -> Finding:

@@ -4,11 +4,11 @@ Paths are as they were given. Resolve them where the files are, which may be ano
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
-from dsh_acp.kernel import Context
+from dsh_acp.kernel import Context, Point
 
 Mode = Literal["read-only", "plan", "ask", "auto", "full-access"]
 """The values of the `mode` option."""
@@ -20,8 +20,13 @@ PROTECTED = (
     *(f".git/{name}" for name in PROTECTED_IN_GIT),
     *(".dsh", ".claude", ".mcp.json"),
     *(".zed", ".vscode", ".nvim.lua", ".nvimrc", ".exrc", ".lazy.lua", ".envrc"),
+    *(".husky", ".githooks"),
 )
 """What in a workspace would later run code outside the sandbox, or loosen policy."""
+
+
+class Unreadable(Point[Callable[[Path], bool]]):
+    """The test for a file that a rule forbids reading, which a search must then leave out."""
 
 
 class Boundary(Protocol):

@@ -13,6 +13,10 @@ class Http(Protocol):
     def client(self) -> httpx.AsyncClient:
         """Made at first use, because importing httpx is slow. It follows no redirects."""
 
+    def proxy_for(self, url: str) -> str:
+        """The address of the user's proxy that a request would go through, if any."""
+        return ""
+
 
 def is_loopback(url: str) -> bool:
     """Whether a URL plainly names this machine. No name is looked up."""

@@ -15,7 +15,14 @@ Reach = Literal["sandbox", "network", "unsandboxed", "host"]
 the workspace is on; all of the machine that the agent is on."""
 
 # For the model's commands: nobody is there to page through output or to answer a question.
-UNATTENDED = {"TERM": "dumb", "PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    # As `git -c` would set it, so that the command's own `-c` or GIT_SEQUENCE_EDITOR still wins.
+    "GIT_CONFIG_PARAMETERS": "'sequence.editor=true'",
+}
 
 
 class Launch(Struct, frozen=True):
@@ -41,8 +48,6 @@ class Confinement(Struct, frozen=True):
     level: Literal["full", "partial", "none"]
     description: str
     """For the approval dialog: where the command runs, and what it can reach."""
-    rules: str = ""
-    """For the model, in two sentences: what a command may do, and where its temp folder is."""
 
 
 class Processes(Protocol):

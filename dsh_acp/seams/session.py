@@ -37,6 +37,8 @@ class Session:
         """The folder that the editor has open, as it spells it. Config and trust belong to it."""
         self.cwd = cwd
         """The workspace, for `Files` and `Processes`. A target or isolation puts it elsewhere."""
+        self.relocate: Callable[[Path], Path] = lambda path: path
+        """Where a path outside the workspace really is. The sandbox has a `/tmp` of its own."""
         self.records: list[Record] = []
         self.transcript = Transcript()
         self.folder = store.folder(header)
@@ -131,7 +133,7 @@ class Session:
         """The absolute path for a name that the model or the user gave."""
         path = self.cwd / (Path(name).expanduser() if name.startswith("~/") else name)
         stays = path.is_relative_to(self.cwd) or path.is_relative_to(self.folder)
-        return path if stays else _moved(path, self.local_cwd, self.cwd)
+        return path if stays else self.relocate(_moved(path, self.local_cwd, self.cwd))
 
     def local(self, path: Path) -> Path:
         """The name by which the editor knows a path of the workspace."""

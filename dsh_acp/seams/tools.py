@@ -56,6 +56,10 @@ class Command(Struct, frozen=True):
     line: str
     workdir: Path
     reach: Reach = "sandbox"
+    writable: tuple[Path, ...] = ()
+    """Protected or outside paths that it asks to change."""
+    is_fresh: bool = False
+    """Whether `run` starts a new shell for it. Only then can it get a sandbox of its own."""
 
 
 class Intent(Struct, frozen=True):
@@ -125,6 +129,8 @@ class PreExecute(Point[Verdict]):
 
     call: Call
     intent: Intent
+    by_default: Verdict | None = None
+    """What the innermost `next` gives. Any other verdict is some plugin's own."""
 
 
 class Approve(Point[Verdict]):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import AgentError, Editor, alive, call, say, together, wait_for
+from harness import AgentError, Editor, alive, at_work, call, say, together, wait_for
 from harness.world import COMMAND
 
 SLOW = say(*["word "] * 1000, pause=0.02)
@@ -59,7 +59,7 @@ def test_stop_ends_a_command_with_its_children_and_settles_every_call(world):
     editor.cancel(session)
     assert turn.result(20) == {"stopReason": "cancelled"}
     assert [card["status"] for card in editor.cards()] == ["failed"]
-    assert wait_for(lambda: sum(map(alive, family)) <= 1)  # the watchdog stays
+    assert wait_for(lambda: not at_work(family))
     world.turn(editor, session)
     running, waiting = world.model.requests[-1].results
     assert "may have taken effect" in running

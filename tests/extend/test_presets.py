@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import AgentError, alive, call, wait_for
+from harness import AgentError, at_work, call, wait_for
 
 
 def test_a_preset_is_picked_logged_and_kept_on_resume(world):
@@ -80,7 +80,7 @@ def test_ptc_refusals_limits_and_stop(world):
     editor.cancel(session)
     assert turn.result(20)["stopReason"] == "cancelled"
     assert [card["status"] for card in editor.cards()[-2:]] == ["failed", "failed"]
-    assert wait_for(lambda: sum(map(alive, family)) <= 1)  # the watchdog stays
+    assert wait_for(lambda: not at_work(family))
 
 
 @pytest.mark.interop

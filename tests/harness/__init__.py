@@ -1,6 +1,6 @@
 """What tests drive the real process with: a scripted model server and a scripted editor."""
 
-from harness.editor import AgentError, Editor, alive, wait_for
+from harness.editor import AgentError, Editor, alive, at_work, wait_for
 from harness.model import Model, Reply, call, say, together
 from harness.sandboxes import need_sandbox
 from harness.world import World, need
@@ -12,6 +12,7 @@ __all__ = [
     "Reply",
     "World",
     "alive",
+    "at_work",
     "call",
     "need",
     "need_sandbox",

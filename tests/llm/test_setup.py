@@ -7,6 +7,8 @@ import ssl
 import subprocess
 import threading
 import time
+from functools import partial
+from urllib.request import getproxies
 
 import httpx
 import pytest
@@ -15,7 +17,7 @@ from dsh_acp.kernel import Failure
 from dsh_acp.seams.credentials import Pick
 from dsh_acp.seams.providers import Price
 from dsh_plugins.system.credentials import CredentialFile
-from dsh_plugins.system.http.client import Routes
+from dsh_plugins.system.http.client import proxy_for
 from harness import AgentError, need, say, wait_for
 from harness.model import chat_frame
 
@@ -124,7 +126,7 @@ def test_a_socks_proxy_is_used_except_for_loopback(world):
 def test_no_proxy_takes_names_and_ranges(monkeypatch):
     monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
     monkeypatch.setenv("no_proxy", "fd00::/8, 10.0.0.0/8,.corp")
-    route = Routes()._proxy_for  # which only decides, and connects to nothing
+    route = partial(proxy_for, proxies=getproxies())  # which only decides, and connects to nothing
     for host in ("10.1.2.3", "[fd00::1]", "git.corp", "localhost:1"):
         assert route(httpx.URL(f"https://{host}/")) == ""
     assert route(httpx.URL("https://model.invalid/")) == "http://proxy.invalid:3128"

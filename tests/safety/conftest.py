@@ -1,6 +1,7 @@
 import pytest
 
-from harness import call
+from harness import call, need_sandbox
+from harness.sandboxes import as_ordinary_user
 
 
 class Thread:
@@ -14,6 +15,7 @@ class Thread:
         before = len(self.editor.questions())
         self.editor.answer = answer if callable(answer) else lambda _: answer
         [result] = self.world.turn(self.editor, self.id, reply)
+        self.asked = [q["toolCall"]["title"] for q in self.editor.questions()[before:]]
         self.question = next(iter(self.editor.questions()[before:]), None)
         return result
 
@@ -62,3 +64,23 @@ def begin(world):
         return thread
 
     return begin
+
+
+@pytest.fixture(
+    params=[
+        "bubblewrap",
+        pytest.param("bubblewrap as an ordinary user", marks=pytest.mark.interop),
+        pytest.param("landlock", marks=pytest.mark.interop),
+    ]
+)
+def sandboxed(request, world, begin):
+    """Like `begin`, once for each sandbox. `provider` says which."""
+
+    def sandboxed(mode="auto", settings="", **params):
+        world.configure(f'[sandbox]\nprovider = "{sandboxed.provider}"\n{settings}')
+        editor = as_ordinary_user(world) if "ordinary" in request.param else world.launch()
+        return begin(mode, editor, **params)
+
+    sandboxed.provider = request.param.split()[0]
+    need_sandbox(sandboxed.provider)
+    return sandboxed

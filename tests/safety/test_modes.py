@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness import call, need_sandbox, say, wait_for
 
 EFFECTS = """
@@ -28,66 +30,128 @@ def apply(ctx):
 """
 
 
-def test_each_mode_treats_edits_and_commands_as_it_says(world, begin):
-    need_sandbox()
-    thread = begin()
-    for mode in ("read-only", "plan"):
-        thread.mode(mode)
-        assert f"Refused: in {mode} mode" in thread.write("a")
-        assert f"The mode is {mode}" in world.model.requests[-1].text
-        assert "sandbox may be the cause" in thread.bash("touch a")
-        assert not (world.workspace / "a").exists()
-        assert thread.bash("echo kept > $TMPDIR/a; cat $TMPDIR/a") == "kept"
-        assert "Refused" in thread.bash("true", reach="network")
-    assert not thread.editor.questions()
+interop = pytest.mark.interop
 
-    thread.mode("ask")
+CAUTIOUS = """
+from dsh_acp.seams.tools import PreExecute, Verdict
+
+def apply(ctx):
+    @ctx.wrap(PreExecute)
+    async def ask(point, next):
+        return Verdict("ask")
+"""
+
+
+@pytest.mark.parametrize("mode", ["read-only", pytest.param("plan", marks=interop)])
+def test_a_read_only_mode_refuses_edits_and_tells_the_model(world, begin, mode):
+    assert f"Refused: in {mode} mode" in begin(mode).write("a")
+    assert f"The mode is {mode}" in world.model.requests[-1].text
+
+
+@interop
+def test_read_only_mode_lets_a_command_use_the_temp_folder(begin):
+    need_sandbox()
+    assert begin("read-only").bash("cp /dev/null $TMPDIR/a; ls $TMPDIR/a").endswith("/a")
+
+
+@interop
+def test_read_only_mode_refuses_to_leave_the_sandbox(begin):
+    assert "Refused" in begin("read-only").bash("true", reach="network")
+
+
+def test_ask_mode_changes_nothing_that_the_user_rejects(world, begin):
+    thread = begin()
     assert "did not allow" in thread.write("a")
     assert thread.asks("touch a")
-    assert not thread.asks("ls -l | wc -l")
     assert not list(world.workspace.iterdir())
 
-    thread.mode("auto")
+
+@interop
+def test_auto_mode_edits_and_runs_unasked(begin):
+    need_sandbox()
+    thread = begin("auto")
     assert thread.write("a") == "Created a."
     assert not thread.asks("touch b && touch c")
+
+
+@interop
+def test_leaving_the_sandbox_asks_with_the_models_reason(begin):
+    thread = begin("auto")
+    assert "justification" in thread.bash("true", sandbox_permissions="unsandboxed")
     assert thread.asks("true", reach="network")
     assert "To test" in thread.note
-    assert "justification" in thread.bash("true", sandbox_permissions="unsandboxed")
 
+
+@interop
+def test_full_access_stops_nothing(world, begin):
+    thread = begin()
     thread.editor.request("session/set_mode", sessionId=thread.id, modeId="full-access")
     thread.bash("touch ../outside")
     thread.write(".mcp.json")
     assert (world.root / "outside").exists()
     assert (world.workspace / ".mcp.json").exists()
 
-    thread.mode("read-only")
+
+@interop
+def test_a_reopened_session_keeps_its_mode(world, begin):
+    thread = begin("read-only")
+    thread.write("a")
     thread.editor.crash()
     thread.editor = world.launch()
     assert thread.editor.reopen(thread.id)["modes"]["currentModeId"] == "read-only"
     assert "Refused" in thread.write("d")
 
 
-def test_file_tools_keep_the_boundary_through_links_and_dots(world, begin):
+@interop
+def test_a_plugins_question_needs_no_reason(world, begin):
+    world.plugin("cautious", CAUTIOUS)
+    thread = begin("auto")
+    assert "did not allow" in thread.write("a")
+    assert thread.asks("ls")
+
+
+@pytest.fixture
+def outside(world):
     outside = world.write(world.root / "outside/notes", "private")
-    library = world.write(world.root / "env/site-packages/six.py", "library")
-    key = world.write(world.user_home / ".ssh/id", "key")
-    extra = world.write(world.root / "extra/file", "extra").parent
     (world.workspace / "link").symlink_to(outside.parent)
+    return outside
+
+
+def test_a_write_asks_if_it_leads_outside_or_to_a_protected_file(world, begin, outside):
     (world.workspace / "settings").mkdir()
     (world.workspace / ".zed").symlink_to("settings")
-    thread = begin("auto", additionalDirectories=[str(extra)])
+    thread = begin("auto")
     protected = [".git/hooks/pre-commit", ".GIT/config", "sub/.git/config", ".dsh/config.toml"]
     protected += ["a/../.mcp.json", ".nvim.lua", "settings/tasks.json", world.home / "config.toml"]
     for path in ["../new", "link/new", "link/../new", *protected]:
         assert "did not allow" in thread.write(path), path
         assert thread.always is None
-    assert "Created" in thread.write(extra / "new")
     assert "Created" in thread.write("hooks/config")
-    assert "library" in thread.read(library)
-    for path in ("link/notes", key):
-        assert "did not allow" in thread.read(path)
+
+
+@interop
+def test_an_additional_directory_is_a_part_of_the_workspace(begin, outside):
+    thread = begin("auto", additionalDirectories=[str(outside.parent)])
+    assert "Created" in thread.write(outside.with_name("new"))
+
+
+@interop
+def test_an_installed_library_is_read_unasked(world, begin):
+    library = world.write(world.root / "env/site-packages/six.py", "library")
+    assert "library" in begin().read(library)
+
+
+@interop
+def test_a_secret_or_the_folder_around_it_is_read_only_after_a_question(world, begin):
+    thread = begin("auto")
+    assert "did not allow" in thread.read(world.write(world.user_home / ".ssh/id", "key"))
     assert "credentials" in thread.note
     assert "did not allow" in thread.do(call("grep", pattern="key", path=str(world.user_home)))
+
+
+def test_a_read_outside_asks_until_its_folder_is_granted(begin, outside):
+    thread = begin("auto")
+    assert "did not allow" in thread.read("link/notes")
     thread.read(outside, "allow_always")
     assert thread.always == f"Always allow reading `{outside.parent}`, for this session"
     assert "private" in thread.read("link/notes")
@@ -110,8 +174,17 @@ def test_the_card_shows_the_command_and_stays_pending_until_the_answer(world, be
     assert started["time"] / 1000 >= time.time() - (time.perf_counter() - late.answered) - 0.01
     assert thread.editor.updates("tool_call_update")[0]["status"] == "in_progress"
 
+
+@interop
+def test_a_question_that_fails_is_no_approval(begin):
+    thread = begin()
     assert "approval could not be obtained" in thread.bash("touch never", "error")
     assert "approval could not be obtained" in str(thread.editor.cards()[-1])
+
+
+@interop
+def test_an_approval_does_not_outlive_a_change_to_read_only(world, begin):
+    thread = begin()
 
     def after_tightening(_):
         thread.editor.start("session/set_mode", sessionId=thread.id, modeId="read-only")

@@ -2,8 +2,8 @@
 
 import os
 import select
+import shutil
 import socket
-import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -11,36 +11,16 @@ from pathlib import Path
 import pytest
 
 from dsh_plugins.safety.sandbox import restrict
-from harness import Editor, need, need_sandbox
+from harness import Editor, call, need, need_sandbox
+from harness.git import git
+from harness.world import COMMAND
 
 PROVIDERS = ["bubblewrap", "landlock"]
-NOBODY = 65534
-
-
-def git(cwd, *words):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.test", "-c", "safe.directory=*"]
-    return subprocess.check_output(["git", *identity, *words], cwd=cwd, text=True)
+interop = pytest.mark.interop
 
 
 def commit(message):
     return f"git add -A && git -c user.name=A -c user.email=a@example.test commit -qm {message}"
-
-
-def as_ordinary_user(world):
-    """Under root, start the agent as `nobody`, in mounts of its own that let it reach its files."""
-    if os.getuid():
-        return world.launch()
-    subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", world.root], check=True)
-    needed = [Path(sys.base_prefix), Path(sys.prefix), Path(__file__).parents[2], world.root]
-    closed = {p for path in needed for p in path.parents if not p.stat().st_mode & stat.S_IXOTH}
-    prefix = [need("bwrap"), "--dev-bind", "/", "/"]
-    prefix += [word for folder in sorted(closed) for word in ("--tmpfs", folder)]
-    for path in needed:
-        prefix += ["--perms", "0755", "--dir", path.parent, "--bind", path, path]
-    prefix += [need("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
-    editor.initialize()
-    return editor
 
 
 def python(code):
@@ -71,72 +51,149 @@ def reached(world):
     return reached
 
 
-@pytest.mark.parametrize(
-    "user", ["as started", pytest.param("ordinary", marks=pytest.mark.interop)]
-)
-@pytest.mark.parametrize("provider", PROVIDERS)
-def test_a_command_stays_inside(world, begin, reached, provider, user):
-    need_sandbox(provider)
-    outside = world.write(world.root / "outside/file", "kept")
+@interop
+def test_a_command_writes_in_the_folders_of_its_session(world, sandboxed):
     extra, setting = (world.write(world.root / n / "file", "").parent for n in ("extra", "setting"))
-    world.write(world.user_home / ".ssh/id", "PRIVATE")
-    world.write(world.user_home / ".netrc", "PRIVATE")
-    world.write(world.user_home / ".profile", "public")
-    world.write(world.home / "notes", "PRIVATE")
-    world.write(".claude/settings.json", "{}")
-    (world.workspace / "link").symlink_to(outside.parent)
-    (world.workspace / ".nvim.lua").symlink_to(world.user_home / ".ssh/id")
     git(world.workspace, "init", "-q")
-    world.configure(f'[sandbox]\nprovider = "{provider}"\nwritable = ["{setting}"]')
-    editor = as_ordinary_user(world) if user == "ordinary" else world.launch()
-    thread = begin("auto", editor, additionalDirectories=[str(extra)])
-    assert user != "ordinary" or thread.bash("id -u") != "0"
-
+    thread = sandboxed(settings=f'writable = ["{setting}"]', additionalDirectories=[str(extra)])
     made = f'touch a {extra}/a {setting}/a $TMPDIR/a "$GOCACHE" && {commit("one")} && echo made'
     assert thread.bash(made) == "made"
-    assert thread.bash("yes | head -1") == "y"
-    result = thread.bash("echo x > link/file; rm ../outside/file; mv link/file .; touch ~/new")
+    assert not thread.asked
+
+
+def test_a_command_writes_nowhere_else(world, sandboxed):
+    outside = world.write(world.root / "outside/file", "kept")
+    (world.workspace / "link").symlink_to(outside.parent)
+    result = sandboxed().bash("echo x > link/file; rm ../outside/file; mv link/file .; touch ~/new")
     assert "The sandbox may be the cause" in result
     assert outside.read_text() == "kept"
     assert not (world.user_home / "new").exists()
-    result = thread.bash('cat ~/.ssh/id ~/.netrc .nvim.lua "$DSH_ACP_HOME/notes" ~/.profile')
+
+
+def test_a_command_reads_no_secret(world, sandboxed):
+    for secret in (world.user_home / ".ssh/id", world.user_home / ".netrc", world.home / "notes"):
+        world.write(secret, "PRIVATE")
+    world.write(world.user_home / ".profile", "public")
+    (world.workspace / ".nvim.lua").symlink_to(world.user_home / ".ssh/id")
+    result = sandboxed().bash(
+        'cat ~/.ssh/id ~/.netrc .nvim.lua "$DSH_ACP_HOME/notes" ~/.profile /proc/$PPID/environ'
+    )
     assert "public" in result
     assert "PRIVATE" not in result
-    assert thread.bash("grep -s DEEPSEEK_API_KEY /proc/$PPID/environ || echo unseen") == "unseen"
-    gaps = {kind for kind, since in restrict.STOPPED_SINCE.items() if restrict.version() < since}
-    assert reached(thread) <= (gaps if provider == "landlock" else set())
-    assert not editor.questions()
-    assert "Protected" not in editor.text()
+    assert "DEEPSEEK_API_KEY" not in result
 
+
+@interop
+def test_a_command_reaches_no_server_of_the_machine(sandboxed, reached):
+    gaps = {kind for kind, since in restrict.STOPPED_SINCE.items() if restrict.version() < since}
+    assert reached(sandboxed()) <= (gaps if sandboxed.provider == "landlock" else set())
+
+
+@interop
+def test_the_network_opens_servers_but_no_folder(world, sandboxed, reached):
+    thread = sandboxed()
     assert reached(thread, "allow_once", "network") >= {"TCP", "UDP"}
-    assert len(reached(thread, "allow_once", "unsandboxed")) == 3
     thread.bash("touch ~/new", "allow_once", "network")
     assert not (world.user_home / "new").exists()
+
+
+@interop
+def test_an_unsandboxed_command_reaches_everything(world, begin, reached):
+    thread = begin("auto")
+    assert len(reached(thread, "allow_once", "unsandboxed")) == 3
     thread.bash("touch ~/new", "allow_once", "unsandboxed")
     assert (world.user_home / "new").exists()
 
-    thread.bash("echo x > .git/hooks/pre-commit; echo x > .claude/settings.json; : > .mcp.json")
-    [told] = [line for line in editor.text().splitlines() if "Protected files changed" in line]
-    assert "`.mcp.json`" in told
-    for name in (".git/hooks/pre-commit", ".claude/settings.json"):
-        assert (f"`{name}`" in told) == (provider == "landlock")
-    if provider == "bubblewrap":
-        thread.bash("mv .git moved; mv .claude moved; git config a.b c")
-        thread.bash("umount .git/hooks; touch .git/hooks/x")
-        assert not (world.workspace / "moved").exists()
-        assert not list(world.workspace.glob(".git/hooks/*[xt]"))
-        assert "[a]" not in (world.workspace / ".git/config").read_text()
-        assert (world.workspace / ".claude/settings.json").read_text() == "{}"
-        serve = "from socket import *; s = create_server(('127.0.0.1', 0))"
-        assert thread.bash(python(f"{serve}; create_connection(s.getsockname()); print(1)")) == "1"
-    thread.mode("ask")
-    thread.bash("touch b")
-    assert ("partial" in thread.note) == (provider == "landlock")
-    thread.mode("read-only")
-    thread.bash("touch b")
+
+@interop
+def test_read_only_mode_keeps_a_command_from_writing(world, sandboxed):
+    assert "The mode allows no more" in sandboxed("read-only").bash("touch ./b")
     assert not (world.workspace / "b").exists()
 
 
+@interop
+def test_the_question_says_whether_the_sandbox_is_partial(sandboxed):
+    thread = sandboxed("ask")
+    assert thread.asks("touch b")
+    assert ("partial" in thread.note) == (sandboxed.provider == "landlock")
+
+
+@interop
+def test_a_block_behind_a_pipe_is_named_with_the_argument_that_lifts_it(world, sandboxed):
+    sibling = world.write(world.root / "sibling/file", "").parent
+    thread = sandboxed()
+    result = thread.bash("touch ../sibling/new 2>&1 | tail -1")
+    assert f'`writable_paths: ["{sibling}"]`' in result
+    thread.bash("touch ../sibling/new ~/new", "allow_once", writable_paths=[str(sibling)])
+    assert str(sibling) in thread.note
+    assert (sibling / "new").exists()
+    assert not (world.user_home / "new").exists()
+
+
+@interop
+def test_output_that_only_quotes_an_error_gets_no_hint(world, begin):
+    world.write("errors.py", 'raise OSError("Permission denied")\n')
+    assert "sandbox" not in begin("auto").bash("touch a; cat errors.py")
+
+
+@interop
+def test_add_dir_opens_a_folder_for_tools_and_commands_and_lasts(world, begin):
+    other = world.write(world.root / "other place/file", "there").parent
+    thread = begin("auto")
+    assert "is not a folder" in thread.type("/add-dir nowhere")
+    assert str(other) in thread.type("/add-dir '../other place'")
+    thread.editor.crash()
+    thread.editor = world.launch()
+    thread.editor.reopen(thread.id)
+    assert "there" in thread.read(other / "file")
+    thread.bash(f"touch '{other}/new'")
+    assert (other / "new").exists()
+    assert str(other) in world.model.requests[0].text
+
+
+@interop
+def test_the_model_hears_that_what_it_left_with_an_ampersand_was_ended(begin):
+    thread = begin("auto")
+    assert "`run_in_background`" in thread.bash("sleep 300 > /dev/null &\necho started")
+    assert thread.bash("echo 'a & b' 2>&1 && true") == "a & b"
+
+
+@pytest.fixture
+def name():
+    """A name that is free in the machine's `/tmp`."""
+    return f"/tmp/test-{os.urandom(6).hex()}"
+
+
+def test_tools_and_commands_share_one_tmp(sandboxed, name):
+    thread = sandboxed()
+    thread.do(call("write", file_path=f"{name}.sh", content="echo hello\n"))
+    thread.bash(f"sh {name}.sh > {name}.log")
+    assert "hello" in thread.read(f"{name}.log")
+    assert not thread.editor.questions()
+    thread.editor.request("session/close", sessionId=thread.id)
+    assert not os.path.lexists(f"{name}.log")
+
+
+@interop
+def test_a_file_that_only_the_machines_tmp_has_can_still_be_read(begin, name):
+    need_sandbox("bubblewrap")
+    Path(name).write_text("the user's")
+    try:
+        thread = begin("auto")
+        assert "`read` can reach that" in thread.bash(f"touch a; cat {name}")
+        assert "the user's" in thread.read(name, "allow_once")
+    finally:
+        os.unlink(name)
+
+
+@interop
+def test_a_temp_folder_that_a_cleaner_removed_is_made_again(sandboxed):
+    thread = sandboxed()
+    shutil.rmtree(thread.bash("echo $TMPDIR"))
+    assert thread.bash("touch $(mktemp) && echo made") == "made"
+
+
+@interop
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, provider):
     need_sandbox(provider)
@@ -150,39 +207,98 @@ def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, prov
     thread.bash(f"touch a && {commit('second')}; touch {main}/a {main}/.git/hooks/new")
     assert "second" in git(main, "log", "side")
     assert not (main / "a").exists()
-    assert (
-        (main / ".git/hooks/new").exists()
-        == ("hooks/new" in thread.editor.text())
-        == (provider == "landlock")
-    )
+    assert not (main / ".git/hooks/new").exists()
     begin("auto", thread.editor, cwd=str(forged)).bash(f"touch {main}/.git/forged")
     assert not (main / ".git/forged").exists()
 
 
-def test_landlock_takes_over_when_bubblewrap_is_blocked(world, begin, reached):
+def without_bubblewrap(world, error):
+    """The words that start a program where `bwrap` fails with this error."""
     need_sandbox("bubblewrap")
     need_sandbox("landlock")
-    world.configure("[sandbox]\nnetwork = true")
-    broken = world.write(world.root / "bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1")
+    broken = world.write(world.root / "bwrap", f"#!/bin/sh\necho 'bwrap: {error}' >&2; exit 1")
     broken.chmod(0o755)
-    prefix = [need("bwrap"), "--dev-bind", "/", "/", "--bind", broken, need("bwrap")]
+    return [need("bwrap"), "--dev-bind", "/", "/", "--bind", broken, need("bwrap")]
+
+
+@interop
+@pytest.mark.parametrize(
+    ("error", "cure"),
+    [
+        ("setting up uid map: Permission denied", "bwrap-userns-restrict"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "bwrap-userns-restrict"),
+        ("No permissions to create new namespace", "seccomp=unconfined"),
+    ],
+)
+def test_landlock_takes_over_and_the_cause_is_named(world, begin, error, cure):
+    prefix = without_bubblewrap(world, error)
     editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
     editor.initialize()
     thread = begin(editor=editor)
-    assert "TCP" in reached(thread, "allow_once")
     thread.bash("touch ../outside", "allow_once")
     assert "Landlock" in thread.note
+    assert cure in thread.note
     assert not (world.root / "outside").exists()
+
+
+@interop
+def test_the_network_setting_opens_it_for_every_command(sandboxed, reached):
+    assert "TCP" in reached(sandboxed(settings="network = true"))
+
+
+@interop
+def test_a_socket_that_goes_while_the_sandbox_is_set_up_costs_no_command(world, begin):
+    need_sandbox("bubblewrap")
+    gone, once = world.root / "gone.sock", world.root / "once"
+    script = (
+        f'case "$*" in *gone.sock*touch*) [ -e {once} ] || {{ rm {gone}; touch {once}; }};; esac'
+    )
+    real = shutil.copy(need("bwrap"), world.root / "real")
+    late = world.write(world.root / "bwrap", f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
+    late.chmod(0o755)
+    prefix = [real, "--dev-bind", "/", "/", "--bind", late, need("bwrap")]
+    editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
+    editor.initialize()
+    with socket.socket(socket.AF_UNIX) as unix:
+        unix.bind(str(gone))
+        assert begin("auto", editor).bash("touch a; echo ran") == "ran"
+    assert once.exists()
 
 
 def test_with_no_sandbox_every_command_asks_and_says_so(world, begin):
     world.configure('[sandbox]\nprovider = "none"\n[permissions]\nallow.commands = ["ls"]')
-    thread = begin()
-    for mode in ("read-only", "ask", "auto"):
-        thread.mode(mode)
-        assert thread.asks("ls")
-        assert "no sandbox" in thread.note
-        assert thread.always is None
+    thread = begin("auto")
+    assert thread.asks("ls")
+    assert "no sandbox" in thread.note
+    assert thread.always is None
+
+
+@interop
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_doctor_proves_the_sandbox(world, provider):
+    need_sandbox(provider)
+    world.configure(f'[sandbox]\nprovider = "{provider}"')
+    lines = world.run("doctor").stdout.splitlines()
+    for claim in (
+        *("a write outside the workspace is stopped", "a secret file is hidden"),
+        *("this machine's servers are out of reach", "`mktemp` works in it"),
+        "`git commit` works in it",
+    ):
+        assert f"ok   sandbox: {claim}" in lines
+
+
+@interop
+def test_doctor_fails_a_sandbox_that_holds_nothing_back(world):
+    need_sandbox("bubblewrap")
+    open_door = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'
+    fake = world.write(world.root / "bwrap", open_door)
+    fake.chmod(0o755)
+    prefix = [need("bwrap"), "--dev-bind", "/", "/", "--bind", fake, need("bwrap")]
+    done = subprocess.run(
+        [*prefix, *COMMAND, "doctor"], env=world.env, cwd=world.workspace, capture_output=True
+    )
+    assert b"FAIL sandbox: not true: a secret file is hidden" in done.stdout
+    assert b"FAIL sandbox: not true: a write outside" in done.stdout
 
 
 @pytest.mark.interop

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import alive, call, wait_for
+from harness import at_work, call, wait_for
 
 
 def test_commands_get_no_input_a_time_limit_and_leave_nothing_running(world):
@@ -16,8 +16,9 @@ def test_commands_get_no_input_a_time_limit_and_leave_nothing_running(world):
         call("bash", command="sleep 300", timeoutMs=100),
         call("bash", command="sleep 300 & echo left"),
     )
-    assert results == ["here", "out\nerr\n(Exit status 3.)", "(Stopped after 0.1 s.)", "left"]
-    assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)  # the agent and its watchdog
+    assert results[:3] == ["here", "out\nerr\n(Exit status 3.)", "(Stopped after 0.1 s.)"]
+    assert results[3].startswith("left\n(Whatever it left running")
+    assert wait_for(lambda: not at_work(editor.family()))
 
 
 def test_long_output_keeps_its_ends_and_the_model_can_read_the_rest(world):

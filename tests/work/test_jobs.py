@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import alive, call, together, wait_for
+from harness import at_work, call, together, wait_for
 
 
 def background(command):
@@ -21,7 +21,7 @@ def test_output_comes_in_pieces_and_the_end_waits_for_the_next_prompt(
     assert world.turn(editor, session, job)[0].startswith("Started as job 1.")
     assert wait_for((world.workspace / "begun").exists)
     [first] = world.turn(editor, session, call("job_output", job_id=1))
-    assert first.startswith("one\n") and first.endswith("Running.")
+    assert first.startswith("one\n") and "Running." in first
 
     asked = len(world.model.requests)
     world.write("go", "")
@@ -43,10 +43,10 @@ def test_the_model_the_user_a_stricter_mode_and_closing_each_end_a_job(world):
     editor.prompt(session, "/jobs kill 2")
     assert "Job 2, `sleep 300`: Killed." in editor.text()
     editor.choose(session, "mode", "read-only")
-    assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)  # the agent and its watchdog
+    assert wait_for(lambda: not at_work(editor.family()))
     world.turn(editor, session, background("sleep 300"))
     editor.request("session/close", sessionId=session)
-    assert wait_for(lambda: sum(map(alive, editor.family())) <= 2)
+    assert wait_for(lambda: not at_work(editor.family()))
 
 
 @pytest.mark.interop
@@ -64,7 +64,7 @@ def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
         ),
         call("job_output", job_id=1, wait_for="("),
     )
-    assert ready.startswith("Listening on 8080\n") and ready.endswith("Running.")
+    assert ready.startswith("Listening on 8080\n") and "Running." in ready
     assert again.endswith("Running.\nIts new output has no match for `Listening`.")
     assert "not a usable regular expression" in bad
 

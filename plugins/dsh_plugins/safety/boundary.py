@@ -1,16 +1,23 @@
 """The session's boundary: its workspace, and what is kept from it."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from dsh_acp.kernel import Context, Registry
+from dsh_acp.kernel import Context, Failure, Registry
 from dsh_acp.seams.boundary import PROTECTED, Boundary
+from dsh_acp.seams.commands import Commands, SlashCommand
 from dsh_acp.seams.config import Home
+from dsh_acp.seams.events import Event
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
+from dsh_acp.seams.subagents import ChildOpened
 
 needs = (Home, Opening, Session)
+wants = (Commands,)
 provides = (Boundary,)
 
 SECRET_IN_HOME = (
@@ -19,7 +26,18 @@ SECRET_IN_HOME = (
     *(".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".pgpass"),
     *(".pypirc", ".cargo/credentials.toml", ".claude/.credentials.json", ".codex/auth.json"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
+    *(".config/BraveSoftware", ".config/microsoft-edge", "Library/Safari", "Library/Cookies"),
+    *(
+        f"Library/Application Support/{browser}"
+        for browser in ("Google/Chrome", "Chromium", "Firefox", "BraveSoftware", "Microsoft Edge")
+    ),
 )
+
+
+class FolderAdded(Event, frozen=True):
+    type = "workspace/folder"
+    lasting = True
+    path: str
 
 
 class SessionBoundary(Boundary):
@@ -31,7 +49,8 @@ class SessionBoundary(Boundary):
 
     @property
     def workspace(self) -> Sequence[Path]:
-        return (self._session.cwd, *self._opening.directories)
+        added = (Path(event.path) for event in self._session.all(FolderAdded))
+        return (self._session.cwd, *self._opening.directories, *added)
 
     @property
     def writable(self) -> Sequence[Path]:
@@ -50,7 +69,8 @@ class SessionBoundary(Boundary):
     @property
     def protected(self) -> Sequence[Path]:
         inside = (root / name for root in self.workspace for name in PROTECTED)
-        return (*inside, self._home.config, self._home.data)
+        hooks = (folder for root in self.workspace for folder in _hook_folders(root))
+        return (*inside, *hooks, self._home.config, self._home.data)
 
     @cached_property
     def secret(self) -> Sequence[Path]:
@@ -64,5 +84,40 @@ class SessionBoundary(Boundary):
         self._writable.add(ctx, str(folder), folder)
 
 
+def _hook_folders(root: Path) -> list[Path]:
+    """Where `core.hooksPath` tells git to find its hooks."""
+    config = root / ".git/config"
+    try:
+        text = config.read_text(errors="replace") if config.is_file() else ""
+    except OSError:
+        return []
+    names = re.findall(r'^\s*hookspath\s*=\s*"?([^"\n]+?)"?\s*$', text, re.I | re.M)
+    return [root / name for name in names if root / name != root and name != "/dev/null"]
+
+
 def apply(ctx: Context) -> None:
-    ctx.provide(Boundary, SessionBoundary(ctx))
+    boundary, session = SessionBoundary(ctx), ctx[Session]
+    ctx.provide(Boundary, boundary)
+
+    @ctx.on(ChildOpened)
+    def share_added_folders(child: ChildOpened) -> None:
+        for added in session.all(FolderAdded):
+            child.ctx[Session].append(added)
+
+    async def add_folder(name: str) -> str:
+        if name:
+            files = ctx[Files]
+            folder = await files.resolve(session.path(name.strip("\"'")))
+            entry = await files.stat(folder)
+            if entry is None or entry.kind != "folder":
+                raise Failure(f"{code(str(folder))} is not a folder. Type /add-dir and its path.")
+            if folder not in boundary.workspace:
+                session.append(FolderAdded(str(folder)))
+        listed = ", ".join(code(str(folder)) for folder in boundary.workspace)
+        return f"This session works in {listed}."
+
+    # A model writes a subagent's prompts, and must not widen its own workspace.
+    commands = ctx.get(Commands)
+    if commands and not session.header.parent:
+        about = "Let this session read and change another folder too"
+        commands.register(ctx, SlashCommand("add-dir", about, add_folder, "path"))

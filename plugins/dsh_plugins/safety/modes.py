@@ -14,7 +14,7 @@ wants = (Target,)
 CHOICES = (
     Choice("read-only", "Read only", "Changes nothing. Commands cannot write or use the network"),
     Choice("plan", "Plan", "Read only, until you accept a plan"),
-    Choice("ask", "Ask", "Asks before edits and commands. Commands run in a sandbox"),
+    Choice("ask", "Ask", "Asks before edits, and commands that do more than read"),
     Choice("auto", "Auto", "Edits and runs inside the workspace. Asks to go beyond it"),
     Choice("full-access", "Full access", "Never asks, and has no sandbox"),
 )
@@ -27,12 +27,12 @@ _ON_A_TARGET = {
     "auto": "Edits inside the workspace need no approval.",
 }
 
-_READING = "Edits are refused. Commands can write only in $TMPDIR, and have no network."
-_WORKING = "Commands can write only in the workspace and $TMPDIR, and have no network."
+_READING = "Edits are refused. Commands can write only in $TMPDIR, and reach no host."
+_WORKING = "Commands can write only in the workspace and $TMPDIR."
 _FOR_MODEL = {
     "read-only": _READING,
     "plan": _READING,
-    "ask": f"The user approves edits and commands. {_WORKING}",
+    "ask": f"The user approves edits, and commands that do more than read. {_WORKING}",
     "auto": _WORKING,
     "full-access": "There is no sandbox, and nothing is asked.",
 }

@@ -1,6 +1,9 @@
 """`bash`: one command in a fresh shell."""
 
-from collections.abc import Awaitable, Callable
+import math
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Literal
 
@@ -8,16 +11,24 @@ import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
+from dsh_acp.seams import shell
+from dsh_acp.seams.events import ToolCalled, ToolFinished
 from dsh_acp.seams.jobs import Jobs
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.output import Output
 from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
+from dsh_acp.seams.sandbox import Remark
 from dsh_acp.seams.secrets import redacted
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
 
 needs = (Tools, Processes, Session)
 wants = (Jobs,)
+
+LEFT_BEHIND = (
+    "(Whatever it left running with `&` has been ended. To keep a program running, set "
+    "`run_in_background`, without `&`.)"
+)
 
 
 def apply(ctx: Context) -> None:
@@ -32,22 +43,31 @@ def apply(ctx: Context) -> None:
                 await show(data)
             return await process.wait()
 
-    async def start(command: Command) -> str:
+    async def start(call: Call, command: Command) -> str:
         async def work(show: Callable[[bytes], Awaitable[None]]) -> str:
-            return f"Exit status {await execute(command, show)}."
+            status = await execute(command, show)
+            return " ".join([f"Exit status {status}.", *_left_behind(command)])
 
-        return ctx[Jobs].start(command.line, work)
+        async def remarks(output: str) -> list[str]:
+            async def none() -> list[str]:
+                return []
+
+            return await ctx.run(Remark(call, output), none)
+
+        return ctx[Jobs].start(command.line, work, remarks=remarks)
 
     async def run(call: Call, command: Command, seconds: float) -> Result:
         status = None
         with Output(session, call.id) as output:
-            with anyio.move_on_after(seconds):
+            async with _time_limit(ctx, call, seconds):
                 status = await execute(command, output.feed)
-            text = output.finish().rstrip()
-        if status == 0:
-            return Result.of(text or "(No output.)", exit_code=0)
-        ending = f"Stopped after {seconds:g} s." if status is None else f"Exit status {status}."
-        return Result.of(f"{text}\n({ending})".lstrip(), failed=True, exit_code=status)
+            lines = [output.finish().rstrip()]
+        if status is None:
+            lines.append(f"(Stopped after {seconds:g} s.)")
+        elif status:
+            lines.append(f"(Exit status {status}.)")
+        text = "\n".join(filter(None, [*lines, *_left_behind(command)]))
+        return Result.of(text or "(No output.)", failed=status != 0, exit_code=status)
 
     @ctx[Tools].add(ctx, kind="execute")
     async def bash(
@@ -58,20 +78,59 @@ def apply(ctx: Context) -> None:
         workdir: str = ".",
         run_in_background: bool = False,
         sandbox_permissions: Literal["sandbox", "network", "unsandboxed"] = "sandbox",
+        writable_paths: tuple[str, ...] = (),
         justification: str = "",
     ) -> Intent:
         """Run a command in a fresh bash, with no input. What it starts ends when it does. To read,
-        find or change files, use the tools for that. For an install, a fetch or a server that the
-        user will open, ask up front for `network`, with a `justification`."""
+        find or change files, use the tools for that. Name in `writable_paths` what it must write
+        outside the workspace. Set `sandbox_permissions`, with a `justification`, only if the
+        sandbox has blocked it."""
         if sandbox_permissions != "sandbox" and not justification.strip():
             raise ToolError("To leave the sandbox, give the user a `justification`.")
-        what = Command(command, session.path(workdir), sandbox_permissions)
-        notes = [f"In {code(session.label(what.workdir))}."] * (what.workdir != session.cwd)
-        notes += [f"The agent's reason: {code(justification)}"] * (what.reach != "sandbox")
-        notes += ["It goes on in the background. `/jobs` stops it."] * run_in_background
-        run_it = (
-            partial(start, what)
-            if run_in_background
-            else partial(run, call, what, timeoutMs / 1000)
-        )
+        writable = tuple(map(session.path, writable_paths))
+        what = Command(command, session.path(workdir), sandbox_permissions, writable, is_fresh=True)
+        notes = []
+        if what.workdir != session.cwd:
+            notes.append(f"In {code(session.label(what.workdir))}.")
+        if justification and (what.reach != "sandbox" or writable):
+            notes.append(f"The agent's reason: {code(justification)}")
+        if run_in_background:
+            notes.append("It goes on in the background. `/jobs` stops it.")
+            run_it: Callable[[], Awaitable[Result | str]] = partial(start, call, what)
+        else:
+            run_it = partial(run, call, what, timeoutMs / 1000)
         return Intent(command, run_it, command=what, detail=" ".join(notes))
+
+
+@asynccontextmanager
+async def _time_limit(ctx: Context, call: Call, seconds: float) -> AsyncIterator[None]:
+    """The clock stands still while the command waits for the user, as it does for a new host."""
+    limit, waiting, left = anyio.move_on_after(seconds), set[str](), seconds
+    listener = ctx.branch()
+
+    @listener.on(ToolCalled)
+    def pause(inner: ToolCalled) -> None:
+        nonlocal left
+        if inner.parent == call.id:
+            if not waiting:
+                left, limit.deadline = limit.deadline - anyio.current_time(), math.inf
+            waiting.add(inner.id)
+
+    @listener.on(ToolFinished)
+    def resume(inner: ToolFinished) -> None:
+        if waiting == {inner.id}:
+            limit.deadline = anyio.current_time() + left
+        waiting.discard(inner.id)
+
+    try:
+        with limit:
+            yield
+    finally:
+        await listener.close()
+
+
+def _left_behind(command: Command) -> list[str]:
+    might = re.search(r"(?<![&>|<])&(?![&>])", command.line)
+    if not might or re.search(r"\bwait\s*$", command.line):
+        return []
+    return [LEFT_BEHIND] if shell.parse(command.line).backgrounds else []

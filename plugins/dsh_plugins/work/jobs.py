@@ -12,7 +12,7 @@ from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, OptionSet, Prompted, Reminder, TurnEnded
-from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Work
+from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Remarks, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.output import SAVED_BYTES, Output, as_on_a_terminal
 from dsh_acp.seams.session import Session
@@ -24,6 +24,7 @@ provides = (Jobs,)
 
 MAX_RUNNING = 10
 PATTERN_WAIT_SECONDS = 60
+REMARKED_BYTES = 8000
 
 
 class Job:
@@ -33,9 +34,18 @@ class Job:
         self.status = "Running."
         self.read_up_to = 0
         self.is_awaited = False
+        self.remarks: Remarks | None = None
 
     def __str__(self) -> str:
         return f"Job {self.id}, {code(self.title)}: {self.status}"
+
+    async def report(self) -> str:
+        if self.remarks is None:
+            return str(self)
+        with self.file.open("rb") as file:
+            file.seek(max(0, self.file.stat().st_size - REMARKED_BYTES))
+            end = as_on_a_terminal(file.read(REMARKED_BYTES))
+        return " ".join([str(self), *await self.remarks(end)])
 
     async def prints(self, pattern: str) -> bool:
         """Wait until the unread output matches. False if the job ends first."""
@@ -76,12 +86,15 @@ class JobTable(Jobs):
         ctx.wrap(PreStep)(self._report_lost)
         ctx.wrap(TurnStopping)(self._hold_turn)
 
-    def start(self, title: str, work: Work, *, within_turn: bool = False) -> str:
+    def start(
+        self, title: str, work: Work, *, within_turn: bool = False, remarks: Remarks | None = None
+    ) -> str:
         if len(self._running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running. Wait for one, or kill one.")
         id = len(self._session.all(JobStarted)) + 1
         self._session.append(JobStarted(id, title))
         job = self.jobs[id] = Job(id, title, self._session.file(f"job-{id}"), within_turn)
+        job.remarks = remarks
         job.file.write_bytes(b"")
         self._ctx.spawn(self._run, job, work)
         return f"Started as job {id}. You will be told when it ends."
@@ -91,8 +104,9 @@ class JobTable(Jobs):
             raise ToolError(f"There is no job {id}. Jobs end when the session is closed.")
         return self.jobs[id]
 
-    def listing(self) -> str:
-        return "\n".join(f"- {job}" for job in self.jobs.values()) or "There are no jobs."
+    async def listing(self) -> str:
+        reports = [f"- {await job.report()}" for job in list(self.jobs.values())]
+        return "\n".join(reports) or "There are no jobs."
 
     async def kill(self, id: int) -> str:
         job = self.find(id)
@@ -118,7 +132,7 @@ class JobTable(Jobs):
         self._session.append(JobEnded(job.id))
         if not job.is_awaited:
             by_itself = not job.lifetime.cancel_called
-            self._session.append(Reminder("jobs", str(job), wakes=by_itself))
+            self._session.append(Reminder("jobs", await job.report(), wakes=by_itself))
             if by_itself and not job.within_turn:
                 self._session.append(Notice(str(job)))
 
@@ -165,7 +179,7 @@ def apply(ctx: Context) -> None:
     @tools.add(ctx, title="List the jobs")
     async def job_list() -> str:
         """List the background jobs."""
-        return table.listing()
+        return await table.listing()
 
     @tools.add(ctx, title="Read a job's output")
     async def job_output(
@@ -190,7 +204,7 @@ def apply(ctx: Context) -> None:
             while data := file.read(2**20):
                 await output.feed(data)
             job.read_up_to = file.tell()
-            lines = [output.finish().rstrip(), str(job)]
+            lines = [output.finish().rstrip(), await job.report()]
         if wait_for and not matched:
             lines.append(f"Its new output has no match for {code(wait_for)}.")
         return "\n".join(lines).lstrip()
@@ -213,7 +227,7 @@ def apply(ctx: Context) -> None:
             """List the background jobs, or stop one"""
             match text.lower().split():
                 case []:
-                    return table.listing()
+                    return await table.listing()
                 case ["kill", id] if id.isdecimal() and len(id) < 10:
                     return await table.kill(int(id))
             return "Write `/jobs`, or `/jobs kill N`."

@@ -3,15 +3,15 @@
 from datetime import date
 
 from dsh_acp.kernel import Context
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.events import Reminder
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.target import Target
 
-needs = (Files, Processes, Prompt, Session, Opening)
+needs = (Boundary, Files, Processes, Prompt, Session)
 wants = (Target,)
 
 SURVEY = "survey"
@@ -21,7 +21,7 @@ def apply(ctx: Context) -> None:
     session = ctx[Session]
 
     async def surroundings() -> str:
-        others = "".join(f" So is {folder}." for folder in ctx[Opening].directories)
+        others = "".join(f" So is {folder}." for folder in ctx[Boundary].workspace[1:])
         return f"Today is {date.today()}. {session.cwd} is the workspace.{others}"
 
     async def survey() -> str | None:
@@ -33,9 +33,5 @@ def apply(ctx: Context) -> None:
 
         return await take(ctx)
 
-    async def sandbox() -> str:
-        return (await ctx[Processes].confinement()).rules
-
     ctx[Prompt].fact(ctx, "surroundings", surroundings)
     ctx[Prompt].fact(ctx, SURVEY, survey)
-    ctx[Prompt].fact(ctx, "sandbox", sandbox)

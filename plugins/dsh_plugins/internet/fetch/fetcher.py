@@ -62,7 +62,7 @@ class Fetcher:
 
     async def _open(self, url: httpx.URL) -> httpx.Response:
         send = partial(self._ctx[Http].client().send, stream=True)
-        *others, last = await requests_for(url, self._settings.private_hosts)
+        *others, last = await requests_for(self._ctx, url)
         for request in others:
             try:
                 return await send(request)

@@ -1,20 +1,11 @@
-"""Keeps a fetch off this machine and private networks.
+"""The requests that reach a public host, at the very addresses that were checked."""
 
-A name is looked up once, and the request goes to the very addresses that were checked.
-"""
-
-import socket
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-from urllib.request import getproxies
-
-import anyio
 import httpx
 
-from dsh_acp.seams.tools import ToolError
+from dsh_acp.kernel import Context
+from dsh_acp.seams.hosts import checked_addresses
+from dsh_acp.seams.http import Http
 
-_NAT64 = ip_network("64:ff9b::/96")
 _HEADERS = {
     "user-agent": "dsh-acp",
     "accept": "text/markdown, text/html;q=0.9, */*;q=0.5",
@@ -25,27 +16,12 @@ _HEADERS = {
 _TIMEOUT = {"timeout": httpx.Timeout(None, connect=8).as_dict()}
 
 
-async def requests_for(url: httpx.URL, private_hosts: Sequence[str]) -> list[httpx.Request]:
+async def requests_for(ctx: Context, url: httpx.URL) -> list[httpx.Request]:
     """Requests to try in turn."""
-    host = url.raw_host.decode()
-    by_name = [httpx.Request("GET", url, headers=_HEADERS, extensions=_TIMEOUT)]
-    if any(fnmatchcase(host.rstrip("."), pattern.lower()) for pattern in private_hosts):
-        return by_name
-    # A proxy looks the name up itself, and may be the only one that can.
-    proxied = bool({url.scheme, "all"} & getproxies().keys())
-    try:
-        found = await anyio.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except OSError as error:
-        if proxied:
-            return by_name
-        raise ToolError(f"Cannot find the host {host}: {error.strerror}.") from None
-    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-    if not all(_is_public(ip_address(address)) for address in addresses):
-        raise ToolError(
-            f"Refused: {host} is on this machine or a private network. The user can allow it with "
-            "`private_hosts` under [plugins.web-fetch] in the config."
-        )
-    return by_name if proxied else [pinned(url, address) for address in addresses]
+    proxied = bool(ctx[Http].proxy_for(str(url)))
+    addresses = await checked_addresses(ctx, url.raw_host.decode(), proxied=proxied)
+    by_name = httpx.Request("GET", url, headers=_HEADERS, extensions=_TIMEOUT)
+    return [pinned(url, address) for address in addresses] or [by_name]
 
 
 def pinned(url: httpx.URL, address: str) -> httpx.Request:
@@ -56,10 +32,3 @@ def pinned(url: httpx.URL, address: str) -> httpx.Request:
         headers={"host": url.netloc.decode(), **_HEADERS},
         extensions={"sni_hostname": url.raw_host.decode(), **_TIMEOUT},
     )
-
-
-def _is_public(address: IPv4Address | IPv6Address) -> bool:
-    if isinstance(address, IPv6Address):
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or translated or address
-    return address.is_global and not address.is_multicast and not address.is_reserved

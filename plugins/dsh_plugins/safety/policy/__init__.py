@@ -4,28 +4,30 @@ This row comes before any other that wraps `PreExecute`, so it has the last word
 such as a hook, can tighten any verdict, and can answer an ordinary question for the user.
 """
 
+from collections.abc import Callable
 from functools import cache
-from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context, Failure, Next, Table
-from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.boundary import Boundary, Unreadable
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.sandbox import Confine, Temp, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Execute, MayWrite, PreExecute, Result, Verdict
-from dsh_plugins.safety.policy.grants import Grants
-from dsh_plugins.safety.policy.rules import Firm, Permissions
+from dsh_plugins.safety.policy.grants import Grants, describe
+from dsh_plugins.safety.policy.rules import Permissions
 
 if TYPE_CHECKING:
-    from dsh_plugins.safety.policy.judge import Judge
+    from dsh_plugins.safety.policy.gate import Gate
 
 needs = (Boundary, Files, Home, Options, Processes, Session)
-wants = (Commands,)
+wants = (Commands, Temp)
 
 
 class Settings(Table, frozen=True):
@@ -36,34 +38,35 @@ def apply(ctx: Context, settings: Settings) -> None:
     grants = Grants(ctx)
 
     @cache
-    def judge() -> "Judge":
-        made: Judge = import_module(".judge", __name__).Judge(ctx, settings.permissions, grants)
-        return made
+    def gate() -> "Gate":
+        from dsh_plugins.safety.policy.gate import Gate  # not needed before the first call
+
+        return Gate(ctx, settings.permissions, grants)
 
     @ctx.wrap(PreExecute)
     async def decide(point: PreExecute, next: Next[Verdict]) -> Verdict:
-        ours = await judge().verdict(point.intent)
-        if ours.decision == "deny":
-            return ours
-        theirs = await next()
-        if theirs.decision == "deny":
-            return theirs
-        if isinstance(ours, Firm):
-            return ours
-        if theirs.decision == "ask" and theirs.reason:
-            return Verdict("ask", f"{theirs.reason}\n\n{ours.reason}".strip())
-        return theirs if theirs.decision == "allow" else ours
+        return await gate().decide(point, next)
 
     @ctx.wrap(Execute)
     async def refuse_at_the_last_moment(point: Execute, next: Next[Result]) -> Result:
         # The mode may have changed while the question was open, and middleware of the whole
         # process wraps `decide`.
-        refusal = await judge().refusal(point.intent)
+        refusal = await gate().refusal(point.intent)
         return Result.of(refusal, failed=True) if refusal else await next()
+
+    @ctx.wrap(Confine)
+    async def confine(point: Confine, _: Next[Terms]) -> Terms:
+        return await gate().terms(point.call, point.intent)
+
+    @ctx.wrap(Unreadable)
+    async def unreadable(
+        _: Unreadable, next: Next[Callable[[Path], bool]]
+    ) -> Callable[[Path], bool]:
+        return await gate().unreadable(await next())
 
     @ctx.wrap(MayWrite)
     async def may_write(point: MayWrite, next: Next[bool]) -> bool:
-        return not await judge().only_reads(point.command) and await next()
+        return not await gate().cannot_write(point.command) and await next()
 
     async def permissions(argument: str) -> str:
         """List or revoke what you have always allowed"""
@@ -77,7 +80,8 @@ def apply(ctx: Context, settings: Settings) -> None:
                 grants.revoke([held[int(number) - 1]])
             case _:
                 raise Failure("Type /permissions, then /permissions revoke with a number or `all`.")
-        listed = "\n".join(f"{n}. {p.scope(code)}" for n, p in enumerate(grants.held(), start=1))
+        numbered = enumerate(grants.held(), start=1)
+        listed = "\n".join(f"{number}. {describe([permit], code)}" for number, permit in numbered)
         return "\n\n".join(
             [
                 f"Always allowed:\n\n{listed}" if listed else "Nothing is always allowed.",

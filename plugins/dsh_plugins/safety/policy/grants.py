@@ -1,7 +1,7 @@
 """What the user has always allowed: for this session in its log, for this workspace in a ledger."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -19,9 +19,12 @@ _REACHES = {"sandbox": "", "network": " with the network"}
 
 
 class Permit(Data, frozen=True):
-    """This is a stored format."""
+    """This is a stored format.
 
-    kind: Literal["edits", "folder", "effect", "host", "prefix", "exact"]
+    An `exact` one is for a command that nothing feeds. A `line` is one word, the line as written.
+    """
+
+    kind: Literal["edits", "folder", "effect", "host", "prefix", "exact", "line"]
     words: tuple[str, ...] = ()
     reach: Reach = "sandbox"
     workdir: str = "."
@@ -29,21 +32,36 @@ class Permit(Data, frozen=True):
 
     @property
     def outlasts_the_session(self) -> bool:
-        return self.kind in ("host", "prefix", "exact")
+        return self.kind in ("host", "prefix", "exact", "line")
 
-    def scope(self, quote: Callable[[str], str]) -> str:
-        command, words = quote(shlex.join(self.words)), "".join(self.words)
-        place = f" from {quote(self.workdir)}" * (self.workdir != ".")
-        what = {
-            "edits": "workspace edits",
-            "folder": f"reading {quote(words)}",
-            "effect": words,
-            "host": f"requests to {quote(words)}",
-            "prefix": f"{command} with any arguments",
-            "exact": f"exactly {command}{place}",
-        }[self.kind]
-        lifetime = "in this workspace" if self.outlasts_the_session else "for this session"
-        return f"{what}{_REACHES.get(self.reach, ' with no sandbox')}, {lifetime}"
+
+def describe(permits: Sequence[Permit], quote: Callable[[str], str]) -> str:
+    """Their scope and lifetime, as in "`ruff` with any arguments, in this workspace"."""
+    prefixes = [quote(shlex.join(p.words)) for p in permits if p.kind == "prefix"]
+    lasting = [f"{_listed(prefixes)} with any arguments"] if prefixes else []
+    lasting += [_scope(p, quote) for p in permits if p.outlasts_the_session and p.kind != "prefix"]
+    passing = [_scope(p, quote) for p in permits if not p.outlasts_the_session]
+    groups = {"in this workspace": lasting, "for this session": passing}
+    return "; ".join(f"{_listed(what)}, {lifetime}" for lifetime, what in groups.items() if what)
+
+
+def _scope(permit: Permit, quote: Callable[[str], str]) -> str:
+    words = shlex.join(permit.words) if permit.kind == "exact" else "".join(permit.words)
+    match permit.kind:
+        case "edits":
+            return "workspace edits"
+        case "folder":
+            return f"reading {quote(words)}"
+        case "host":
+            return f"requests to {quote(words)}"
+        case "effect":
+            return words
+    place = "" if permit.workdir == "." else f" from {quote(permit.workdir)}"
+    return f"exactly {quote(words)}{place}{_REACHES.get(permit.reach, ' with no sandbox')}"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 class SessionGrants(Event, frozen=True):
@@ -58,6 +76,10 @@ class Grants:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         ctx.on(ChildOpened)(self._share)
+
+    def __iter__(self) -> Iterator[Permit]:
+        """They are read afresh, and only by a verdict that needs them."""
+        return iter(self.held())
 
     def held(self) -> list[Permit]:
         logged = self._ctx[Session].last(SessionGrants)

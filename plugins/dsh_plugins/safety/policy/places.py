@@ -1,14 +1,13 @@
 """Which side of the boundary a path is on, once its links and `..` are followed."""
 
 import re
-from collections.abc import Iterable, Sequence
-from importlib import import_module
-from os.path import expanduser, normpath
+from collections.abc import Callable, Iterable, Sequence
+from os.path import expanduser, normpath, relpath
 from pathlib import Path
 
-from dsh_acp.kernel import Context
 from dsh_acp.seams.boundary import PROTECTED, PROTECTED_IN_GIT, Boundary
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.sandbox import Temp
 
 _LIBRARY = re.compile(
     r"^/(usr/(local/)?(include|lib|lib64|share|go)|nix/store|opt/homebrew/Cellar)/"
@@ -24,9 +23,27 @@ _PROTECTED = re.compile(
 
 
 class Places:
-    def __init__(self, ctx: Context) -> None:
-        self._files, self._boundary = ctx[Files], ctx[Boundary]
+    def __init__(self, files: Files, boundary: Boundary, temp: Temp | None) -> None:
+        self._files, self._boundary, self._temp = files, boundary, temp
         self._resolved: dict[Path, Path] = {}
+        self.resolve, self.read = files.resolve, files.read_saved
+
+    def meant(self, path: Path) -> Path:
+        return self._temp.meant(path) if self._temp else path
+
+    def is_temporary(self, path: Path) -> bool:
+        return self._temp is not None and self._temp.holds(path)
+
+    async def kind(self, path: Path) -> str | None:
+        try:
+            entry = await self._files.stat(path)
+        except OSError:  # a pattern, say, that is too long for a name
+            return None
+        return entry.kind if entry else None
+
+    async def from_workspace(self, folder: Path) -> str:
+        [top] = await self._folders(self._boundary.workspace[:1])
+        return relpath(await self.resolve(folder), top)
 
     async def in_workspace(self, real: Path) -> bool:
         return bool(_innermost(real, await self._folders(self._boundary.workspace)))
@@ -59,21 +76,30 @@ class Places:
         return _is_within(_innermost(real, protected), _innermost(real, writable))
 
     async def matches(self, spellings: Iterable[Path], patterns: Sequence[str]) -> bool:
-        """A relative pattern starts at the workspace. One with no slash matches at any depth."""
         if not patterns:
             return False
-        glob = import_module("wcmatch.glob")  # slow to import
+        is_match = await self.matcher(patterns)
+        return any(is_match(normpath(path)) for path in spellings)
+
+    async def matcher(self, patterns: Sequence[str]) -> Callable[[str], bool]:
+        """A relative pattern starts at the workspace. One with no slash matches at any depth."""
+        from wcmatch import glob  # slow to import
+
         flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.IGNORECASE
+        whole = await self.absolute_patterns(patterns)
+        return glob.compile([*whole, *(f"{pattern}/**" for pattern in whole)], flags=flags).match
+
+    async def absolute_patterns(self, patterns: Sequence[str]) -> list[str]:
+        from wcmatch.glob import escape
+
         roots = {*self._boundary.workspace, *await self._folders(self._boundary.workspace)}
-        whole = [
-            normpath(Path(glob.escape(str(root)), expanduser(pattern)))
+        return [
+            normpath(Path(escape(str(root)), expanduser(pattern)))
             if "/" in pattern.rstrip("/")
-            else f"{glob.escape(str(root))}/**/{pattern.rstrip('/')}"
+            else f"{escape(str(root))}/**/{pattern.rstrip('/')}"
             for pattern in patterns
             for root in roots
         ]
-        matcher = glob.compile([*whole, *(f"{pattern}/**" for pattern in whole)], flags=flags)
-        return any(matcher.match(normpath(path)) for path in spellings)
 
     async def _open_folder(self, real: Path) -> Path | None:
         folders = (*self._boundary.writable, *self._boundary.readable)

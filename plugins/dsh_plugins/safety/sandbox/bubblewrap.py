@@ -1,6 +1,7 @@
 """Linux namespaces, set up by `bwrap`."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -10,13 +11,16 @@ from pathlib import Path
 
 from dsh_acp.seams.processes import Confinement, Launch
 from dsh_plugins.safety.sandbox.plan import Plan, existing
+from dsh_plugins.safety.sandbox.temp import TMP
 
 # Services listen here, some on sockets that `/proc/net/unix` does not list.
 _EMPTIED = (Path("/run"), Path("/mnt/wslg"))
 _STILL_NEEDED = (Path("/etc/resolv.conf"), Path("/run/current-system"), Path("/run/opengl-driver"))
-_TMP = Path("/tmp")
 # Looked up once, before any command could put a program of that name on the PATH.
-_PROGRAM = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap") or "bwrap"
+PROGRAM = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap") or "bwrap"
+_NSENTER = shutil.which("nsenter", path=os.defpath) or shutil.which("nsenter") or "nsenter"
+
+ISOLATE_NETWORK = (PROGRAM, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/")
 
 
 def confinement() -> Confinement:
@@ -24,43 +28,71 @@ def confinement() -> Confinement:
 
 
 def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
-    words: list[str | Path] = [_PROGRAM, "--die-with-parent", "--unshare-all", "--cap-drop", "ALL"]
-    words += ["--share-net"] * plan.network
-    words += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", plan.temp, _TMP]
-    emptied = existing(_EMPTIED)
+    words: list[str | Path] = []
+    if plan.network_holder:
+        words += [_NSENTER, f"--target={plan.network_holder}", "--user", "--net"]
+        words += ["--preserve-credentials"]
+    words += [PROGRAM, "--die-with-parent", "--unshare-all", "--cap-drop", "ALL"]
+    if plan.network or plan.network_holder:
+        words += ["--share-net"]
+    if not plan.is_closed:
+        words += ["--ro-bind", "/", "/"]
+    words += ["--dev", "/dev", "--proc", "/proc", "--bind", plan.temp, TMP]
+
+    lent = lent_from_tmp(launch, plan) - plan.rules.keys()
+    if plan.is_closed:
+        emptied, shown = sorted(lent), []
+    else:
+        emptied, shown = existing(_EMPTIED), [*_still_needed(), *lent]
+    gone = [TMP, *emptied]
     for folder in emptied:
         words += ["--tmpfs", folder]
-    shown = list(_shown_again(launch, plan))
     for path in shown:
         words += ["--ro-bind", os.path.realpath(path), path]
-    gone = [_TMP, *emptied]
     for path, access in plan.outermost_first():
         if access != "none":
             words += ["--bind" if access == "write" else "--ro-bind", path, path]
         elif path.is_dir():
-            words += ["--tmpfs", path]
+            # In a folder that merely looked empty, git would take the files for deleted.
+            holds_a_rule = any(path in other.parents for other in plan.rules)
+            words += ["--perms", "0111" if holds_a_rule else "0000", "--tmpfs", path]
             emptied.append(path)
         else:
             words += ["--ro-bind", os.devnull, path]
+    for spelling, real in plan.links.items():
+        if spelling.parent != TMP:
+            words += ["--symlink", real, spelling]
     for socket in _host_sockets():
         covered = any(map(socket.is_relative_to, gone))
         bound = any(map(socket.is_relative_to, (*shown, *plan.rules)))
         if (bound or not covered) and plan.access(socket) != "none":
             words += ["--ro-bind", os.devnull, socket]
-    for folder in emptied:
+    for folder in (*emptied, Path("/")):
         words += ["--remount-ro", folder]
     return (*map(str, words), "--chdir", os.path.realpath(launch.cwd), "--", *launch.argv)
 
 
-def _shown_again(launch: Launch, plan: Plan) -> Iterator[Path]:
-    """What the emptied folders and the private `/tmp` would hide, though programs need it."""
+def lost_a_socket(result: str) -> bool:
+    """Whether the command never started, because a socket that was to be covered had just gone."""
+    failure = re.fullmatch(
+        r"bwrap: Can't [^/]*(?:/oldroot/dev/null on )?(/.+): [^:]+\n\(Exit status 1.\)", result
+    )
+    return failure is not None and not os.path.lexists(failure[1].removeprefix("/newroot"))
+
+
+def lent_from_tmp(launch: Launch, plan: Plan) -> set[Path]:
+    """What the private `/tmp` would hide, though programs need it."""
+    used = existing([launch.cwd, Path.home(), Path(sys.prefix), Path(launch.argv[0])])
+    paths = (*plan.rules, *plan.links) if plan.is_closed else (*plan.rules, *used)
+    inside = (path for path in paths if path.parts[:2] == TMP.parts and len(path.parts) > 2)
+    return {Path(*path.parts[:3]) for path in inside} - plan.links.keys()
+
+
+def _still_needed() -> Iterator[Path]:
     for path in _STILL_NEEDED:
         for spelling in {path, *existing([path])}:
             if any(map(spelling.is_relative_to, _EMPTIED)) and spelling.exists():
                 yield spelling
-    used = existing([launch.cwd, Path.home(), Path(sys.prefix), Path(launch.argv[0])])
-    inside = (p for p in (*used, *plan.rules) if p.parent.is_relative_to(_TMP))
-    yield from {Path(*path.parts[:3]) for path in inside} - plan.rules.keys()
 
 
 def _host_sockets() -> set[Path]:

@@ -1,66 +1,54 @@
-"""One session's sandbox: the provider that works here, and the plan for each program."""
+"""One session's sandbox: it starts each program within a plan, and reports what that stopped."""
 
-import hashlib
-import logging
 import os
-import re
-import shutil
-import sys
-import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, nullcontext, suppress
-from functools import cached_property
-from importlib import import_module
+from contextlib import (
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
-from typing import Protocol
 
-import anyio
 from anyio.abc import Process
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
-from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import Notice
+from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Confinement, Launch, Processes
-from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Command, Result
-from dsh_plugins.safety.sandbox import Sandbox, caches
-from dsh_plugins.safety.sandbox.plan import Plan, existing, git_folder, protected_in_git
-from dsh_plugins.safety.sandbox.tripwire import Tripwire
+from dsh_acp.seams.sandbox import Confine, Terms
+from dsh_acp.seams.tools import Call, Intent, Result
+from dsh_plugins.safety.sandbox import Sandbox, blocks, bubblewrap, providers
+from dsh_plugins.safety.sandbox.gateway import Gateway
+from dsh_plugins.safety.sandbox.network import PrivateNetwork
+from dsh_plugins.safety.sandbox.plan import Plan
+from dsh_plugins.safety.sandbox.planner import Planner
+from dsh_plugins.safety.sandbox.providers import Choice
+from dsh_plugins.safety.sandbox.review import Review
+from dsh_plugins.safety.sandbox.run import Run, current
+from dsh_plugins.safety.sandbox.temp import TempFolder
 
-log = logging.getLogger(__name__)
-
-_CANDIDATES = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+_MAX_RESTARTS = 5
 _FREEDOM = {"read-only": 0, "plan": 0, "ask": 1, "auto": 1, "full-access": 2}
-_BLOCKED = re.compile(
-    r"read-only file system|permission denied|operation not permitted|resource busy|EROFS|EACCES"
-    r"|network is unreachable|could(n't| not) (resolve|connect)|name resolution|ENOTFOUND|EAI_AGAIN"
-    r"|ENETUNREACH|ECONNREFUSED|connection refused|dns error|dial (tcp|udp)",
-    re.IGNORECASE,
-)
-
-
-class Provider(Protocol):
-    def confinement(self) -> Confinement: ...
-
-    def wrap(self, launch: Launch, plan: Plan) -> tuple[str, ...]:
-        """The argv that runs the launch within the plan."""
-
-
-_working: dict[str, Provider] = {}
 
 
 class Confined(Processes):
-    def __init__(self, ctx: Context, settings: Sandbox) -> None:
-        self._ctx, self._settings = ctx, settings
-        self._inner, self._boundary, self._session = ctx[Processes], ctx[Boundary], ctx[Session]
-        self._tripwire = Tripwire(self._watched, self._tell_of_changes)
-        self._first_seen: dict[Path, str] = {}
+    def __init__(
+        self, ctx: Context, settings: Sandbox, temp: TempFolder, network: PrivateNetwork
+    ) -> None:
+        self._ctx, self._settings, self._temp = ctx, settings, temp
+        self._inner, self._network = ctx[Processes], network
+        self._planner = Planner(ctx, temp)
+        self._review = Review(ctx, self._planner)
         self._running: dict[Process, int] = {}
+        self._runs: dict[str, Run] = {}
+        self._latest: Run | None = None
+        self._can_enter_network: bool | None = None
         # After a reload, nothing would hold its programs to the mode.
         ctx.effect(lambda: self._end_above(-1))
 
@@ -68,37 +56,96 @@ class Confined(Processes):
     def _mode(self) -> str:
         return self._ctx[Options].get("mode")
 
+    @property
+    def has_network(self) -> bool:
+        return self._settings.network
+
+    async def choice(self) -> Choice:
+        if self._mode == "full-access":
+            return Choice(advice="The mode is full-access.")
+        return await providers.choose(self._settings.provider, self._inner)
+
     async def confinement(self) -> Confinement:
         if self._mode == "full-access":
             return await self._inner.confinement()
-        if (provider := await self._provider()) is None:
+        choice = await self.choice()
+        if choice.provider is None:
             unconfined = (await self._inner.confinement()).description
-            return Confinement("none", f"{unconfined} No sandbox is in use; bubblewrap gives one.")
-        own = provider.confinement()
+            return Confinement("none", f"{unconfined} {choice.advice}")
+        own = choice.provider.confinement()
         if self._mode in READ_ONLY_MODES:
             limits = "It can write only in a temp folder, and has no network."
         else:
             folders = "".join(f", {code(name)}" for name in self._settings.writable)
-            network = "the network" if self._settings.network else "no network"
-            limits = f"It can write in the workspace{folders} and temp folders, and has {network}."
-        return Confinement(own.level, f"{own.description} {limits}")
+            network = "has the network" if self._settings.network else "asks before each new host"
+            limits = f"It can write in the workspace{folders} and temp folders, and {network}."
+        description = " ".join(filter(None, [own.description, choice.advice, limits]))
+        return Confinement(own.level, description)
+
+    async def supervise(self, call: Call, intent: Intent, execute: Next[Result]) -> Result:
+        """Run a command on its terms, and add to its result what the sandbox had to do with it."""
+        assert intent.command
+
+        async def usual() -> Terms:
+            return Terms()
+
+        run = Run(call, intent.command, await self._ctx.run(Confine(call, intent), usual))
+        choice = await self.choice()
+        is_confined = choice.provider is not None and run.command.reach in ("sandbox", "network")
+        if choice.name != "bubblewrap" or not is_confined:
+            self._temp.link_names_in(run.command.line, also_new=is_confined)
+        self._latest = self._runs[call.id] = run
+        token = current.set(run)
+        try:
+            with (
+                self._outside_folders_made(run.terms),
+                self._watching_as_a_whole(run, choice if is_confined else None),
+            ):
+                result = await execute()
+                for _ in range(_MAX_RESTARTS):
+                    if choice.name == "bubblewrap" and bubblewrap.lost_a_socket(result.text):
+                        result = await execute()
+            await self._review.ask(run)
+        finally:
+            current.reset(token)
+            run.has_returned = True
+            self._review.give_up(run)
+            if run.plan and run.pid is None:  # it has been and gone, so it is no job
+                del self._runs[call.id]
+        notes = [*run.notes, *self._blocks(run, result.text)]
+        run.notes.clear()
+        return structs.replace(result, content=(*result.content, *map(Text, notes)))
+
+    def about_job(self, call: Call, output: str) -> list[str]:
+        from dsh_plugins.safety.sandbox.listening import describe_ports
+
+        run = self._runs.get(call.id)
+        if run is None:
+            return []
+        ports = describe_ports(run.pid, run.plan) if run.pid and run.plan else []
+        return [*ports, *run.notes, *self._blocks(run, output)]
 
     @asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[Process]:
-        provider, mode = await self._provider(), self._mode
-        if provider and mode != "full-access":
-            plan, env = self._plan(launch)
-            argv = provider.wrap(launch, plan)
-            launch = structs.replace(launch, argv=argv, env={**env, **launch.env})
-        # A program that takes input lives long, while the user and approved edits change files too.
-        with nullcontext() if launch.stdin or mode == "full-access" else self._tripwire.watching():
-            async with self._inner.spawn(launch) as process:
-                self._running[process] = _FREEDOM[mode]
-                try:
-                    self.end_those_beyond(self._mode)  # it may have changed meanwhile
-                    yield process
-                finally:
-                    self._running.pop(process, None)
+        choice, mode, run = await self.choice(), self._mode, current.get()
+        async with AsyncExitStack() as stack:
+            if choice.provider:
+                plan, env = await self._plan(launch, run, choice, stack)
+                argv = choice.provider.wrap(launch, plan)
+                launch = structs.replace(launch, argv=argv, env={**env, **launch.env})
+                if run and run.command.is_fresh and not plan.only_reads:
+                    stack.enter_context(self._review.watching(run, plan, choice))
+            process = await stack.enter_async_context(self._inner.spawn(launch))
+            self._running[process] = _FREEDOM[mode]
+            try:
+                if run:
+                    run.pid = process.pid
+                self.end_those_beyond(self._mode)  # it may have changed meanwhile
+                yield process
+            finally:
+                self._running.pop(process, None)
+                if run:
+                    run.pid = None
 
     def end_those_beyond(self, mode: str) -> None:
         """A running program cannot be put in a tighter sandbox."""
@@ -111,94 +158,78 @@ class Confined(Processes):
                 with suppress(ProcessLookupError):
                     process.kill()
 
-    async def watch(self, command: Command, run: Next[Result]) -> Result:
-        """Tell the user of a protected file that changed, and the model of a likely block."""
-        if self._mode == "full-access":
-            return await run()
-        with self._tripwire.watching():
-            result = await run()
-        if result.failed and command.reach in ("sandbox", "network"):
-            limits = await self._ctx.scope[Processes].confinement()
-            if limits.level != "none" and _BLOCKED.search(result.text):
-                way_out = " If it must do more, set `sandbox_permissions` and `justification`."
-                hint = f"\nThe sandbox may be the cause. {limits.description}"
-                hint += way_out * (self._mode not in READ_ONLY_MODES)
-                return structs.replace(result, content=(*result.content, Text(hint)))
-        return result
-
-    def _plan(self, launch: Launch) -> tuple[Plan, dict[str, str]]:
-        boundary, may_write = self._boundary, self._mode not in READ_ONLY_MODES
+    async def _plan(
+        self, launch: Launch, run: Run | None, choice: Choice, stack: AsyncExitStack
+    ) -> tuple[Plan, dict[str, str]]:
+        terms = run.terms if run else Terms()
+        if run and not run.command.is_fresh:  # later commands would inherit what this one was given
+            terms = Terms(hidden=terms.hidden)
+        may_write = self._mode not in READ_ONLY_MODES and not terms.only_reads
         approved = may_write and launch.reach == "network"
-        plan = Plan({}, self._temp, approved or (may_write and self._settings.network))
-        cache = self._cache if may_write else self._temp
-        plan.allow("read", boundary.readable)
-        plan.allow("write" if may_write else "read", [*self._writable(), *self._git_folders()])
-        plan.allow("write", [self._temp, cache, *(caches.download_folders() if approved else ())])
-        plan.protect(self._protected())
-        plan.allow("none", boundary.secret)
-        return plan, {"TMPDIR": str(self._temp), **caches.variables(cache)}
+        if approved:
+            terms = structs.replace(terms, downloads=True)
+        network = approved or (may_write and self._settings.network)
+        plan = self._planner.plan(terms, may_write=may_write, network=network)
+        env = self._planner.variables(may_write=may_write)
+        if choice.name == "bubblewrap":
+            self._temp.lent.update(path.name for path in bubblewrap.lent_from_tmp(launch, plan))
+        if run is None:
+            return plan, env
 
-    def _writable(self) -> Iterator[Path]:
-        for folder in self._boundary.writable:
-            # A command may since have put a link in its place.
-            real = os.path.realpath(folder)
-            if self._first_seen.setdefault(folder, real) == real:
-                yield folder
+        private = None
+        if choice.name == "bubblewrap" and not network and not terms.only_reads:
+            private = await self._private_network()
+            plan = structs.replace(plan, network_holder=private.pid if private else None)
+        if may_write and (private or network or choice.name != "bubblewrap"):
+            gateway = Gateway(self._ctx, lambda: self._asker(run), private)
+            stack.push_async_callback(gateway.close)
+            plan = structs.replace(plan, gateway_port=gateway.port)
+            env |= gateway.variables(as_proxy=not network)
+        run.plan = plan
+        return plan, env
 
-    def _git_folders(self) -> list[Path]:
-        return list(filter(None, map(git_folder, existing(self._boundary.workspace))))
+    def _asker(self, run: Run) -> Run:
+        """A lasting shell acts for whichever command it was given last."""
+        return run if run.command.is_fresh else self._latest or run
 
-    def _protected(self) -> Iterator[Path]:
-        yield from self._boundary.protected
-        yield from filter(os.path.isfile, (root / ".git" for root in self._boundary.workspace))
-        for folder in self._git_folders():
-            yield from protected_in_git(folder)
+    async def _private_network(self) -> PrivateNetwork | None:
+        network = self._network.shared
+        if self._can_enter_network is not False and await network.start(bubblewrap.ISOLATE_NETWORK):
+            if self._can_enter_network is None:
+                problem = await providers.problem_with(bubblewrap, self._inner, network.pid)
+                self._can_enter_network = problem is None
+            if self._can_enter_network:
+                return network
+        return None
 
-    def _watched(self) -> set[Path]:
-        home = self._ctx[Home]
-        # Sessions are written in the agent's home all the time.
-        return {*self._protected(), home.config / "config.toml"} - {home.config, home.data}
+    def _watching_as_a_whole(self, run: Run, choice: Choice | None) -> AbstractContextManager[None]:
+        """For the commands whose programs `spawn` does not watch. `choice` is its sandbox."""
+        if self._mode == "full-access" or (choice and run.command.is_fresh):
+            return nullcontext()
+        if choice is None:
+            return self._review.only_telling(run)
+        may_write = self._mode not in READ_ONLY_MODES
+        run.plan = self._planner.plan(Terms(), may_write=may_write, network=self._settings.network)
+        return self._review.watching(run, run.plan, choice)
 
-    def _tell_of_changes(self, names: list[str]) -> None:
-        listed = ", ".join(code(self._session.label(Path(name))) for name in names[:10])
-        text = (
-            f"Protected files changed while a command ran: {listed}{', …' * (len(names) > 10)}. "
-            "Such files can run code outside the sandbox, so check them."
-        )
-        self._session.append(Notice(text, "warning"))
+    @contextmanager
+    def _outside_folders_made(self, terms: Terms) -> Iterator[None]:
+        """Only what exists can be made writable, and a new worktree's folder does not."""
+        made: list[Path] = []
+        for path in terms.approved:
+            usual = self._planner.plan(Terms(), may_write=True, network=False)
+            if not os.path.lexists(path) and usual.access(path) != "write":
+                path.mkdir(parents=True)
+                made.append(path)
+        try:
+            yield
+        finally:
+            for path in made:
+                with suppress(OSError):
+                    path.rmdir()
 
-    async def _provider(self) -> Provider | None:
-        wanted = self._settings.provider
-        if wanted == "none" or self._mode == "full-access":
-            return None
-        if wanted not in _working:
-            for name in _CANDIDATES if wanted == "auto" else (wanted,):
-                provider: Provider = import_module(f".{name}", __package__)
-                if await self._works(provider):
-                    _working[wanted] = provider
-                    break
-        return _working.get(wanted)
-
-    async def _works(self, provider: Provider) -> bool:
-        launch = Launch(("/bin/sh", "-c", ":"), Path("/"))
-        argv = provider.wrap(launch, Plan({}, self._temp, network=False))
-        with suppress(OSError), anyio.move_on_after(10):
-            trial = await self._inner.run(structs.replace(launch, argv=argv))
-            if trial.status:
-                log.warning("a sandbox does not work: %s", trial.stderr.decode(errors="replace"))
-            return trial.status == 0
-        return False
-
-    @cached_property
-    def _temp(self) -> Path:
-        folder = Path(tempfile.mkdtemp(prefix="dsh-")).resolve()
-        self._ctx.effect(lambda: shutil.rmtree(folder, ignore_errors=True))
-        self._boundary.allow_writing(self._ctx, folder)
-        return folder
-
-    @cached_property
-    def _cache(self) -> Path:
-        name = hashlib.sha256(os.fsencode(self._session.header.cwd)).hexdigest()[:12]
-        folder = self._ctx[Home].data / "caches" / name
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return folder
+    def _blocks(self, run: Run, output: str) -> list[str]:
+        if run.plan is None:
+            return []
+        can_ask = self._mode not in READ_ONLY_MODES
+        return blocks.explain(output, run, run.plan, self._temp, can_ask=can_ask)

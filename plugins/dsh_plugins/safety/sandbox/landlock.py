@@ -16,34 +16,41 @@ from dsh_plugins.safety.sandbox import restrict
 from dsh_plugins.safety.sandbox.plan import Plan
 
 _DEVICES = ("null", "zero", "full", "tty", "ptmx", "pts", "shm")
+_FOR_READERS = ("/dev/urandom", "/dev/random", "/proc/cpuinfo", "/proc/meminfo")
 
 
 def confinement() -> Confinement:
     gaps = ["changes to protected files in the workspace", "changes to file permissions"]
+    gaps += ["connections to other machines on the port of its proxy"]
     gaps += [what for what, since in restrict.STOPPED_SINCE.items() if restrict.version() < since]
     return Confinement(
-        "partial",
-        f"Runs in a partial sandbox, Landlock, which does not stop: {', '.join(gaps)}. "
-        "Install bubblewrap for a full one.",
+        "partial", f"Runs in a partial sandbox, Landlock, which does not stop: {', '.join(gaps)}."
     )
 
 
 def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
-    allowed = [path for path, access in plan.rules.items() if access != "none"]
     secrets = {path for path, access in plan.rules.items() if access == "none"}
+    roots = [path for path, access in plan.rules.items() if access != "none"]
+    roots += map(Path, _FOR_READERS) if plan.is_closed else [Path("/")]
+    devices = _DEVICES[:3] if plan.only_reads else _DEVICES
     writable = [str(path) for path, access in plan.rules.items() if access == "write"]
     rules = {
-        "read": [*map(str, allowed), *_all_but(secrets)],
-        "write": [*writable, *(f"/dev/{name}" for name in _DEVICES)],
+        "listed": list(map(str, roots)) if plan.is_closed else ["/"],
+        "read": [name for root in roots for name in _all_but(root, secrets)],
+        "write": [*writable, *(f"/dev/{name}" for name in devices)],
         "network": plan.network,
+        "port": plan.gateway_port,
+        "only_reads": plan.only_reads,
     }
     return (sys.executable, "-I", "-S", restrict.__file__, json.dumps(rules), *launch.argv)
 
 
-def _all_but(secrets: set[Path]) -> Iterator[str]:
-    around = {Path("/"), *(parent for secret in secrets for parent in secret.parents)}
-    for folder in around:
-        if not any(map(folder.is_relative_to, secrets)):
+def _all_but(root: Path, secrets: set[Path]) -> Iterator[str]:
+    around = {folder for secret in secrets if root in secret.parents for folder in secret.parents}
+    if not around:
+        yield str(root)
+    for folder in around - set(root.parents):
+        if not any(folder.is_relative_to(s) for s in secrets if root in s.parents):
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in entries:
                     path = Path(entry.path)

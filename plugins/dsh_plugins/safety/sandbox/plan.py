@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dsh_acp.seams.boundary import PROTECTED_IN_GIT
 
@@ -15,12 +15,28 @@ Access = Literal["none", "read", "write"]
 
 class Plan(Struct, frozen=True):
     rules: dict[Path, Access]
-    """Real paths that exist. The innermost rule holds; where there is none, reading is allowed."""
+    """Real paths that exist. The innermost rule holds."""
     temp: Path
     network: bool
+    """Whether it has the machine's own."""
+    is_closed: bool = False
+    """Whether a path with no rule is hidden. Otherwise it can be read."""
+    only_reads: bool = False
+    links: dict[Path, Path] = field(default_factory=dict)
+    """In a closed plan, the other names by which programs know the paths that it shows."""
+    network_holder: int | None = None
+    """The process whose private network it joins."""
+    gateway_port: int | None = None
 
     def access(self, path: Path) -> Access:
-        return next((self.rules[p] for p in (path, *path.parents) if p in self.rules), "read")
+        if path in self.rules:
+            return self.rules[path]
+        # Asked for every rule of every command, where `Path.parents` would cost milliseconds.
+        name = f"{path}/"
+        around = [rule for rule in self.rules if name.startswith(f"{str(rule).rstrip('/')}/")]
+        if around:
+            return self.rules[max(around, key=lambda rule: len(str(rule)))]
+        return "none" if self.is_closed else "read"
 
     def outermost_first(self) -> list[tuple[Path, Access]]:
         return sorted(self.rules.items(), key=lambda rule: len(rule[0].parts))
@@ -30,7 +46,22 @@ class Plan(Struct, frozen=True):
 
     def protect(self, paths: Iterable[Path]) -> None:
         # Only where writing was allowed: a link with a protected name must not lay a secret open.
-        self.allow("read", [path for path in existing(paths) if self.access(path) == "write"])
+        self.rules.update({p: "read" for p in existing(paths) if self.access(p) == "write"})
+
+    def hide(self, paths: Iterable[Path]) -> None:
+        self.rules.update({p: "none" for p in existing(paths) if self.access(p) != "none"})
+
+    def show(self, paths: Iterable[Path]) -> None:
+        """Let it read these, also by the names given."""
+        names = sorted({os.path.abspath(path) for path in paths if os.path.exists(path)})
+        spelled = {Path(name): Path(os.path.realpath(name)) for name in names}
+        for real in sorted(spelled.values(), key=lambda path: len(path.parts)):
+            if self.access(real) == "none":
+                self.rules[real] = "read"
+        for name, real in spelled.items():
+            is_hidden = name != real and self.access(name) == "none"
+            if is_hidden and not any(map(name.is_relative_to, self.links)):
+                self.links[name] = real
 
 
 def existing(paths: Iterable[Path]) -> list[Path]:

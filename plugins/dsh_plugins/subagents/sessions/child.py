@@ -21,7 +21,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Execute, PreExecute, Result, Verdict
+from dsh_acp.seams.tools import Execute, PreExecute, Result, Tools, Verdict
 from dsh_acp.seams.user import Answer, User
 from dsh_plugins.subagents.sessions.model import model_for
 
@@ -180,7 +180,8 @@ def _narrow(ctx: Context, may_use: Callable[[str], bool]) -> None:
 
     @ctx.wrap(PreExecute)
     async def refuse_other_tools(point: PreExecute, next: Next[Verdict]) -> Verdict:
-        if may_use(point.call.name):
+        # What is no tool was asked for by one that it may use, as a host is by a command.
+        if may_use(point.call.name) or point.call.name not in ctx[Tools].offered:
             return await next()
         return Verdict("deny", "This agent does not have that tool.")
 

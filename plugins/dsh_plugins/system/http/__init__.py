@@ -29,6 +29,16 @@ class SharedClient(Http):
             self._client = client
         return self._client
 
+    def proxy_for(self, url: str) -> str:
+        self.client()  # it decides how httpx is imported
+        from urllib.request import getproxies
+
+        import httpx
+
+        from dsh_plugins.system.http.client import proxy_for
+
+        return proxy_for(httpx.URL(url), getproxies())
+
 
 def apply(ctx: Context) -> None:
     ctx.provide(Http, SharedClient(ctx))

@@ -26,7 +26,7 @@ class Routes(httpx.AsyncBaseTransport):
         self._routes: dict[tuple[str, bool], httpx.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        route = self._proxy_for(request.url), request.url.scheme == "https"
+        route = proxy_for(request.url, self._proxies), request.url.scheme == "https"
         if route not in self._routes:
             self._routes[route] = _transport(*route)
         return await self._routes[route].handle_async_request(request)
@@ -35,16 +35,17 @@ class Routes(httpx.AsyncBaseTransport):
         for transport in self._routes.values():
             await transport.aclose()
 
-    def _proxy_for(self, url: httpx.URL) -> str:
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy or is_loopback(str(url)) or proxy_bypass(url.netloc.decode()):
-            return ""
-        for entry in self._proxies.get("no", "").split(","):
-            with suppress(ValueError):
-                if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry.strip(), False):
-                    return ""
-        # GNOME and VPN tools write `socks://`.
-        return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
+
+def proxy_for(url: httpx.URL, proxies: dict[str, str]) -> str:
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or is_loopback(str(url)) or proxy_bypass(url.netloc.decode()):
+        return ""
+    for entry in proxies.get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry.strip(), False):
+                return ""
+    # GNOME and VPN tools write `socks://`.
+    return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _transport(proxy: str, tls: bool) -> httpx.AsyncHTTPTransport:

@@ -11,5 +11,6 @@ _USUAL_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin")
 
 def inherited(passed: Collection[str]) -> dict[str, str]:
     env = {k: v for k, v in os.environ.items() if k in passed or not is_secret_name(k)}
+    env.pop("GIT_SEQUENCE_EDITOR", None)  # nobody is there to use it
     path = dict.fromkeys(filter(None, [*env.get("PATH", "").split(os.pathsep), *_USUAL_PATH]))
     return {"HOME": os.path.expanduser("~"), **env, "PATH": os.pathsep.join(path)}

@@ -141,8 +141,10 @@ async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Re
 
 
 async def _run(ctx: Context, call: Call, intent: Intent, card: ToolCalled) -> Result:
+    by_default = Verdict("ask" if intent.has_effects or intent.hosts else "allow")
+
     async def cautious() -> Verdict:
-        return Verdict("ask" if intent.has_effects or intent.hosts else "allow")
+        return by_default
 
     async def nobody_to_ask() -> Verdict:
         return Verdict("deny", "This call needs approval, and no plugin is there to ask for it.")
@@ -154,7 +156,7 @@ async def _run(ctx: Context, call: Call, intent: Intent, card: ToolCalled) -> Re
     async def as_it_is() -> Result:
         return result
 
-    verdict = await ctx.run(PreExecute(call, intent), cautious)
+    verdict = await ctx.run(PreExecute(call, intent, by_default), cautious)
     if verdict.decision == "ask":
         verdict = await ctx.run(Approve(card, verdict), nobody_to_ask)
     if verdict.decision != "allow":

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
+from dsh_acp.seams.boundary import Unreadable
 from dsh_acp.seams.files import Files, not_found
 from dsh_acp.seams.markdown import code, name
 from dsh_acp.seams.search import Match, Search
@@ -46,6 +48,12 @@ def apply(ctx: Context) -> None:
 
         return Intent(title, run, reads=(place,))
 
+    async def unreadable() -> Callable[[Path], bool]:
+        async def nothing() -> Callable[[Path], bool]:
+            return lambda _: False
+
+        return await ctx.run(Unreadable(), nothing)
+
     def where(place: Path) -> str:
         return "" if place == session.cwd else f" in {name(session.label(place))}"
 
@@ -58,7 +66,9 @@ def apply(ctx: Context) -> None:
         async def find(is_folder: bool) -> str:
             if not is_folder:
                 raise ToolError(f"Not a folder: {folder}")
-            paths = await search.glob(rest, folder, report.MAX_COUNTED)
+            is_unreadable = await unreadable()
+            found = await search.glob(rest, folder, report.MAX_COUNTED)
+            paths = [path for path in found if not is_unreadable(path)]
             return report.listing(list(map(session.label, paths)), "files", len(paths))
 
         return searching(f"Find {code(pattern)}{where(given)}", folder, find)
@@ -88,7 +98,9 @@ def apply(ctx: Context) -> None:
             raise ToolError("`only_matching` cannot go with `multiline` or with context lines.")
 
         async def find(_: bool) -> str:
-            matches = await search.grep(expression, place, names, report.MAX_COUNTED)
+            is_unreadable = cache(await unreadable())
+            found = await search.grep(expression, place, names, report.MAX_COUNTED)
+            matches = [match for match in found if not is_unreadable(match.path)]
             if output_mode == "content" and only_matching:
                 return await report.parts(ctx, matches, expression, head_limit)
             if output_mode == "content":

@@ -1,0 +1,71 @@
+"""Between the policy, which predicts what a command needs, and the sandbox, which holds it to that.
+
+A wrong prediction therefore costs a failed command, and never a change or a secret.
+"""
+
+import re
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Point
+from dsh_acp.seams.tools import Call, Intent
+
+_HARMLESS_GIT_SETTING = re.compile(
+    r"branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base|gh-merge-base)"
+    r"|remote\..+\.(url|pushurl|fetch|push|tagopt|prune|gh-resolved)|user\.(name|email)"
+    r"|submodule\..+\.(url|active)|pull\.(rebase|ff)|push\.(default|autosetupremote)"
+    r"|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
+    r"|precomposeunicode|autocrlf|eol|quotepath)",
+    re.IGNORECASE,
+)
+
+
+def is_harmless_git_setting(key: str, value: str) -> bool:
+    """Whether git would never run it. An address such as `ext::sh` names a program."""
+    names_a_program = re.match(r"[\w+.-]+::|-", value)
+    return bool(_HARMLESS_GIT_SETTING.fullmatch(key)) and not names_a_program
+
+
+class Terms(Struct, frozen=True):
+    """How one command's sandbox differs from the usual one of its mode. Paths are real ones."""
+
+    only_reads: bool = False
+    """It can write only in the temp folder, and has no network at all."""
+    visible: tuple[Path, ...] | None = None
+    """If given, all that it can read besides the boundary's folders and the system's programs."""
+    hidden: tuple[Path, ...] = ()
+    approved: tuple[Path, ...] = ()
+    """What the user has let it change, though that is protected or outside the workspace."""
+    reviewed: tuple[Path, ...] = ()
+    """Protected paths that it may write. The user is then asked whether the change stays."""
+    git_settings: tuple[str, ...] = ()
+    """The keys that the user has let it set in git's config, in lower case."""
+    downloads: bool = False
+    """Whether it may add to the packages that Cargo and Go keep for all of the user's projects."""
+
+
+class Confine(Point[Terms]):
+    """An allowed command is about to run."""
+
+    call: Call
+    intent: Intent
+
+
+class Remark(Point[list[str]]):
+    """What the model should know about a background job, such as what blocked it."""
+
+    call: Call
+    """The call that started it."""
+    output: str
+    """The end of what it has printed."""
+
+
+class Temp(Protocol):
+    """The session's temp folder, which commands and file tools both know as `/tmp`."""
+
+    def meant(self, path: Path) -> Path:
+        """Where a path under `/tmp` really is. Any other path is itself."""
+
+    def holds(self, path: Path) -> bool: ...

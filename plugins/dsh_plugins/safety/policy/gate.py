@@ -1,0 +1,93 @@
+"""One session's policy at work: it judges each call, and remembers its terms until it has run."""
+
+from collections.abc import Callable
+from functools import partial
+from os.path import normpath, realpath
+from pathlib import Path
+
+from msgspec import structs
+
+from dsh_acp.kernel import Context, Next
+from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
+from dsh_acp.seams.events import ToolFinished
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.options import Options
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.sandbox import Temp, Terms
+from dsh_acp.seams.tools import Call, Command, Grant, Intent, PreExecute, Verdict
+from dsh_plugins.safety.policy.access import Situation
+from dsh_plugins.safety.policy.denied import denied_paths
+from dsh_plugins.safety.policy.grants import Grants
+from dsh_plugins.safety.policy.judge import judge, refusal
+from dsh_plugins.safety.policy.places import Places
+from dsh_plugins.safety.policy.rules import Firm, Permissions
+
+
+class Gate:
+    def __init__(self, ctx: Context, rules: Permissions, grants: Grants) -> None:
+        self._ctx, self._rules, self._grants = ctx, rules, grants
+        self.places = Places(ctx[Files], ctx[Boundary], ctx.get(Temp))
+        self._judged: dict[str, tuple[Command, Terms]] = {}
+        ctx.on(ToolFinished)(self._forget)
+
+    async def decide(self, point: PreExecute, others: Next[Verdict]) -> Verdict:
+        ours = await self._verdict(point.call, point.intent)
+        if ours.decision == "deny":
+            return ours
+        theirs = await others()
+        if theirs.decision == "deny":
+            return theirs
+        if isinstance(ours, Firm):
+            return ours
+        if theirs.decision == "ask" and theirs is not point.by_default:
+            return Verdict("ask", f"{theirs.reason}\n\n{ours.reason}".strip())
+        return theirs if theirs.decision == "allow" else ours
+
+    async def refusal(self, intent: Intent) -> str | None:
+        return await refusal(intent, Situation(self._mode, self._rules, (), self.places))
+
+    async def terms(self, call: Call, intent: Intent) -> Terms:
+        if call.id in self._judged:
+            _, terms = self._judged[call.id]
+        else:  # the policy was reloaded meanwhile, so what the user approved is not known
+            afresh = (await judge(intent, await self._situation(intent))).terms
+            terms = Terms(afresh.only_reads, afresh.visible)
+        hidden = await denied_paths(self._rules.deny.reads, self.places)
+        return structs.replace(terms, hidden=hidden)
+
+    async def unreadable(self, by_others: Callable[[Path], bool]) -> Callable[[Path], bool]:
+        if not self._rules.deny.reads:
+            return by_others
+        is_denied = await self.places.matcher(self._rules.deny.reads)
+        # A search that begins at a link names its files by way of that link.
+        return lambda path: (
+            by_others(path) or is_denied(normpath(path)) or is_denied(realpath(path))
+        )
+
+    async def cannot_write(self, command: Command) -> bool:
+        if (await self._ctx[Processes].confinement()).level == "none":
+            return False
+        judged = (terms for known, terms in self._judged.values() if known is command)
+        return self._mode in READ_ONLY_MODES or any(terms.only_reads for terms in judged)
+
+    @property
+    def _mode(self) -> str:
+        return self._ctx[Options].get("mode")
+
+    async def _verdict(self, call: Call, intent: Intent) -> Verdict:
+        ruling = await judge(intent, await self._situation(intent))
+        if intent.command:
+            self._judged[call.id] = intent.command, ruling.terms
+        if not ruling.permits:
+            return ruling.verdict
+        grant = Grant(ruling.label, partial(self._grants.add, ruling.permits))
+        return structs.replace(ruling.verdict, grant=grant)
+
+    async def _situation(self, intent: Intent) -> Situation:
+        if intent.command is None:
+            return Situation(self._mode, self._rules, self._grants, self.places)
+        confinement = await self._ctx[Processes].confinement()
+        return Situation(self._mode, self._rules, self._grants.held(), self.places, confinement)
+
+    def _forget(self, result: ToolFinished) -> None:
+        self._judged.pop(result.id, None)

@@ -1,0 +1,107 @@
+"""The protected files that everyday git has to change, so that it does not stop halfway.
+
+The sandbox lets the command write them, and afterwards asks about any change that could run code.
+Git acts on its config at once, also in the user's editor. So that file is open unasked only to a
+line of nothing but git and readers.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from dsh_acp.seams.boundary import PROTECTED
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.sandbox import Terms, is_harmless_git_setting
+from dsh_plugins.safety.policy import programs
+from dsh_plugins.safety.policy.access import Concern
+from dsh_plugins.safety.policy.parts import Part
+from dsh_plugins.safety.policy.places import Places
+
+_MOVES_THE_WORK_TREE = (
+    *("switch", "checkout", "merge", "pull", "rebase", "reset", "restore", "stash"),
+    *("cherry-pick", "revert", "am", "apply", "bisect", "rm", "mv"),
+)
+_MAY_SET_CONFIG = ("push", "pull", "fetch", "branch", "checkout", "switch", "remote", "worktree")
+_SETS_CONFIG = re.compile(
+    r"(push|pull|fetch|branch) (.* )?(-\w*u|--set-upstream\S*|--unset-upstream) .*"
+    r"|(checkout|switch|branch|worktree) (.* )?(-t|--track\S*) .*|branch (.* )?(-[mM]|--move) .*"
+    r"|remote (add|rename|remove|rm|set-url) .*|submodule (add|init|.*--init) .*",
+    re.DOTALL,
+)
+_INSTALLS = re.compile(r"(npm|pnpm|yarn|bun)( (i|install|ci|add|run prepare)( .*)?)?|husky( .*)?")
+
+
+async def top_folder(folder: Path, places: Places) -> Path | None:
+    real = await places.resolve(folder)
+    for top in (real, *real.parents):
+        if await places.kind(top / ".git"):
+            return top
+    return None
+
+
+async def openings(
+    parts: Sequence[Part], workdir: Path, places: Places
+) -> tuple[list[Concern], Terms]:
+    commands = [
+        programs.git_parts(part.words).words
+        for part in parts
+        if part.program == "git" and not part.looks_like_reader
+    ]
+    commands = [words for words in commands if words]
+    installs = any(
+        _INSTALLS.fullmatch(" ".join(programs.as_tool(p.words))) for p in parts if p.words
+    )
+    top = await top_folder(workdir, places) if commands or installs else None
+    if top is None:
+        return [], Terms()
+
+    reviewed = []
+    if any(words[0] in _MOVES_THE_WORK_TREE for words in commands):
+        reviewed += [top / name for name in PROTECTED if not name.startswith(".git/")]
+    # An option before the subcommand, such as `-c`, could make git run anything.
+    is_only_git = all(not words[0].startswith("-") for words in commands) and all(
+        [p.has_harmless_variables and (p.program == "git" or await p.is_plain()) for p in parts]
+    )
+    settings = [setting for words in commands for setting in _settings_made(words)]
+    keys = [key for key, value in settings if not is_harmless_git_setting(key, value)]
+    sets_config = bool(settings) or any(_SETS_CONFIG.fullmatch(" ".join(w) + " ") for w in commands)
+    may_set_config = any(words[0] in _MAY_SET_CONFIG for words in commands)
+
+    concerns, approved = [], []
+    if installs and await _uses_husky(top, places):
+        reviewed.append(top / ".husky")
+        if ".husky" not in await _text(top / ".git/config", places):
+            keys.append("core.hookspath")
+            concerns.append(Concern("It sets up husky, whose git hooks you then run.", firm=True))
+        if not await places.kind(top / ".husky/_"):
+            concerns.append(Concern(f"It may create {code('.husky/_')}.", firm=True))
+            approved.append(top / ".husky/_")
+    if keys or (sets_config and not is_only_git):
+        which = f" to set {', '.join(map(code, keys))}" if keys else ""
+        concerns.append(Concern(f"It may change the protected `.git/config`{which}.", firm=True))
+    if keys or sets_config or (may_set_config and is_only_git):
+        reviewed.append(top / ".git/config")
+    return concerns, Terms(
+        approved=tuple(approved), reviewed=tuple(reviewed), git_settings=tuple(keys)
+    )
+
+
+def _settings_made(words: programs.Words) -> list[tuple[str, str]]:
+    """The key and value that a `git config` sets in the repository."""
+    if words[0] != "config" or {"--global", "--system", "--file", "-f"} & set(words):
+        return []
+    names = [word for word in words[1:] if word not in ("set", "unset") and word[:2] != "--"]
+    return [(names[0].lower(), "".join(names[1:2]))] if names else []
+
+
+async def _uses_husky(top: Path, places: Places) -> bool:
+    return bool(
+        re.search(r'"\w+"\s*:\s*"[^"]*\bhusky\b', await _text(top / "package.json", places))
+    )
+
+
+async def _text(path: Path, places: Places) -> str:
+    with suppress(OSError):
+        return (await places.read(path)).decode(errors="replace")
+    return ""

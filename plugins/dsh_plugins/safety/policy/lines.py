@@ -1,0 +1,223 @@
+"""What there is to ask about a shell line, and the terms on which the sandbox runs it.
+
+A line of readers runs unasked, where it can change and reveal nothing. Any other line is judged
+command by command: each must be a plain reader, or granted.
+"""
+
+from pathlib import Path
+
+from msgspec import Struct, field, structs
+
+from dsh_acp.seams.boundary import READ_ONLY_MODES
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.sandbox import Terms
+from dsh_acp.seams.shell import parse
+from dsh_acp.seams.tools import Command
+from dsh_plugins.safety.policy import access, git, programs
+from dsh_plugins.safety.policy.access import Concern, Situation
+from dsh_plugins.safety.policy.grants import Permit
+from dsh_plugins.safety.policy.parts import Part
+
+MAX_PARTS_NAMED = 6
+
+_NO_SANDBOX = "Runs with no sandbox: it can reach all that you can."
+_NETWORK = (
+    "Runs in the sandbox, but with this machine's network. It can also add to the packages that "
+    "Cargo and Go have downloaded."
+)
+
+
+class Assessment(Struct):
+    concerns: list[Concern] = field(default_factory=list)
+    terms: Terms = Terms()
+
+
+async def assess(command: Command, situation: Situation) -> Assessment:
+    assert situation.confinement
+    if situation.confinement.level == "none":
+        return Assessment([Concern(situation.confinement.description, firm=True)])
+    if situation.mode in READ_ONLY_MODES:
+        return Assessment()
+    line = _Line(command, situation)
+    terms = await line.as_readers()
+    if terms:
+        return Assessment(terms=terms)
+    concerns, terms = await line.beyond_the_boundary()
+    if situation.mode == "ask" or command.reach != "sandbox":
+        concerns += await line.ungranted()
+    if concerns:
+        limits = {"sandbox": situation.confinement.description, "network": _NETWORK}
+        concerns.append(Concern(limits.get(command.reach, _NO_SANDBOX), is_context=True))
+    return Assessment(concerns, terms)
+
+
+class _Line:
+    def __init__(self, command: Command, situation: Situation) -> None:
+        self._command, self._situation, self._places = command, situation, situation.places
+        line = parse(command.line)
+        self._is_sure = line.is_sure
+        self._parts = [Part(simple, command, situation) for simple in line.commands]
+
+    async def as_readers(self) -> Terms | None:
+        """The terms on which it runs unasked, if it seems only to read."""
+        command, situation = self._command, self._situation
+        if not command.is_fresh or command.reach != "sandbox" or command.writable:
+            return None
+        for part in self._parts:
+            if not (part.looks_like_reader or part.program == "tee"):
+                return None
+            for file in part.redirected(writes=True):
+                if not all(map(self._places.is_temporary, part.spellings(file.text))):
+                    return None
+        if situation.mode == "auto":  # where a wrong guess would only be a nuisance
+            return Terms(only_reads=True) if await self._is_all_plain() else None
+        visible = access.granted_folders(situation)
+        for spellings in [[command.workdir], *await self._files_read(), *self._paths_assigned()]:
+            open_ones = [path for path in spellings if not await access.reading(path, situation)]
+            if not open_ones:
+                return None
+            visible += [await self._places.resolve(path) for path in open_ones]
+        if any(part.program == "git" for part in self._parts):
+            # Where it sees only a part of its repository, git takes the other files for deleted.
+            top = await git.top_folder(command.workdir, self._places)
+            if top and await access.reading(top, situation):
+                if not await self._is_all_plain() or await self._reading_concerns():
+                    return None
+                visible.append(top)
+        return Terms(only_reads=True, visible=tuple(visible))
+
+    async def beyond_the_boundary(self) -> tuple[list[Concern], Terms]:
+        """The protected files and outside paths that it is to change."""
+        if self._command.reach not in ("sandbox", "network"):
+            return [], Terms()
+        concerns, terms = await git.openings(self._parts, self._command.workdir, self._places)
+        wanted = list(self._command.writable)
+        for path in self._files_written():
+            if await self._places.is_protected(path, await self._places.resolve(path)):
+                wanted.append(path)
+        approved = []
+        for path in wanted:
+            concern = await access.writing(path, self._situation)
+            if concern and concern.firm:
+                concerns.append(
+                    structs.replace(concern, reason=f"It asks to write. {concern.reason}")
+                )
+            real = await self._places.resolve(path)
+            if (concern and concern.firm) or not await self._places.is_writable(real):
+                approved.append(real)
+        approved += terms.approved
+        downloads = await self._only_downloads()
+        return concerns, structs.replace(terms, approved=tuple(approved), downloads=downloads)
+
+    async def ungranted(self) -> list[Concern]:
+        """A concern for each part that the user has not allowed."""
+        whole = await self._whole_line()
+        if whole and whole in self._situation.held:
+            return []
+        if not await self._can_be_split():
+            return [Concern(permit=whole)]
+        concerns = await self._reading_concerns()
+        for path in self._files_written():
+            concerns += filter(None, [await access.writing(path, self._situation)])
+        named = []
+        for part in self._parts:
+            permits = await self._missing_permits(part, whole)
+            concerns += [Concern(permit=permit) for permit in permits]
+            if permits:
+                named.append(str(part))
+        if whole and any(concern.permit == whole for concern in concerns):
+            concerns = [Concern(c.reason, whole, c.firm) for c in concerns]
+        if named and len(self._parts) > 1:
+            listed = ", ".join(code(_shortened(name)) for name in named[:MAX_PARTS_NAMED])
+            if len(named) > MAX_PARTS_NAMED:
+                listed += f" and {len(named) - MAX_PARTS_NAMED} more"
+            concerns.insert(0, Concern(f"Not yet allowed: {listed}.", is_context=True))
+        return concerns
+
+    async def _only_downloads(self) -> bool:
+        """Whether it fetches packages, and builds nothing that could tamper with them."""
+        others = [part for part in self._parts if not programs.only_downloads(part.words)]
+        is_tame = len(others) < len(self._parts) and self._has_sure_words()
+        return is_tame and all([await part.is_plain() for part in others])
+
+    async def _missing_permits(self, part: Part, whole: Permit | None) -> list[Permit | None]:
+        """Nothing, if it may run. None stands for a need that no grant could meet."""
+        held, exact = self._situation.held, await part.exact()
+        if self._command.reach != "sandbox":
+            # Git runs what a repository's config names, so outside the sandbox it is no reader.
+            is_filter = part.program != "git" and await part.is_plain()
+            if is_filter and not await self._is_all_plain():
+                return []
+        elif await part.is_plain() or part.is_allowed_by_rule():
+            return []
+        elif part.edits_in_place() and not await self._reads_outside(part):
+            return [] if Permit("edits") in held else [Permit("edits")]
+        if part.may_run_temporary_file() and not part.looks_like_reader:
+            return [None]
+        if any(permit in held for permit in exact):
+            return []
+        if self._command.reach == "sandbox":
+            if any(map(part.is_covered_by, held)):
+                return []
+            prefixes = part.prefixes()
+            if prefixes:
+                return [permit for permit in prefixes if permit not in held]
+        return [exact[0] if exact else whole]
+
+    async def _whole_line(self) -> Permit | None:
+        if any(p.may_run_temporary_file() and not p.looks_like_reader for p in self._parts):
+            return None
+        place = await self._places.from_workspace(self._command.workdir)
+        return Permit("line", (self._command.line.strip(),), self._command.reach, place)
+
+    async def _can_be_split(self) -> bool:
+        """Whether each part's words tell what it does."""
+        folders = {self._command.workdir}
+        for part in self._parts:
+            if self._command.reach != "sandbox" and (part.simple.variables or part.only_sets_up):
+                return False
+            if not await part.is_plain():
+                folders.update(part.spellings("."))
+        for folder in folders:
+            if not await self._places.in_workspace(await self._places.resolve(folder)):
+                return False
+        return self._has_sure_words() and bool(self._parts)
+
+    async def _is_all_plain(self) -> bool:
+        return self._has_sure_words() and all([await part.is_plain() for part in self._parts])
+
+    def _has_sure_words(self) -> bool:
+        for part in self._parts:
+            files = (*part.redirected(writes=True), *part.redirected(writes=False))
+            if not part.has_harmless_variables or any(file.kind != "literal" for file in files):
+                return False
+        return self._is_sure
+
+    async def _reading_concerns(self) -> list[Concern]:
+        concerns = []
+        for part in self._parts:
+            if not any(map(part.is_covered_by, self._situation.held)) or not await part.is_plain():
+                concerns += await self._reads_outside(part)
+        return concerns
+
+    async def _reads_outside(self, part: Part) -> list[Concern]:
+        paths = [path for spellings in await part.files_read() for path in spellings]
+        paths += part.glob_matches() or ()
+        concerns = [await access.reading(path, self._situation) for path in dict.fromkeys(paths)]
+        return list(dict.fromkeys(filter(None, concerns)))[:MAX_PARTS_NAMED]
+
+    async def _files_read(self) -> list[list[Path]]:
+        return [spellings for part in self._parts for spellings in await part.files_read()]
+
+    def _paths_assigned(self) -> list[list[Path]]:
+        values = ((part, v.text) for part in self._parts for _, v in part.simple.variables)
+        paths = (part.spellings(text) for part, text in values if text.startswith(("/", "../")))
+        return list(filter(None, paths))
+
+    def _files_written(self) -> list[Path]:
+        files = ((part, file) for part in self._parts for file in part.redirected(writes=True))
+        return [path for part, file in files for path in part.spellings(file.text)]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:79]}…"

@@ -1,0 +1,221 @@
+"""Which commands only read.
+
+`looks_like_reader` is a guess, and is enough for a line that runs in the readers' sandbox. Beside a
+command that needs the usual sandbox, nothing holds a reader back, so there it must be `is_plain`.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from msgspec import Struct
+
+from dsh_plugins.safety.policy.programs import Words, git_parts, unwrapped
+
+# These take any words, and open no file.
+_PRINTERS = re.compile(r"echo|true|false|:|pwd|exit|seq|sleep|basename|dirname|tr|uname|whoami|id")
+_FILE_READERS = re.compile(
+    r"cd|ls|cat|head|tail|wc|cut|nl|tac|rev|stat|file|du|df|tree|realpath|readlink|which|type"
+    r"|[ef]?grep|rg|fd|find|sort|uniq|diff|cmp|comm|paste|column|fold|expand|shuf|od|xxd|hexdump"
+    r"|strings|base64|(md5|sha1|sha256|sha512|ck)sum|shasum|sed|[gm]?awk|jq|printf|date|test|\["
+    r"|nproc|hostname|set|wait|break|continue"
+)
+_QUESTIONS = re.compile(
+    r"command -[vV] .*|(ba|da)?sh -n ([^-+]\S* )+|mktemp (-d )?|go version |go env ([A-Z_]+ )*"
+    r"|gofmt (-[lds] )*-[ld] ([^-]\S* )*|(python[\d.]*|node|npm|cargo|rustc|uv|gh) --version "
+)
+# Their words do not show all that they open or run.
+_GUESSED = re.compile(
+    r"(read|mktemp|yq|bat|zcat|zgrep|printenv|expr|bc|cloc|tokei|shellcheck|local|\[\[|shift) .*"
+    r"|env |tar (-?t\w*|--list) .*|unzip -l .*|go (doc|list|version|mod (why|graph)) .*"
+    r"|(python3? -m )?pip3? (list|show|freeze) (?!.*(-o|--outdated) ).*|(npm|pnpm) (ls|list) .*"
+    r"|python3? -m json\.tool (\S+ )?|mise (tasks|ls) "
+    r"|[\w.+-]+( [a-z][\w:-]*){0,2} --help |[\w.+-]+ --version "
+)
+_GIT_READERS = re.compile(
+    r"(status|diff|log|show|blame|annotate|grep|shortlog|describe|ls-files|ls-tree|cat-file"
+    r"|rev-parse|rev-list|merge-base|name-rev|for-each-ref|show-ref|show-branch|check-ignore"
+    r"|check-attr|diff-tree|diff-index|diff-files|range-diff|cherry|count-objects|version) .*"
+    r"|(stash (list|show)|worktree list|remote get-url|submodule status) .*|remote (-v )?"
+    r"|reflog (?!expire|delete|drop).*|config (--\w+ )*(--get\S*|--list|-l|get|list) .*"
+    r"|config (--(local|global) )?[\w-]+\.\S+ |symbolic-ref (--short |-q )*\S+ "
+    r"|(branch|tag) (-[arvn]+ |--(all|remotes|verbose|show-current|sort=\S+|format=\S+) )*"
+    r"((-l|--list|--(no-)?(contains|merged)|--points-at) ([^-]\S* |--(sort|format)=\S+ )*)?"
+)
+_WRITES_OR_RUNS = {
+    "find": r"-(exec|ok|delete|fprint|fls).*",
+    "fd": r"--exec.*|-[^-]*[xX].*",
+    "rg": r"--(pre|hostname-bin|search-zip).*|-[^-]*z.*",
+    "sed": r"--in.*|-[^-]*i.*",
+    "sort": r"--(o|co).*|-[^-]*o.*",
+    "shuf": r"--o.*|-[^-]*o.*",
+    "tree": r"-[^-]*[oR].*",
+    "base64": r"--o.*|-[^-]*o.*",
+    "file": r"--(co|u).*|-[^-]*[CzZ].*",
+    "yq": r"--in.*|-[^-]*i.*",
+    "git": r"--(ou|ext-|textc|show-sig|op).*|-[^-]*O.*",
+}
+# Flags with which a program opens files that its words do not name, or changes the shell.
+_NOT_PLAIN = {
+    "find": r"-(L|follow|files0-from)",
+    "fd": r"--follow|-[^-]*L.*",
+    "rg": r"--follow|-[^-]*L.*",
+    "grep": r"--der.*|-[^-]*[RS].*",
+    "ls": r"--der.*|-[^-]*L.*",
+    "du": r"--(der|fil).*|-[^-]*L.*",
+    "tree": r"-[^-]*l.*",
+    "file": r"--f.*|-[^-]*f.*",
+    "sort": r"--(t|fil).*|-[^-]*T.*",
+    "wc": r"--f.*",
+    "diff": r"--(r|fr|to).*|-[^-]*r.*",
+    "jq": r".*\b(import|include)\b.*|--from.*|-[^-]*f.*",
+    "printf": r"-v.*",
+    "test": r"-[vR]",
+    "wait": r"-.*",
+    "set": r"(?![-+][eux]*o?$|pipefail$).*",
+    "sum": r"--c.*|-[^-]*c.*",
+    "git": r"--help",
+}
+_SAME_AS = {"egrep": "grep", "fgrep": "grep", "gawk": "awk", "mawk": "awk", "[": "test"}
+_TAKES_A_PATTERN = ("grep", "rg", "fd", "sed", "awk", "jq", "yq")
+_FLAGS_BEFORE_TEXT = re.compile(
+    r"-[eFdtgSGL]|--(regexp|glob|include|exclude(-dir)?|grep|author|format|pretty|arg)"
+    r"|-i?(name|path|regex|wholename)|-printf"
+)
+_FLAGS_BEFORE_A_COUNT = re.compile(r"-[ABCm]")
+
+
+class Named(Struct, frozen=True):
+    """A word that names a file, or might."""
+
+    text: str
+    is_certain: bool
+    """If not, it is more likely a pattern, and counts only if there is such a file."""
+
+
+def looks_like_reader(words: Words) -> bool:
+    words = unwrapped(words)
+    if not words:
+        return True
+    if words[0] == "xargs":
+        return looks_like_reader(_after_xargs(words))
+    if words[0] == "find" and "-exec" in words:
+        return _find_runs_readers(words)
+    if _has_flag(_WRITES_OR_RUNS, words):
+        return False
+    return _is_known(words) or bool(_GUESSED.fullmatch(_joined(words)))
+
+
+def is_plain(words: Words) -> bool:
+    """Whether it changes nothing, runs nothing and opens only what its words name."""
+    if not _is_known(words) or _has_flag(_WRITES_OR_RUNS, words) or _has_flag(_NOT_PLAIN, words):
+        return False
+    match _program(words):
+        case "sed":
+            return has_plain_sed_script(words)
+        case "awk":
+            flags = [word for word in words[1:] if word.startswith("-")]
+            acts = re.search(r"system|getline|ARGV|@|print.*[>|]", " ".join(words), re.DOTALL)
+            return not acts and all(flag.startswith(("-F", "-v")) for flag in flags)
+    return True
+
+
+def is_text_tool(program: str) -> bool:
+    return bool(_PRINTERS.fullmatch(program) or _FILE_READERS.fullmatch(program))
+
+
+def opens_no_file(words: Words) -> bool:
+    """Whether it is harmless whatever the shell makes of its words."""
+    if words[0] == "printf":
+        return len(words) > 1 and not re.match(r"[-$*?\[{]", words[1])
+    return bool(_PRINTERS.fullmatch(words[0]))
+
+
+def files_named(words: Words) -> Iterator[Named]:
+    if words[:1] == ("xargs",):
+        words = _after_xargs(words)
+    words = tuple(filter(None, words))  # as after BSD's `sed -i`
+    if not words or opens_no_file(words) or words[0] in ("which", "type", "command"):
+        return
+    expects_pattern = _program(words) in _TAKES_A_PATTERN and not any(
+        re.fullmatch(r"-[a-zA-Z]*[ef]|--(regexp|file|expression|from-file).*", w) for w in words
+    )
+    for before, word in pairwise(words):
+        if word.startswith("-"):
+            attached = re.search(r"=(.+)|([./].*)", word)
+            if attached:
+                yield Named(attached[1] or attached[2], is_certain=False)
+            yield Named(word[2:], is_certain=False)
+        elif _FLAGS_BEFORE_TEXT.fullmatch(before) and _program(words) not in ("ls", "stat"):
+            yield Named(word, is_certain=False)
+            expects_pattern &= _program(words) == "awk" or before != "-F"
+        elif not (_FLAGS_BEFORE_A_COUNT.fullmatch(before) and word.isdecimal()):
+            yield Named(word, is_certain=not expects_pattern)
+            expects_pattern = False
+
+
+def _regex(delimiter: str) -> str:
+    # In brackets sed takes the delimiter for a letter, so none is allowed there.
+    brackets = rf"\[\^?\]?(?:\[:\w+:\]|[^][{delimiter}\n])*\]"
+    return rf"(?:\\.|{brackets}|[^\\[{delimiter}\n])*"
+
+
+_ADDRESS = rf"(?:[+~]?\d+(?:~\d+)?|\$|/{_regex('/')}/I?)"
+_SUBSTITUTION = "|".join(
+    rf"s{mark}{_regex(mark)}{mark}(?:\\.|[^\\{mark}\n])*{mark}[gpiI\d]*"
+    for mark in ("/", r"\|", "#", ",", "@")
+)
+_SED_SCRIPT = re.compile(
+    rf"[\s;]*+(?:(?:{_ADDRESS}(?:,{_ADDRESS})?)? *+!? *+"
+    rf"(?:\{{|(?:[pdqnNPD=}}]|{_SUBSTITUTION}) *+(?=[;}}\n]|$))[\s;]*+)*+"
+)
+
+
+def has_plain_sed_script(words: Words) -> bool:
+    """Whether its scripts only select, print, delete and substitute."""
+    flags = [word for word in words[1:] if word.startswith("-")]
+    if not all(re.fullmatch(r"-[nErsz]*e?|-[nE]*i(\.\w+)?|--quiet", flag) for flag in flags):
+        return False
+    scripts = [w for flag, w in pairwise(words) if re.match(r"-\w*e$", flag)]
+    others = [word for word in words[1:] if word and not word.startswith("-")]
+    return all(_SED_SCRIPT.fullmatch(script) for script in scripts or others[:1])
+
+
+def _is_known(words: Words) -> bool:
+    if words[0] == "git":
+        rest = git_parts(words).words
+        return rest in (("--version",), ("--exec-path",)) or bool(
+            _GIT_READERS.fullmatch(_joined(rest))
+        )
+    if words[0] in ("uniq", "xxd"):  # a second file is written
+        return sum(not re.match(r"-.|\d+$", word) for word in words[1:]) < 2
+    return is_text_tool(words[0]) or bool(_QUESTIONS.fullmatch(_joined(words)))
+
+
+def _after_xargs(words: Words) -> Words:
+    rest = list(words[1:])
+    while rest and rest[0].startswith("-"):
+        takes_a_value = rest[0] in ("-I", "-n", "-P", "-L", "-d", "-s", "-E")
+        del rest[: 2 if takes_a_value else 1]
+    return tuple(rest)
+
+
+def _find_runs_readers(words: Words) -> bool:
+    start = words.index("-exec")
+    end = next((n for n in range(start, len(words)) if words[n] in (";", "+")), len(words))
+    rest = (*words[:start], *words[end + 1 :])
+    return looks_like_reader(words[start + 1 : end]) and looks_like_reader(rest)
+
+
+def _program(words: Words) -> str:
+    return "sum" if words[0].endswith("sum") else _SAME_AS.get(words[0], words[0])
+
+
+def _has_flag(table: dict[str, str], words: Words) -> bool:
+    flags = table.get(_program(words))
+    return bool(flags and any(re.fullmatch(flags, word, re.DOTALL) for word in words[1:]))
+
+
+def _joined(words: Words) -> str:
+    """Each word, as one piece with a space after it."""
+    return "".join(re.sub(r"\s", "_", word) + " " for word in words)

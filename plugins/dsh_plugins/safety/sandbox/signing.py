@@ -1,0 +1,72 @@
+"""Signs a commit or a tag outside the sandbox, after the user's yes. `sign.sh` is the other end."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.markdown import block, code
+from dsh_acp.seams.processes import Launch, Processes
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Intent, Tools
+from dsh_plugins.safety.sandbox.run import Run
+
+_REQUEST = re.compile(
+    rb"(gpg|ssh)\n([^-\n][^\n]{0,4000})\n((?:tree|object) [0-9a-f]{40,64}\n.*)", re.S
+)
+
+
+async def sign(ctx: Context, run: Run, request: bytes) -> bytes:
+    parts = _REQUEST.fullmatch(request)
+    if parts is None:
+        raise Failure("Only a git commit or tag can be signed from the sandbox.")
+    kind, key, payload = parts[1].decode(), os.fsdecode(parts[2]), parts[3]
+    signature = b""
+
+    async def make() -> str:
+        nonlocal signature
+        signature = await (_with_ssh if kind == "ssh" else _with_gpg)(ctx, key, payload)
+        return "Signed."
+
+    intent = Intent(
+        f"{run.name} wants your signature",
+        make,
+        effect=f"signing git commits and tags with {code(key[-60:])}",
+        detail=block(payload[:2000].decode(errors="replace")),
+    )
+    result = await ctx[Tools].perform(run.inner_call("sign", {"key": key}), "other", intent)
+    if result.failed:
+        raise Failure(f"It was not signed. {result.text}")
+    return signature
+
+
+async def _with_gpg(ctx: Context, key: str, payload: bytes) -> bytes:
+    program = await _configured(ctx, r"^gpg\.(openpgp\.)?program$") or "gpg"
+    return await _run(ctx, (program, "--status-fd=2", "-bsau", key), payload)
+
+
+async def _with_ssh(ctx: Context, key: str, payload: bytes) -> bytes:
+    program = await _configured(ctx, r"^gpg\.ssh\.program$") or "ssh-keygen"
+    # Where no command can write, as it could in the session's temp folder.
+    with tempfile.TemporaryDirectory(dir=ctx[Session].file("").as_posix()) as folder:
+        file = Path(folder, "payload")
+        file.write_bytes(payload)
+        if re.match(r"(ssh|ecdsa|sk)-\S+ ", key):  # a public key, whose other half an agent holds
+            Path(folder, "key.pub").write_text(key)
+            key = f"{folder}/key.pub"
+        await _run(ctx, (program, "-Y", "sign", "-n", "git", "-f", key, str(file)), b"")
+        return file.with_suffix(".sig").read_bytes()
+
+
+async def _configured(ctx: Context, pattern: str) -> str:
+    launch = Launch(("git", "config", "--get-regexp", pattern), ctx[Session].local_cwd, "host")
+    lines = os.fsdecode((await ctx[Processes].run(launch)).stdout).splitlines()
+    return os.path.expanduser(lines[-1].partition(" ")[2]) if lines else ""
+
+
+async def _run(ctx: Context, argv: tuple[str, ...], input: bytes) -> bytes:
+    done = await ctx[Processes].run(Launch(argv, Path.home(), "host", stdin=True), input)
+    if done.status:
+        raise Failure(done.stderr.decode(errors="replace").strip())
+    return done.stdout

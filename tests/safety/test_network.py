@@ -1,0 +1,297 @@
+"""A session's private network, and the proxy that asks host by host."""
+
+import hashlib
+import io
+import json
+import os
+import re
+import sys
+import tarfile
+import time
+import zipfile
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+from harness import call, need, need_sandbox, say, wait_for
+from harness.git import git
+from harness.internet import Internet
+
+pytestmark = pytest.mark.interop
+
+PORT = 18_473
+SERVER = f"{sys.executable} -u -m http.server {PORT} --bind"
+PRIVATE = '[plugins.web-fetch]\nprivate_hosts = ["*.test", "127.0.0.2"]'
+
+
+@pytest.fixture
+def internet(world):
+    need("curl")
+    internet = Internet(world)
+    world.write(internet.folder / "page", "from outside")
+    return internet
+
+
+def serve(world, thread, address="127.0.0.1"):
+    world.write("page", "from the job")
+    thread.bash(f"{SERVER} {address}", run_in_background=True)
+    return thread.do(call("job_output", job_id=1, wait_for="Serving|Error"))
+
+
+def test_a_jobs_server_answers_the_next_command(world, sandboxed):
+    thread = sandboxed()
+    status = serve(world, thread)
+    if sandboxed.provider == "landlock":
+        assert "For both the server and its client, set `sandbox_permissions`" in status
+    else:
+        assert f"It listens on localhost:{PORT}." in status
+        assert thread.bash(f"curl -sS localhost:{PORT}/page") == "from the job"
+    assert not thread.editor.questions()
+
+
+def test_another_session_does_not_reach_it(world, begin):
+    need_sandbox("bubblewrap")
+    first = begin("auto")
+    serve(world, first)
+    result = begin("auto", first.editor).bash(f"curl -sS localhost:{PORT}/page 2>&1 | tail -1")
+    assert "from the job" not in result
+    assert "its localhost has this session's jobs" in result
+
+
+def test_a_subagent_reaches_it(world, begin):
+    need_sandbox("bubblewrap")
+    thread = begin("auto")
+    serve(world, thread)
+    task = call("subagent", description="Check", prompt="Check it")
+    world.model.script(
+        task, call("bash", command=f"curl -s localhost:{PORT}/page"), *[say("Ok")] * 2
+    )
+    thread.editor.prompt(thread.id, "Go")
+    assert world.model.requests[-2].results[-1] == "from the job"
+
+
+def test_a_job_that_does_not_listen_says_so(begin):
+    need_sandbox("bubblewrap")
+    thread = begin("auto")
+    thread.bash("touch a; echo begun; sleep 60", run_in_background=True)
+    status = thread.do(call("job_output", job_id=1, wait_for="begun"))
+    assert status.endswith("Running. It listens on no port.")
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_the_user_opens_a_server_after_one_question(world, begin, address):
+    need_sandbox("bubblewrap")
+    thread = begin("auto")
+    serve(world, thread, address)
+    assert "did not allow" in thread.do(call("forward_port", port=PORT))
+    assert "http://" not in thread.editor.text()
+    thread.do(call("forward_port", port=PORT), "allow_once")
+    assert thread.asked == [f"Forward port {PORT}"]
+    [link] = re.findall("<(http://.*?)>", thread.editor.text())
+    assert build_opener(ProxyHandler({})).open(f"{link}/page").read() == b"from the job"
+    assert link in thread.type(f"/forward {PORT}")
+
+
+def test_a_port_that_nobody_listens_on_is_not_forwarded(begin):
+    assert "Nothing listens on port 9" in begin("auto").type("/forward 9")
+
+
+def test_the_first_connection_to_a_host_asks_while_the_command_waits(world, internet, sandboxed):
+    world.configure(PRIVATE)
+    thread = sandboxed()
+    line = "curl -sS https://registry.test/page http://registry.test/page"
+    assert thread.bash(line, "allow_once") == "from outside" * 2
+    assert thread.asked == [f"`{line[:60]}…` wants to reach registry.test"]
+    assert internet.seen[0] == "CONNECT registry.test:443"  # at the user's own proxy
+
+
+def test_with_no_proxy_of_the_users_it_connects_by_itself(world, internet, begin):
+    del world.env["HTTP_PROXY"], world.env["HTTPS_PROXY"]
+    world.configure(PRIVATE)
+    line = f"curl -sS {internet.https}/page; curl -sS -d sent {internet.http}"
+    assert begin("auto").bash(line, "allow_once") == "from outsidegot sent"
+
+
+def test_always_is_the_same_grant_as_for_web_fetch(world, internet, begin):
+    world.configure(PRIVATE)
+    thread = begin("auto")
+    thread.bash("curl -sS http://registry.test/page", "allow_always")
+    assert thread.always == "Always allow requests to `registry.test`, in this workspace"
+    assert thread.bash("curl -sS https://registry.test/page") == "from outside"
+    thread.do(call("web_fetch", url="http://registry.test/page"))
+    assert len(thread.editor.questions()) == 1
+
+
+def test_a_refusal_fails_at_once_and_the_model_hears_why(world, internet, begin):
+    world.configure(PRIVATE)
+    thread = begin("auto")
+    result = thread.bash("npm view thing --registry https://registry.test >/dev/null 2>&1 | tail")
+    assert "did not let it reach registry.test. The user did not allow this" in result
+    assert len(thread.asked) == 1
+    assert not internet.seen
+
+
+def test_the_rules_for_hosts_apply(world, internet, begin):
+    world.configure('[permissions]\nallow.hosts = ["*.test"]\ndeny.hosts = ["bad.test"]')
+    world.configure(PRIVATE)
+    thread = begin("auto")
+    assert thread.bash("curl -sS http://good.test/page") == "from outside"
+    assert "deny rule" in thread.bash("curl -sS https://BAD.test./page")
+    assert not thread.editor.questions()
+
+
+def test_a_private_address_stays_closed_whatever_the_user_answers(internet, begin):
+    result = begin("auto").bash(f"curl -sS {internet.http}/page {internet.https}", "allow_once")
+    assert "on this machine or a private network" in result
+    assert not internet.seen
+
+
+def test_read_only_mode_has_no_proxy(world, internet, begin):
+    world.configure(PRIVATE)
+    thread = begin("read-only")
+    assert "from outside" not in thread.bash(f"curl -sS {internet.http}/page", "allow_once")
+    assert not thread.asked
+
+
+def test_the_time_limit_stands_still_while_the_user_thinks(world, internet, begin):
+    world.configure(PRIVATE)
+
+    def slowly(_):
+        time.sleep(4.5)
+        return "allow_once"
+
+    line = "curl -sS http://registry.test/page"
+    assert begin("auto").bash(line, slowly, timeoutMs=4000) == "from outside"
+
+
+def test_a_job_asks_too_and_its_refusal_reaches_the_model(world, internet, begin):
+    world.configure(PRIVATE)
+    thread = begin("auto")
+    job = "until [ -e go ]; do sleep 0.1; done; curl -s https://registry.test"
+    thread.bash(job, run_in_background=True)
+    world.write("go", "")
+    assert wait_for(lambda: "Exit status" in thread.editor.text())
+    world.turn(thread.editor, thread.id)
+    assert "did not let it reach registry.test" in world.model.requests[-1].text
+
+
+def test_a_subagent_with_only_a_shell_can_ask_for_a_host(world, internet, begin):
+    world.configure(PRIVATE)
+    world.write(".claude/agents/sh.md", "---\nname: sh\ndescription: Runs\ntools: Bash\n---\nRun.")
+    thread = begin("auto")
+    task = call("subagent", agent="sh", description="Fetch", prompt="Fetch it")
+    fetch = call("bash", command="curl -s http://registry.test/page")
+    world.model.script(task, fetch, say("Ok"), say("Ok"))
+    thread.editor.prompt(thread.id, "Go")
+    assert world.model.requests[-2].results[-1] == "from outside"
+
+
+def packed(kind, files):
+    buffer = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, text in files.items():
+                archive.writestr(name, text)
+    else:
+        with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+            for name, text in files.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = len(text)
+                archive.addfile(entry, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def for_python(world, served):
+    about = "dep-1.0.dist-info"
+    files = {"dep.py": "print(6 * 7)", f"{about}/RECORD": ""}
+    files[f"{about}/METADATA"] = "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n"
+    files[f"{about}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    world.write(served / "dep/dep-1.0-py3-none-any.whl", packed("zip", files))
+    return "install -q --target lib --index-url http://registry.test dep"
+
+
+def pip(world, served):
+    install = for_python(world, served)
+    return f"pip --isolated {install} --trusted-host registry.test; python lib/dep.py"
+
+
+def uv(world, served):
+    return f"uv pip {for_python(world, served)} --python {sys.executable} && python lib/dep.py"
+
+
+def npm(world, served):
+    version = {"name": "dep", "version": "1.0.0"}
+    files = {"package/package.json": json.dumps(version), "package/index.js": "console.log(6 * 7)"}
+    world.write(served / "dep.tgz", packed("tar", files))
+    version["dist"] = {"tarball": "http://registry.test/dep.tgz"}
+    listing = {"name": "dep", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
+    world.write(served / "dep", json.dumps(listing))
+    world.write("package.json", "{}")
+    return "npm install dep --no-audit --registry http://registry.test && node node_modules/dep"
+
+
+def cargo(world, served):
+    world.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    package = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
+    files = {"Cargo.toml": package.format("dep"), "src/lib.rs": "pub const N: u8 = 6 * 7;"}
+    crate = packed("tar", {f"dep-1.0.0/{name}": text for name, text in files.items()})
+    world.write(served / "crates/dep/1.0.0/download", crate)
+    world.write(served / "index/config.json", '{"dl": "http://registry.test/crates"}')
+    entry = {"name": "dep", "vers": "1.0.0", "deps": [], "features": {}, "yanked": False}
+    entry["cksum"] = hashlib.sha256(crate).hexdigest()
+    world.write(served / "index/3/d/dep", json.dumps(entry))
+    # Debian's cargo is too old for an index over plain HTTP, so this one is a repository.
+    repository(served / "index")
+    registry = '[registries.own]\nindex = "https://registry.test/index/.git"'
+    world.write(".cargo/config.toml", f"{registry}\n[net]\ngit-fetch-with-cli = true")
+    dependency = '[dependencies]\ndep = { version = "1", registry = "own" }'
+    world.write("Cargo.toml", package.format("app") + dependency)
+    world.write("src/main.rs", 'fn main() { println!("{}", dep::N) }')
+    return "cargo run -q"
+
+
+def cargo_with_shared_downloads(world, served):
+    (world.user_home / ".cargo/registry").mkdir(parents=True)
+    cargo(world, served)
+    return "cargo fetch && echo 42"
+
+
+def go(world, served):
+    files = {"go.mod": "module example.test/dep\n", "dep.go": "package dep\nconst N = 6 * 7"}
+    place = served / "example.test/dep/@v"
+    named = {f"example.test/dep@v1.0.0/{name}": text for name, text in files.items()}
+    world.write(place / "v1.0.0.zip", packed("zip", named))
+    world.write(place / "v1.0.0.mod", files["go.mod"])
+    world.write(place / "v1.0.0.info", '{"Version": "v1.0.0"}')
+    world.write("go.mod", "module app\nrequire example.test/dep v1.0.0\n")
+    world.write(
+        "main.go", 'package main\nimport "example.test/dep"\nfunc main() { println(dep.N) }'
+    )
+    world.env |= {"GOPROXY": "http://registry.test", "GOSUMDB": "off"}
+    return "go run -mod=mod -modcacherw ."
+
+
+def repository(folder):
+    git(folder, "init", "-q")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "All")
+    git(folder, "update-server-info")
+
+
+def git_over_https(world, served):
+    repository(world.write(served / "project/answer", "42").parent)
+    return "git clone -q https://registry.test/project/.git copy && cat copy/answer"
+
+
+@pytest.mark.parametrize(
+    "client", [pip, uv, npm, cargo, cargo_with_shared_downloads, go, git_over_https]
+)
+def test_package_managers_work_through_the_proxy(world, internet, begin, client):
+    need(client.__name__.partition("_")[0])
+    need_sandbox()
+    world.configure(PRIVATE)
+    line = client(world, internet.folder)
+    thread = begin("auto")
+    assert thread.bash(line, "allow_once").endswith("42")
+    assert [title.rpartition(" ")[2] for title in thread.asked] == ["registry.test"]

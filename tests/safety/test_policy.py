@@ -1,0 +1,328 @@
+"""The policy's specification: from a line, the grants and the mode to a verdict.
+
+Nothing runs here. `test_readers.py` shows that the sandbox holds a line to its verdict.
+"""
+
+import shlex
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from dsh_acp.seams.boundary import PROTECTED, Boundary
+from dsh_acp.seams.processes import Confinement
+from dsh_acp.seams.tools import Command, Intent
+from dsh_plugins.safety.policy.access import Situation
+from dsh_plugins.safety.policy.grants import Permit
+from dsh_plugins.safety.policy.judge import judge
+from dsh_plugins.safety.policy.places import Places
+from dsh_plugins.safety.policy.rules import Permissions
+from dsh_plugins.safety.sandbox.temp import TempFolder
+from dsh_plugins.system.files import LocalFiles
+
+pytestmark = pytest.mark.anyio
+
+
+class Project(Boundary):
+    """A workspace, beside a private file that a link in it leads to."""
+
+    workspace = writable = readable = protected = secret = ()
+
+    def __init__(self, root):
+        self.folder = root / "project"
+        for name in ("project/src/app.py", "project/d/a", "project/.git/HEAD", "private/notes"):
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).touch()
+        (self.folder / "d/link").symlink_to(root / "private/notes")
+        self.workspace, self.writable = [self.folder], [self.folder]
+        self.protected = [self.folder / name for name in PROTECTED]
+        self.temp = TempFolder(lambda: True, self.writable.append)
+        self.held = []
+
+    async def judge(self, line, mode="ask", rules=None, level="full", **more):
+        command = Command(line, self.folder, **{"is_fresh": True, **more})
+        places = Places(LocalFiles(), self, self.temp)
+        permissions = msgspec.convert(rules or {}, Permissions)
+        situation = Situation(mode, permissions, self.held, places, Confinement(level, "Sandbox."))
+        return await judge(Intent(line, None, command=command), situation)
+
+    async def verdict(self, line, *how, **more):
+        """`reader` is allowed, but only in the sandbox where it can change and reveal nothing."""
+        ruling = await self.judge(line, *how, **more)
+        is_reader = ruling.verdict.decision == "allow" and ruling.terms.only_reads
+        return "reader" if is_reader else ruling.verdict.decision
+
+    async def always(self, line, **more):
+        permits = (await self.judge(line, **more)).permits
+        assert permits
+        self.held += permits
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path)
+    yield project
+    project.temp.remove()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cd src && sed -n '10,40p' app.py 2>&1 | tail -5",
+        'grep -rn "alpha\\|beta" src/*.py 2>/dev/null; echo ---',
+        "git status --short && git log --oneline | head -5",
+        'for f in $(git ls-files); do wc -l "$f"; done',
+        "find . -name '*.py' | xargs -n 5 grep -l /api/users",
+        "find . -name '*.py' -exec cat {} \\;",
+        "awk '/^def/ {print $2}' src/app.py | sort | uniq -c > /tmp/counts",
+        "jq '.a // \"/\"' x.json | cut -d/ -f2 | tr / _",
+        "git -C src --no-pager diff main..HEAD; git branch -a; git stash list",
+        "test -f x && cat x || echo none",
+        "node --version",
+        # These only look like readers. The sandbox makes them fail.
+        "sed -n 'w out' a",
+        "awk 'BEGIN{system(\"touch x\")}'",
+        "cat $(cat path)",
+        "diff -r d e",
+    ],
+)
+async def test_a_line_of_readers_runs_unasked_in_the_readers_sandbox(project, line):
+    assert await project.verdict(line) == "reader"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("touch a", "ls && rm a", "echo $(rm a)", "echo a > b", "ls | tee b", "./ls"),
+        *("sed -i s/a/b/ x", "sort -uo x y", "find . -delete", "find . -exec rm {} +"),
+        *("ls | xargs rm", "git diff --output=x", "git branch new", "git stash", "PATH=. ls"),
+        *("cat ../private/notes", "cat d/link", "cd .. && ls", "cat < ../private/notes"),
+        *("ls ~", "cat $HOME/.profile", "grep -f ../private/notes x", "F=/etc/hosts; cat $F"),
+    ],
+)
+async def test_a_line_asks_if_it_writes_or_names_an_outside_path(project, line):
+    assert await project.verdict(line) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("line", "mode", "verdict"),
+    [
+        ("touch a", "auto", "allow"),
+        ("cat ../private/notes", "auto", "reader"),
+        ("cat $(cat path)", "auto", "allow"),
+        ("echo x > .envrc", "auto", "ask"),
+        ("git config core.fsmonitor x", "auto", "ask"),
+        ("git config user.name A", "auto", "allow"),
+        ("git push -u origin main", "auto", "allow"),
+        ("make && git push -u origin main", "auto", "ask"),
+        ("touch a", "read-only", "allow"),  # and fails in the sandbox
+        ("echo x > .envrc", "full-access", "allow"),
+    ],
+)
+async def test_the_mode_decides(project, line, mode, verdict):
+    assert await project.verdict(line, mode) == verdict
+
+
+@pytest.mark.parametrize("mode", ["read-only", "ask", "auto"])
+async def test_with_no_sandbox_even_a_reader_asks(project, mode):
+    assert await project.verdict("ls", mode, level="none") == "ask"
+
+
+@pytest.mark.parametrize(("line", "verdict"), [("ls -l | wc", "allow"), ("cat $(cat a)", "ask")])
+async def test_in_a_lasting_shell_only_plain_readers_run_unasked(project, line, verdict):
+    assert await project.verdict(line, is_fresh=False) == verdict
+
+
+COMMIT = "git commit -m \"$(cat <<'EOF'\nRun `rm -rf x`\nEOF\n)\""
+
+# After "always" on the first line, the second runs unasked.
+COVERED = [
+    ("pytest", "pytest -q tests/a.py::b 2>&1 | tail -20"),
+    ("pytest", 'cd src && timeout 60 pytest -x >/dev/null; echo "exit $?"'),
+    ("pytest", "source .venv/bin/activate\nCI=1 pytest\ngit status"),
+    ("pytest", "time env PYTHONUNBUFFERED=1 pytest > /tmp/log; grep -c FAIL /tmp/log"),
+    ("pytest", "pytest $(git diff --name-only) tests/*.py | sed -n '1,9p' | awk '{print $1}'"),
+    *(("pytest", f"{way} -q") for way in (".venv/bin/pytest", "python -m pytest", "uv run pytest")),
+    ("uv run --frozen python3 -m pytest", "pytest"),
+    ("npx vitest run", "node_modules/.bin/vitest --watch=false"),
+    ("npm run lint", "npm run -s lint -- --fix"),
+    ("make -j4 test lint", "make lint"),
+    ("mise run fmt", "mise run fmt 2>&1"),
+    ("go build ./... && go test ./...", "go test -run X ./a; go build -o /tmp/a ."),
+    ("git add a && git commit -m x", f"git -C . add -A && {COMMIT}"),
+    ("git commit -m x", "git commit -F - <<'EOF'\nText\nEOF"),
+    ("git push", "git push origin main"),
+    ("gh pr view 1", "gh pr view 2 --json title"),
+    ("echo a > b", "cat src/app.py >> c; sed -i 's/a/b/g' c"),
+    ("python a.py", "CI=1 timeout 5 python 'a.py' 2>&1 | tail"),
+    ("find . -name '*.tmp' | xargs rm", "find . -name '*.tmp' | xargs rm"),
+    ("cat ../private/notes", "grep -r x ../private"),
+]
+
+# After "always" on the first line, the second still asks.
+NOT_COVERED = [
+    *(("pytest", f"pytest {more}") for more in ("&& rm a", "$(rm a)", "`rm a`", "\nrm a", "> a")),
+    *(("pytest", f"{name}=x pytest") for name in ("PATH", "LD_PRELOAD", "PYTEST_ADDOPTS")),
+    ("pytest", "export PYTHONPATH=x; pytest"),
+    ("pytest", "for PATH in .; do pytest; done"),
+    ("pytest", "cd .. && pytest"),
+    ("pytest", "./pytest"),
+    ("pytest", "uv run --with evil pytest"),
+    ("pytest", "echo 'import os' > /tmp/t.py; pytest /tmp/t.py"),
+    ("pytest", "pytest; x='a[$(rm a)]'; echo $((x))"),
+    ("pytest", "pytest; cat <<E\n`rm a`\nE"),
+    # Beside a granted command, a reader has the usual sandbox, so it must be plain.
+    ("pytest", "pytest; sed -n 'w out' a"),
+    ("pytest", "pytest; sed 's/[/]/;s/w out/x/' a"),
+    ("pytest", "pytest; awk 'BEGIN{system(\"touch x\")}'"),
+    ("pytest", "pytest; awk '{print > \"out\"}' a"),
+    ("pytest", "pytest; cat $(cat path)"),
+    ("pytest", "pytest; cat path | xargs cat"),
+    ("pytest", "pytest; diff -r d e"),
+    ("pytest", "pytest; diff d src"),
+    ("pytest", "pytest; grep -R x d"),
+    ("pytest", "pytest; cat d/*"),
+    ("pytest", "pytest; false && cd src; cat ../private/notes"),
+    ("pytest", "pytest; printf -v PATH ."),
+    ("cp a b", "cp ../private/notes ."),
+    ("npm run lint", "npm run deploy"),
+    ("make test", "make test deploy"),
+    ("make test", "make test CC=evil"),
+    ("make", "make deploy"),
+    ("go test", "go test -exec evil"),
+    ("go test", "go $X"),
+    ("git add a", "git -c core.fsmonitor=x add a"),
+    ("git add a", "git -C ../private add a"),
+    ("gh pr view 1", "gh pr merge 1"),
+    ("python a.py", "python b.py"),
+    ("python a.py", "cd src && python a.py"),
+    ("python a.py", "cd src; python a.py"),
+    ("npx tsx a.ts", "npx tsx b.ts"),
+    ("rm a", "rm b"),
+    ("newlang -e 'print(1)'", "newlang -e 'print(2)'"),
+    # What feeds a command is a part of it.
+    ("find . -name '*.tmp' | xargs rm", "find src -type f | xargs rm"),
+    ("cat s.sh | sh", "echo 'rm a' | sh"),
+    ("sh", "sh < a"),
+    ("python3", "python3 <<'E'\nprint()\nE"),
+    ("f=a; rm $f", "f=b; rm $f"),
+    # No rewind takes these back.
+    *(("git reset a", f"git reset {how}") for how in ("--hard", "--har", "$X")),
+    ("git clean -n", "git clean -fd"),
+    ("git branch a", "git branch -D a"),
+    ("git stash", "git stash drop"),
+    *(("git push", f"git push {how}") for how in ("-f", "-uf", "--force-with-lease", "a +b")),
+    ("echo a > b", "echo a > .git/hooks/pre-commit"),
+    ("echo a > b", "sed -i '1e rm a' b"),
+]
+
+
+@pytest.mark.parametrize(("granted", "line"), COVERED)
+async def test_always_covers(project, granted, line):
+    await project.always(granted)
+    assert await project.verdict(line) in ("allow", "reader")
+
+
+@pytest.mark.parametrize(("granted", "line"), NOT_COVERED)
+async def test_always_does_not_cover(project, granted, line):
+    await project.always(granted)
+    assert await project.verdict(line) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("line", "label"),
+    [
+        ("uv run pytest -q | tail", "`pytest` with any arguments, in this workspace"),
+        (
+            "gofmt -w . && go test ./... > log",
+            "`gofmt` and `go test` with any arguments, in this workspace; "
+            "workspace edits, for this session",
+        ),
+        ("cd src && python app.py", "exactly `python app.py` from `src`, in this workspace"),
+        ("cat s.sh | sh", "exactly `cat s.sh | sh`, in this workspace"),
+    ],
+)
+async def test_always_says_what_it_grants(project, line, label):
+    assert (await project.judge(line)).label == f"Always allow {label}"
+
+
+async def test_the_question_names_only_what_is_not_yet_granted(project):
+    await project.always("pytest")
+    reason = (await project.judge("ruff check && pytest | tail; rm a")).verdict.reason
+    assert reason.startswith("Not yet allowed: `ruff check`, `rm a`.")
+
+
+async def test_a_script_in_the_temp_folder_gets_no_always(project):
+    assert not (await project.judge("sh /tmp/try.sh")).permits
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "line", "verdict"),
+    [
+        ("exact", "xargs rm", "find src -type f | xargs rm", "ask"),
+        ("exact", "sh", "echo 'rm a' | sh", "ask"),
+        ("exact", "make test", "make test", "allow"),
+        ("exact", "timeout 5 python a.py", "timeout 5 python a.py", "allow"),
+        ("prefix", "ruff", "ruff check .", "allow"),
+        ("prefix", "git branch", "git branch -D a", "ask"),
+        ("prefix", "git stash", "git stash drop", "ask"),
+    ],
+)
+async def test_a_grant_of_the_first_release_covers_no_more_than_it_said(
+    project, kind, words, line, verdict
+):
+    stored = {"kind": kind, "words": shlex.split(words), "reach": "sandbox", "workdir": "."}
+    project.held.append(msgspec.convert(stored, Permit))
+    assert await project.verdict(line) == verdict
+
+
+@pytest.mark.parametrize(
+    ("line", "reach", "verdict"),
+    [
+        ("npm install 2>&1 | tail -5", "network", "allow"),
+        ("npm install", "unsandboxed", "ask"),
+        ("npm install more", "network", "ask"),
+        ("CI=1 npm install", "network", "ask"),
+        ("ls", "network", "ask"),
+    ],
+)
+async def test_a_grant_to_leave_the_sandbox_is_exact(project, line, reach, verdict):
+    await project.always("npm install", reach="network")
+    assert await project.verdict(line, reach=reach) == verdict
+
+
+async def test_asking_for_an_outside_path_is_a_question_even_in_auto(project):
+    sibling = project.folder.parent / "sibling"
+    ruling = await project.judge("make", "auto", writable=(sibling,))
+    assert (ruling.verdict.decision, ruling.terms.approved) == ("ask", (sibling,))
+
+
+async def test_asking_for_a_path_is_refused_in_read_only(project):
+    assert await project.verdict("make", "read-only", writable=(Path("/a"),)) == "deny"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("cat .env", "cat < .env", "echo x > .env", "ls && echo x >> src/.env"),
+        *("cd src; head ../.env", "sh -c 'cat < .env'", "while read a; do :; done < .env"),
+    ],
+)
+async def test_a_deny_rule_sees_arguments_and_redirections(project, line):
+    assert await project.verdict(line, "full-access", {"deny": {"reads": [".env"]}}) == "deny"
+
+
+async def test_a_rule_for_writes_sees_only_writing(project):
+    rules = {"deny": {"writes": ["src/**"]}}
+    assert await project.verdict("echo x > src/a", "auto", rules) == "deny"
+    assert await project.verdict("cat < src/a", "auto", rules) == "reader"
+
+
+async def test_a_deny_rule_sees_the_line_after_a_long_pipe(project):
+    line = 'git diff x | grep -A3 "y" | head -20\ngit push 2>&1 | tail'
+    assert await project.verdict(line, "auto", {"deny": {"commands": ["git push"]}}) == "deny"
+
+
+async def test_an_allow_rule_applies_within_a_line(project):
+    rules = {"allow": {"commands": ["make test"]}}
+    assert await project.verdict("cd src && make test 2>&1 | tail", "ask", rules) == "allow"
