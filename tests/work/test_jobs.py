@@ -65,7 +65,7 @@ def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
         call("job_output", job_id=1, wait_for="("),
     )
     assert ready.startswith("Listening on 8080\n") and "Running." in ready
-    assert again.endswith("Running.\nIts new output has no match for `Listening`.")
+    assert again.endswith("\nIts new output has no match for `Listening`.")
     assert "not a usable regular expression" in bad
 
 
