@@ -18,7 +18,7 @@ def strict(world):
     world.configure("[plugins.retry]\nfirst_delay = 0.001")
     for name in ("anthropic", "openai", "gemini", "openrouter"):  # which spares them a look-up
         price = "price = { input = 1, cached = 1, output = 1 }"
-        world.configure(f"[providers.{name}]\ncontext_window = 1_000_000\n{price}")
+        world.configure(f"[plugins.models.providers.{name}]\ncontext_window = 1_000_000\n{price}")
     world.write("a.txt", "alpha\n")
     yield model
     assert model.refusals == []
