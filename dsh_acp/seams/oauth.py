@@ -154,7 +154,9 @@ class OAuth:
     def _signed_in(self) -> Tokens:
         tokens = self.stored()
         if tokens is None:
-            raise SignedOut(f"You are not signed in to {self._name}.")
+            raise SignedOut(
+                f"You are not signed in to {self._name}, or the sign-in has expired or was revoked."
+            )
         return tokens
 
     async def _renew(self, old: Tokens) -> Tokens:

@@ -110,7 +110,11 @@ class Catalogue:
         if settings.needs_key and not key and not self.has_key(name, settings):
             sign_in = self.sign_in(settings)
             if sign_in and not sign_in.takes_pasted_key:
-                raise AuthRequired(f"You are not signed in to {name}. Run `dsh-acp login {name}`.")
+                # Another window, or a request in the background, may have found it dead.
+                raise AuthRequired(
+                    f"You are not signed in to {name}, or the sign-in has expired or was revoked. "
+                    f"Run `dsh-acp login {name}`."
+                )
             raise AuthRequired(
                 f"There is no key for {name}. Run `dsh-acp login`, or set "
                 f"{variable(name)} in the agent's environment."
