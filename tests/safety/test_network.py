@@ -74,6 +74,7 @@ def test_a_subagent_reaches_it(world, begin):
 def test_a_job_that_does_not_listen_says_so(begin):
     need_sandbox("bubblewrap")
     thread = begin("auto")
+    thread.bash("touch a")  # after which a job starts before its call has returned
     thread.bash("touch a; echo begun; sleep 60", run_in_background=True)
     status = thread.do(call("job_output", job_id=1, wait_for="begun"))
     assert status.endswith("Running. It listens on no port.")

@@ -115,6 +115,8 @@ async def test_a_line_asks_if_it_writes_or_names_an_outside_path(project, line):
         ("git config user.name A", "auto", "allow"),
         ("git push -u origin main", "auto", "allow"),
         ("make && git push -u origin main", "auto", "ask"),
+        ("npm install", "auto", "allow"),
+        ("npx husky init", "auto", "ask"),
         ("touch a", "read-only", "allow"),  # and fails in the sandbox
         ("echo x > .envrc", "full-access", "allow"),
     ],

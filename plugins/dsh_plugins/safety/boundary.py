@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Failure, Registry
@@ -68,7 +68,7 @@ class SessionBoundary(Boundary):
 
     @property
     def protected(self) -> Sequence[Path]:
-        inside = (root / name for root in self.workspace for name in PROTECTED)
+        inside = (path for root in self.workspace for path in _protected_in(root))
         hooks = (folder for root in self.workspace for folder in _hook_folders(root))
         return (*inside, *hooks, self._home.config, self._home.data)
 
@@ -82,6 +82,11 @@ class SessionBoundary(Boundary):
 
     def allow_writing(self, ctx: Context, folder: Path) -> None:
         self._writable.add(ctx, str(folder), folder)
+
+
+@lru_cache(maxsize=64)
+def _protected_in(root: Path) -> list[Path]:
+    return [root / name for name in PROTECTED]
 
 
 def _hook_folders(root: Path) -> list[Path]:

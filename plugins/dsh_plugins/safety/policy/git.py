@@ -69,7 +69,8 @@ async def openings(
     may_set_config = any(words[0] in _MAY_SET_CONFIG for words in commands)
 
     concerns, approved = [], []
-    if installs and await _uses_husky(top, places):
+    names_husky = any("husky" in part.words for part in parts)
+    if installs and (names_husky or await _uses_husky(top, places)):
         reviewed.append(top / ".husky")
         if ".husky" not in await _text(top / ".git/config", places):
             keys.append("core.hookspath")

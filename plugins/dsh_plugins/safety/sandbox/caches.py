@@ -15,7 +15,7 @@ _NO_UPDATE_CHECKS = {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VER
 
 
 def variables(cache: Path, downloads: Path) -> dict[str, str]:
-    private = {name: str(cache / name.lower()) for name in _VARIABLES}
+    private = {name: f"{cache}/{name.lower()}" for name in _VARIABLES}
     if "GOMODCACHE" not in os.environ and not (_go_path() / "pkg").is_dir():
         private["GOPATH"] = str(downloads / "go")
     if not (_cargo_home() / "registry").is_dir():

@@ -33,6 +33,7 @@ from dsh_plugins.safety.sandbox.review import Review
 from dsh_plugins.safety.sandbox.run import Run, current
 from dsh_plugins.safety.sandbox.temp import TempFolder
 
+_MAX_REMEMBERED = 100
 _MAX_RESTARTS = 5
 _FREEDOM = {"read-only": 0, "plan": 0, "ask": 1, "auto": 1, "full-access": 2}
 
@@ -94,7 +95,7 @@ class Confined(Processes):
         is_confined = choice.provider is not None and run.command.reach in ("sandbox", "network")
         if choice.name != "bubblewrap" or not is_confined:
             self._temp.link_names_in(run.command.line, also_new=is_confined)
-        self._latest = self._runs[call.id] = run
+        self._remember(run)
         token = current.set(run)
         try:
             with (
@@ -110,8 +111,6 @@ class Confined(Processes):
             current.reset(token)
             run.has_returned = True
             self._review.give_up(run)
-            if run.plan and run.pid is None:  # it has been and gone, so it is no job
-                del self._runs[call.id]
         notes = [*run.notes, *self._blocks(run, result.text)]
         run.notes.clear()
         return structs.replace(result, content=(*result.content, *map(Text, notes)))
@@ -187,6 +186,13 @@ class Confined(Processes):
             env |= gateway.variables(as_proxy=not network)
         run.plan = plan
         return plan, env
+
+    def _remember(self, run: Run) -> None:
+        """Any run may turn out to be a job, which the model asks about later."""
+        self._latest = self._runs[run.call.id] = run
+        if len(self._runs) > _MAX_REMEMBERED:
+            oldest = next((id for id, known in self._runs.items() if known.pid is None), "")
+            self._runs.pop(oldest, None)
 
     def _asker(self, run: Run) -> Run:
         """A lasting shell acts for whichever command it was given last."""

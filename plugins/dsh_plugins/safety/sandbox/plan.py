@@ -29,13 +29,14 @@ class Plan(Struct, frozen=True):
     gateway_port: int | None = None
 
     def access(self, path: Path) -> Access:
-        if path in self.rules:
-            return self.rules[path]
-        # Asked for every rule of every command, where `Path.parents` would cost milliseconds.
-        name = f"{path}/"
-        around = [rule for rule in self.rules if name.startswith(f"{str(rule).rstrip('/')}/")]
-        if around:
-            return self.rules[max(around, key=lambda rule: len(str(rule)))]
+        # By name, since `Path.parents` would cost each command milliseconds.
+        name, rules = str(path), {str(rule): access for rule, access in self.rules.items()}
+        while name:
+            if name in rules:
+                return rules[name]
+            name = name.rpartition("/")[0]
+        if "/" in rules:
+            return rules["/"]
         return "none" if self.is_closed else "read"
 
     def outermost_first(self) -> list[tuple[Path, Access]]:
@@ -82,13 +83,12 @@ def git_folder(workspace: Path) -> Path | None:
 
 
 def protected_in_git(folder: Path) -> Iterator[Path]:
-    for inner in (folder, *folder.glob("worktrees/*")):
-        yield from (inner / name for name in PROTECTED_IN_GIT)
-    for module in _submodules(folder / "modules"):
-        yield from protected_in_git(module)
+    yield from (folder / name for name in PROTECTED_IN_GIT)
+    for inner in (*_git_folders_in(f"{folder}/worktrees"), *_git_folders_in(f"{folder}/modules")):
+        yield from protected_in_git(inner)
 
 
-def _submodules(folder: Path) -> Iterator[Path]:
+def _git_folders_in(folder: str) -> Iterator[Path]:
     for path, inner, files in os.walk(folder):
         if "HEAD" in files:
             inner.clear()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from dsh_acp.kernel import Context
@@ -33,7 +33,8 @@ class Planner:
         boundary, temp = self._boundary, self._temp.folder()
         is_closed = terms.visible is not None
         plan = Plan({}, temp, network, is_closed=is_closed, only_reads=terms.only_reads)
-        own = [*self._writable(), *self._git_folders()]
+        git = self._git_folders()
+        own = [*self._writable(), *git]
         plan.allow("read", boundary.readable)
         plan.allow("write" if may_write else "read", own)
         plan.allow("write", [temp, *self._machine_temps])
@@ -41,8 +42,8 @@ class Planner:
             downloads = caches.download_folders() if terms.downloads else ()
             plan.allow("write", [self._cache, *downloads])
             plan.allow("write", _unwritable(terms.approved, plan))
-            opened = self._with_git_config([*terms.approved, *terms.reviewed])
-            plan.protect(p for p in self.protected() if not _is_opened(p, opened))
+            opened = _with_git_config([*terms.approved, *terms.reviewed], git)
+            plan.protect(self._protected(git) - opened)
             plan.allow("write", _unwritable(terms.approved, plan))  # inside a protected folder
             if TMP in SIGNER.parents:  # where the private `/tmp` would hide it
                 plan.allow("read", [SIGNER])
@@ -58,25 +59,21 @@ class Planner:
         # zsh keeps its here-documents under TMPPREFIX.
         return {"TMPDIR": str(temp), "TMPPREFIX": str(temp / "zsh"), **for_builds}
 
-    def protected(self) -> Iterator[Path]:
-        yield from self._boundary.protected
-        yield from filter(os.path.isfile, (root / ".git" for root in self._boundary.workspace))
-        for folder in self._git_folders():
-            yield from protected_in_git(folder)
-
     def unapproved(self, terms: Terms) -> set[Path]:
-        """The protected paths that a command is not free to change, with their folders resolved."""
-        home, approved = self._ctx[Home], self._with_git_config(terms.approved)
+        """The protected paths that a command is not free to change."""
+        home, git = self._ctx[Home], self._git_folders()
+        paths = self._protected(git) | _in_real_folders([home.config / "config.toml"])
         # Sessions are written in the agent's home all the time.
-        paths = {*self.protected(), home.config / "config.toml"} - {home.config, home.data}
-        return {_in_real_folder(path) for path in paths if not _is_opened(path, approved)}
+        return (
+            paths
+            - _in_real_folders([home.config, home.data])
+            - _with_git_config(terms.approved, git)
+        )
 
-    def _with_git_config(self, paths: Iterable[Path]) -> set[Path]:
-        """In a worktree, `.git/config` means the config of the repository that it belongs to."""
-        opened = set(paths)
-        if any(path.match(".git/config") for path in opened):
-            opened.update(folder / "config" for folder in self._git_folders())
-        return opened
+    def _protected(self, git_folders: list[Path]) -> set[Path]:
+        pointers = filter(os.path.isfile, (root / ".git" for root in self._boundary.workspace))
+        in_git = (path for folder in git_folders for path in protected_in_git(folder))
+        return _in_real_folders([*self._boundary.protected, *pointers, *in_git])
 
     def _writable(self) -> Iterator[Path]:
         for folder in self._boundary.writable:
@@ -102,12 +99,21 @@ def _unwritable(paths: Iterable[Path], plan: Plan) -> list[Path]:
     return [path for path in paths if plan.access(path) != "write"]
 
 
-def _is_opened(protected: Path, opened: set[Path]) -> bool:
-    return bool(opened) and _in_real_folder(protected) in opened
+def _with_git_config(paths: Iterable[Path], git_folders: list[Path]) -> set[Path]:
+    """In a worktree, `.git/config` means the config of the repository that it belongs to."""
+    opened = set(paths)
+    if any(path.match(".git/config") for path in opened):
+        opened.update(folder / "config" for folder in git_folders)
+    return opened
 
 
-def _in_real_folder(path: Path) -> Path:
-    return Path(os.path.realpath(path.parent), path.name)
+def _in_real_folders(paths: Iterable[Path]) -> set[Path]:
+    """With the links in their folders followed, but not one that a path itself is."""
+    real, found = cache(os.path.realpath), set()
+    for path in paths:
+        folder, name = os.path.split(path)
+        found.add(path if real(folder) == folder else Path(real(folder), name))
+    return found
 
 
 def machine_temp_folders() -> list[Path]:
