@@ -4,6 +4,7 @@ Refusals come first. Then each part of the intent may raise a concern, and the c
 did. "Always" grants the permits of all the concerns that have one.
 """
 
+from anyio.lowlevel import checkpoint
 from msgspec import Struct, structs
 
 from dsh_acp.kernel import Failure
@@ -73,7 +74,11 @@ async def _concerns(intent: Intent, situation: Situation) -> tuple[list[Concern]
         return [], Terms()
     allowed = situation.rules.allow
     about_files = [await access.reading(path, situation) for path in intent.reads]
-    about_files += [await access.writing(path, situation) for path in intent.writes]
+    if len(intent.writes) > 1:
+        situation = structs.replace(situation, places=await situation.places.for_many_writes())
+    for path in intent.writes:
+        await checkpoint()  # a rewind may write thousands
+        about_files.append(await access.writing(path, situation))
     concerns = list(filter(None, about_files))
     for host in intent.hosts:
         if not is_named(host, allowed.hosts):

@@ -8,6 +8,8 @@ from fnmatch import fnmatchcase
 from os.path import basename
 from pathlib import Path
 
+from anyio.lowlevel import checkpoint
+
 from dsh_acp.seams.shell import SimpleCommand, parse
 from dsh_acp.seams.tools import Intent
 from dsh_plugins.safety.policy.places import Places
@@ -47,8 +49,12 @@ def is_named(name: str, patterns: Sequence[str]) -> bool:
 async def _covers(patterns: Sequence[str], paths: Sequence[Path], places: Places) -> bool:
     if not patterns:
         return False
-    real = [await places.resolve(path) for path in paths]
-    return await places.matches([*paths, *real], patterns)
+    is_match = await places.matcher(patterns)
+    for path in paths:
+        await checkpoint()  # a rewind may write thousands
+        if is_match(os.path.normpath(path)) or is_match(str(await places.resolve(path))):
+            return True
+    return False
 
 
 def _commands_in(line: str, depth: int = 3) -> Iterator[SimpleCommand]:

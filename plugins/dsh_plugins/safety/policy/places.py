@@ -1,5 +1,6 @@
 """Which side of the boundary a path is on, once its links and `..` are followed."""
 
+import copy
 import re
 from collections.abc import Callable, Iterable, Sequence
 from os.path import expanduser, normpath, relpath
@@ -26,7 +27,14 @@ class Places:
     def __init__(self, files: Files, boundary: Boundary, temp: Temp | None) -> None:
         self._files, self._boundary, self._temp = files, boundary, temp
         self._resolved: dict[Path, Path] = {}
+        self._protected: list[Path] | None = None
         self.resolve, self.read = files.resolve, files.read_saved
+
+    async def for_many_writes(self) -> "Places":
+        """For one verdict, which then follows the protected names' links only once."""
+        places = copy.copy(self)
+        places._protected = await self._files.resolve_all(self._boundary.protected)
+        return places
 
     def meant(self, path: Path) -> Path:
         return self._temp.meant(path) if self._temp else path
@@ -71,7 +79,7 @@ class Places:
             if _PROTECTED.search(f"/{spelling.relative_to(root or '/')}/"):
                 return True
         # A protected name may be a link, made at any time, to a file with an ordinary name.
-        protected = await self._files.resolve_all(self._boundary.protected)
+        protected = self._protected or await self._files.resolve_all(self._boundary.protected)
         writable = await self._folders(self._boundary.writable)
         return _is_within(_innermost(real, protected), _innermost(real, writable))
 
