@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
-from harness import call, say, wait_for
+from harness import Editor, call, need, need_sandbox, say, wait_for
 
 pytestmark = pytest.mark.interop
 
@@ -141,3 +143,21 @@ def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, t
     editor.choose(session, "mode", "read-only")
     assert "Nothing can change" in world.turn(editor, session, isolated("worktree"))[0]
     assert "+half" in world.model.requests[-1].text
+
+
+def test_a_socket_that_goes_as_the_sandbox_starts_does_not_fail_the_copy(world, repository):
+    """The machine's sockets come and go, and bubblewrap fails if one that it must cover is gone."""
+    need_sandbox("bubblewrap")
+    repository(world.workspace)
+    gone, real = world.root / "gone.sock", shutil.copy(need("bwrap"), world.root / "real")
+    script = f'#!/bin/sh\ncase "$*" in *gone.sock*clone*) rm {gone};; esac\nexec {real} "$@"\n'
+    late = world.write(world.root / "bwrap", script)
+    late.chmod(0o755)
+    prefix = [real, "--dev-bind", "/", "/", "--bind", late, need("bwrap")]
+    editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
+    editor.initialize()
+    isolated = call("subagent", description="Work", prompt="Work", isolation="worktree")
+    with socket.socket(socket.AF_UNIX) as unix:
+        unix.bind(str(gone))
+        [result] = world.turn(editor, editor.new_session(), isolated, say("Nothing to do."))
+    assert "It changed no file." in result and not gone.exists()

@@ -18,7 +18,7 @@ from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import OptionSet
 from dsh_acp.seams.options import Options
-from dsh_acp.seams.processes import Confinement, Launch, Processes
+from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.sandbox import Remark, Temp
 from dsh_acp.seams.session import Session
@@ -74,11 +74,16 @@ class Deferred(Processes):
         return self.loaded
 
     def spawn(self, launch: Launch) -> AbstractAsyncContextManager[Process]:
-        confined = launch.reach in ("sandbox", "network")
-        return (self.load() if confined else self._ctx[Processes]).spawn(launch)
+        return self._for(launch).spawn(launch)
+
+    async def run(self, launch: Launch, input: bytes = b"", limit: int = sys.maxsize) -> Completed:
+        return await self._for(launch).run(launch, input, limit)
 
     async def confinement(self) -> Confinement:
         return await self.load().confinement()
+
+    def _for(self, launch: Launch) -> Processes:
+        return self.load() if launch.reach in ("sandbox", "network") else self._ctx[Processes]
 
 
 def apply(ctx: Context, settings: Settings) -> None:

@@ -72,10 +72,10 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
     return (*map(str, words), "--chdir", os.path.realpath(launch.cwd), "--", *launch.argv)
 
 
-def lost_a_socket(result: str) -> bool:
+def lost_a_socket(output: str) -> bool:
     """Whether the command never started, because a socket that was to be covered had just gone."""
     failure = re.fullmatch(
-        r"bwrap: Can't [^/]*(?:/oldroot/dev/null on )?(/.+): [^:]+\n\(Exit status 1.\)", result
+        r"bwrap: Can't [^/]*(?:/oldroot/dev/null on )?(/.+): [^:\n]+\n(\(Exit status 1.\))?", output
     )
     return failure is not None and not os.path.lexists(failure[1].removeprefix("/newroot"))
 

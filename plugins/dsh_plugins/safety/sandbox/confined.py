@@ -1,6 +1,7 @@
 """One session's sandbox: it starts each program within a plan, and reports what that stopped."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import (
     AbstractContextManager,
@@ -20,7 +21,7 @@ from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.options import Options
-from dsh_acp.seams.processes import Confinement, Launch, Processes
+from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
 from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.tools import Call, Intent, Result
 from dsh_plugins.safety.sandbox import Sandbox, blocks, bubblewrap, providers
@@ -123,6 +124,13 @@ class Confined(Processes):
             return []
         ports = describe_ports(run.pid, run.plan) if run.pid and run.plan else []
         return [*ports, *run.notes, *self._blocks(run, output)]
+
+    async def run(self, launch: Launch, input: bytes = b"", limit: int = sys.maxsize) -> Completed:
+        done = await super().run(launch, input, limit)
+        for _ in range(_MAX_RESTARTS):
+            if done.status == 1 and bubblewrap.lost_a_socket(os.fsdecode(done.stderr)):
+                done = await super().run(launch, input, limit)
+        return done
 
     @asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[Process]:
