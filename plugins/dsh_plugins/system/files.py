@@ -3,7 +3,9 @@
 import errno
 import os
 import stat
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -35,6 +37,17 @@ class LocalFiles(Files):
 
     async def resolve(self, path: Path) -> Path:
         return Path(os.path.realpath(path))
+
+    async def resolve_all(self, paths: Sequence[Path]) -> list[Path]:
+        # Most are in the same few folders, and every write asks about twenty.
+        real_folder, resolved = cache(os.path.realpath), []
+        for path in paths:
+            folder, name = os.path.split(path)
+            real = Path(real_folder(folder), name)
+            if ".." in path.parts or os.path.islink(real):
+                real = await self.resolve(path)
+            resolved.append(real)
+        return resolved
 
     async def names(self, folder: Path) -> list[str]:
         with os.scandir(folder) as entries:
