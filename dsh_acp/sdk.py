@@ -5,10 +5,12 @@ async with open_session(".", tools=[my_function], approve=my_rule) as agent:
 """
 
 import inspect
+import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import anyio
 
@@ -24,7 +26,14 @@ from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.user import Answer, Unanswered, User
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 __all__ = ["AgentSession", "Approver", "Failure", "open_session"]
+
+M = TypeVar("M", bound="BaseModel")
+
+_MAX_MENDS = 2
 
 Approver = Callable[[ToolCalled], bool | Awaitable[bool]]
 """Decides about a call that needs approval, from its card."""
@@ -44,10 +53,31 @@ class AgentSession:
     def id(self) -> str:
         return self._session.id
 
-    async def ask(self, prompt: str) -> str:
-        """Run a turn, and give the model's last words in it. Raises `Failure` if the turn fails."""
-        said = [event.message.text async for event in self.stream(prompt) if type(event) is Replied]
-        return said[-1] if said else ""
+    @overload
+    async def ask(self, prompt: str) -> str: ...
+
+    @overload
+    async def ask(self, prompt: str, answer: type[M]) -> M: ...
+
+    async def ask(self, prompt: str, answer: type[M] | None = None) -> str | M:
+        """Run a turn, and give the model's last words in it. Raises `Failure` if the turn fails.
+
+        With a pydantic model as `answer`, it gives an instance of that. The model is asked twice
+        more if its answer does not fit.
+        """
+        if answer is None:
+            return await self._last_words(prompt)
+        schema = json.dumps(answer.model_json_schema())
+        prompt = f"{prompt}\n\nMake your last message only JSON that fits this schema: {schema}"
+        for _ in range(1 + _MAX_MENDS):
+            words = await self._last_words(prompt)
+            fenced = re.search(r"^```\w*\n(.*)^```", words, re.DOTALL | re.MULTILINE)
+            try:
+                return answer.model_validate_json(fenced[1] if fenced else words)
+            except ValueError as error:
+                problem = str(error)
+            prompt = f"That does not fit the schema. Answer again, with only the JSON.\n\n{problem}"
+        raise Failure(f"The model's answer does not fit {answer.__name__}. {problem}")
 
     async def stream(self, prompt: str) -> AsyncIterator[Event]:
         """Run a turn, and yield each event as it is logged, up to `TurnEnded`.
@@ -79,6 +109,10 @@ class AgentSession:
     async def choose(self, option: str, value: str) -> None:
         """Set the `mode`, `model`, `thinking` or `preset`."""
         await self.scope[Options].set(option, value)
+
+    async def _last_words(self, prompt: str) -> str:
+        said = [event.message.text async for event in self.stream(prompt) if type(event) is Replied]
+        return said[-1] if said else ""
 
     async def _follow(self, seen: int, until: anyio.Event) -> AsyncIterator[Event]:
         records = self._session.records

@@ -85,11 +85,16 @@ def _schema(rows: dict[str, Row]) -> Json:
     # Loading a plugin runs its code, which may be why the user has switched it off.
     rows = {id: row for id, row in rows.items() if row.enabled or row.origin().startswith(_PACKAGE)}
     kinds = {id: kind for id, row in rows.items() if (kind := Plugin.load(row).Settings)}
+    models = {id: kinds.pop(id) for id in list(kinds) if hasattr(kinds[id], "model_fields")}
     references, definitions = msgspec.json.schema_components(list(kinds.values()))
     settings = {
         id: definitions[reference["$ref"].rpartition("/")[2]]["properties"]
         for id, reference in zip(kinds, references, strict=True)
     }
+    for id, model in models.items():
+        schema = model.model_json_schema(ref_template=f"#/$defs/{id}.{{model}}")
+        definitions |= {f"{id}.{name}": inner for name, inner in schema.get("$defs", {}).items()}
+        settings[id] = schema["properties"]
     definitions["plugins"] = {
         "type": "object",
         "properties": {id: _row_schema(settings.get(id, {})) for id in rows},

@@ -5,7 +5,7 @@ A plugin is a module, or any object, with these attributes. Only `apply` is requ
     needs = (Tools,)          services it cannot run without
     wants = (Commands,)       services it uses if they exist
     provides = (Files,)       services it may provide; also listing one in `needs` wraps it
-    class Settings(Table)     what its row may set
+    class Settings(Table)     what its row may set; it may also be a pydantic model
     def apply(ctx, settings)  registers things and does no I/O; `settings` only with the class
 """
 
@@ -37,7 +37,7 @@ class Plugin(Struct, frozen=True):
     needs: tuple[Key[Any], ...] = ()
     wants: tuple[Key[Any], ...] = ()
     provides: tuple[Key[Any], ...] = ()
-    Settings: type[Table] | None = None
+    Settings: type[Any] | None = None
 
     @classmethod
     def load(cls, row: Row) -> Self:
@@ -53,8 +53,12 @@ class Plugin(Struct, frozen=True):
             raise ConfigError(row.describe(mistake))
         return cls(**{name: value for name, value in declared.items() if value})
 
-    def settings(self, row: Row) -> Table:
-        kind = self.Settings or Table
+    def settings(self, row: Row) -> Any:
+        kind: Any = self.Settings or Table
+        if hasattr(kind, "model_fields"):
+            from dsh_acp.kernel.pydantic_settings import validate
+
+            return validate(kind, row)
         try:
             return msgspec.convert(row.settings, kind)
         except msgspec.ValidationError as error:
@@ -82,8 +86,9 @@ def _mistake_in(declared: dict[str, Any]) -> str | None:
         keys = declared[name] or ()
         if not isinstance(keys, tuple | list) or not all(map(callable, keys)):
             return f"`{name}` must be a tuple of services, such as `(Tools,)`."
-    if declared["Settings"] and not hasattr(declared["Settings"], "__struct_fields__"):
-        return "`Settings` must be a subclass of `dsh_acp.kernel.Table`."
+    settings = declared["Settings"] or Table
+    if not hasattr(settings, "__struct_fields__") and not hasattr(settings, "model_fields"):
+        return "`Settings` must be a subclass of `dsh_acp.kernel.Table`, or a pydantic model."
     return None
 
 

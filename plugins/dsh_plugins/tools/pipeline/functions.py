@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import sys
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, get_args, get_type_hints
@@ -22,7 +23,8 @@ _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 class _Shape(Struct, frozen=True):
     spec: ToolSpec
-    arguments: type[Struct]
+    read: Callable[[Json], Json]
+    """Checks and converts the arguments, or raises `ValueError`."""
     call_parameters: list[str]
     prepares: bool
 
@@ -63,10 +65,10 @@ def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: 
         # Models write null for "not given", and sometimes a number as a string.
         given = {name: value for name, value in call.arguments.items() if value is not None}
         try:
-            parsed = msgspec.convert(given, shape.arguments, strict=False)
-        except msgspec.ValidationError as error:
+            arguments = shape.read(given)
+        except (ValueError, msgspec.ValidationError) as error:
             raise ToolError(f"Bad arguments for `{call.name}`: {error}") from None
-        arguments = msgspec.structs.asdict(parsed) | dict.fromkeys(shape.call_parameters, call)
+        arguments |= dict.fromkeys(shape.call_parameters, call)
         if shape.prepares:
             intent: Intent = await function(**arguments)
             return intent
@@ -74,6 +76,8 @@ def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: 
         async def run() -> Result | str:
             outcome = function(**arguments)
             outcome = await outcome if inspect.isawaitable(outcome) else outcome
+            if hasattr(outcome, "model_dump"):
+                outcome = outcome.model_dump(mode="json")
             return outcome if isinstance(outcome, Result | str) else encode(outcome).decode()
 
         return Intent(title or call.name, run, effect=effect)
@@ -86,16 +90,32 @@ def _shape(key: _Function) -> _Shape:
     function = key.function
     hints = get_type_hints(function, include_extras=True)
     fields = [
-        (name, hints.get(name, Any), msgspec.NODEFAULT if p.default is p.empty else p.default)
+        (name, hints.get(name, Any), ... if p.default is p.empty else p.default)
         for name, p in inspect.signature(function).parameters.items()
         if hints.get(name) is not Call
     ]
-    arguments = msgspec.defstruct("Arguments", fields, kw_only=True)
-    (schema,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
+    schema, definitions, read = _reader(fields)
     parameters = json.loads(encode(_plain(schema, definitions)))
     spec = ToolSpec(function.__name__, " ".join((function.__doc__ or "").split()), parameters)
     calls = [name for name, hint in hints.items() if hint is Call]
-    return _Shape(spec, arguments, calls, hints.get("return") is Intent)
+    return _Shape(spec, read, calls, hints.get("return") is Intent)
+
+
+def _reader(fields: list[tuple[str, Any, Any]]) -> tuple[Json, Json, Callable[[Json], Json]]:
+    """The schema, its definitions, and the function that checks a call's arguments."""
+    if "pydantic" in sys.modules:
+        from dsh_plugins.tools.pipeline import pydantic_arguments
+
+        if pydantic_arguments.are_used_in(fields):
+            return pydantic_arguments.reader(fields)
+    described = [(name, kind, msgspec.NODEFAULT if d is ... else d) for name, kind, d in fields]
+    arguments = msgspec.defstruct("Arguments", described, kw_only=True)
+    (schema,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
+
+    def read(given: Json) -> Json:
+        return msgspec.structs.asdict(msgspec.convert(given, arguments, strict=False))
+
+    return schema, definitions, read
 
 
 def _plain(schema: Json, definitions: Json) -> Json:
@@ -107,7 +127,9 @@ def _plain(schema: Json, definitions: Json) -> Json:
     elif choices:
         plain["anyOf"] = [_plain(choice, definitions) for choice in choices]
     if "$ref" in plain:
-        plain = definitions[plain.pop("$ref")] | plain
+        name = plain.pop("$ref")
+        plain = definitions[name] | plain
+        definitions = definitions | {name: {"type": "object"}}  # where it holds itself
     if "properties" in plain:
         plain["properties"] = {k: _plain(v, definitions) for k, v in plain["properties"].items()}
     for key in ("items", "additionalProperties"):
