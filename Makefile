@@ -2,19 +2,29 @@ PYTHON ?= python3
 export PEERS ?= .tools/peers
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LOWEST := .tools/lowest
 NPM := tests/interop/node_modules
 SDK := $(CURDIR)/$(NPM)/@agentclientprotocol/sdk
 END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
 	tests/sessions/test_log.py::test_the_loaded_view_equals_the_live_one \
 	tests/sessions/test_log.py::test_resume_shows_nothing_and_the_request_only_grows
 
-.PHONY: demo test lint format interop ci bench bench-history bench-trajectory growth eval
+.PHONY: demo test test-lowest lint format interop ci bench bench-history bench-trajectory growth eval
 
 demo: $(BIN)/dsh-acp
 	$(BIN)/dsh-acp demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3
+
+# The quick tests again, with the lowest version that pyproject.toml allows of each dependency.
+test-lowest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra web --extra e2b \
+		--python $(LOWEST) pyproject.toml --output-file $(LOWEST)/floors.txt
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(LOWEST) \
+		--constraints $(LOWEST)/floors.txt --editable '.[dev,web,e2b]'
+	$(LOWEST)/bin/pytest -q -n 3
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

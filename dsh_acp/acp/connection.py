@@ -36,7 +36,7 @@ class Connection(ABC, Generic[P]):
         self.panels: dict[str, P] = {}
         self.methods: Methods = {
             "session/new": (params.Open, self.new),
-            "session/fork": (params.Reopen, self.fork),
+            "session/fork": (params.Fork, self.fork),
             "session/list": (params.Listing, self.listing),
             "session/set_config_option": (params.SetOption, self.set_option),
             "session/cancel": (params.About, self.cancel),
@@ -79,7 +79,9 @@ class Connection(ABC, Generic[P]):
         panel = await self.open(asked.opening())
         return {"sessionId": panel.session.id, **panel.begin(replay=False)}
 
-    async def fork(self, asked: params.Reopen) -> Json:
+    async def fork(self, asked: params.Fork) -> Json:
+        if asked.cursor_id is not None:
+            raise RpcError(BAD_PARAMS, "This agent issued no such `cursorId`. Fork without one.")
         id = await self.ctx[Sessions].fork(asked.session_id)
         try:
             panel = await self.open(asked.opening(id))

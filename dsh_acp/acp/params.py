@@ -65,6 +65,10 @@ class Reopen(Open, kw_only=True):
     session_id: str
 
 
+class Fork(Reopen, kw_only=True):
+    cursor_id: Any = None
+
+
 class Listing(Params):
     cwd: Folder | None = None
     cursor: str | None = None

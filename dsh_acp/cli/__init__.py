@@ -41,6 +41,10 @@ def main() -> None:
     if words[-1:] == ["login"] and words[0].startswith("-"):  # an editor adds it after its flags
         words.insert(0, words.pop())
     name = words.pop(0) if words and not words[0].startswith("-") else None
+    if sys.platform == "win32":
+        from dsh_acp.cli.windows import refuse
+
+        refuse(to_an_editor=name is None and not {"-h", "--help", "--version"} & set(words))
     if name and name not in SUBCOMMANDS:
         hint = did_you_mean(name, SUBCOMMANDS) or " See `dsh-acp --help`."
         sys.exit(harmless(f"dsh-acp: there is no command `{name}`.{hint}"))

@@ -36,8 +36,8 @@ def test_stop_mid_stream_and_prompt_again_at_once(world):
     assert wait_for(editor.text)
     editor.cancel(session)
     second = editor.start_prompt(session, "Second")
-    assert first.result(20) == {"stopReason": "cancelled"}
-    assert second.result(20) == {"stopReason": "end_turn"}
+    assert first.result(20)["stopReason"] == "cancelled"
+    assert second.result(20)["stopReason"] == "end_turn"
     assert editor.text().endswith("Second answer")
     assert "word" not in world.model.requests[-1].text
 
@@ -47,7 +47,7 @@ def test_stop_right_behind_the_prompt(world):
     world.model.script(SLOW)
     turn = editor.start_prompt(session, "First")
     editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
 
 
 def test_stop_ends_a_command_with_its_children_and_settles_every_call(world):
@@ -57,7 +57,7 @@ def test_stop_ends_a_command_with_its_children_and_settles_every_call(world):
     turn = editor.start_prompt(session, "Run")
     family = started(editor)
     editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
     assert [card["status"] for card in editor.cards()] == ["failed"]
     assert wait_for(lambda: not at_work(family))
     world.turn(editor, session)
@@ -75,7 +75,7 @@ def test_stop_while_a_question_is_open(world):
     assert wait_for(editor.questions)
     assert [card["status"] for card in editor.cards()] == ["pending"]
     editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
     assert [card["status"] for card in editor.cards()] == ["failed"]
     assert not (world.workspace / "new.txt").exists()
 
@@ -86,7 +86,7 @@ def test_cancel_request_stops_the_turn(world):
     turn = editor.start_prompt(session, "Talk")
     assert wait_for(editor.text)
     editor.send(method="$/cancel_request", params={"requestId": max(editor.methods)})
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
     world.turn(editor, session)
 
 
@@ -99,7 +99,7 @@ def test_a_prompt_during_a_turn_joins_the_next_step(world):
     second = editor.start_prompt(session, "And this")
     assert wait_for(lambda: len(world.log(session, "user/prompt")) == 2)
     world.write("go", "")
-    assert first.result(20) == second.result(20) == {"stopReason": "end_turn"}
+    assert first.result(20) == second.result(20)["stopReason"] == "end_turn"
     assert [message["role"] for message in world.model.requests[-1].history[-2:]] == [
         "tool",
         "user",

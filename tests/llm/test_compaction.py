@@ -161,7 +161,7 @@ def test_whatever_happens_the_next_prompt_succeeds(world, strict, show, seed):
             case "cancel":
                 turn = begin_and_hang()
                 editor.cancel(session)
-                assert turn.result(20) == {"stopReason": "cancelled"}
+                assert turn.result(20)["stopReason"] == "cancelled"
             case "kill":
                 begin_and_hang()
                 editor.crash()

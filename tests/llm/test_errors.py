@@ -63,7 +63,7 @@ def test_silence_waiting_and_giving_up(world, strict):
     turn = editor.start_prompt(session, "Go")
     assert wait_for(lambda: "Trying again in 200.0 s (1 of 5)" in editor.text())
     editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
 
     strict.script(*[Reply(status=503, error="still down")] * 6)
     with pytest.raises(AgentError, match="still down"):
@@ -97,7 +97,7 @@ def test_a_refused_image_or_signature_is_taken_out(world, strict, show):
     for model in MODELS.values():
         editor.choose(session := editor.new_session(), "model", model)
         strict.script(Reply(status=400, error="image dimensions exceed 8000 pixels"))
-        assert show(editor, session) == {"stopReason": "end_turn"}
+        assert show(editor, session)["stopReason"] == "end_turn"
         assert ["iVBOR" in request.text for request in strict.requests[-2:]] == [True, False]
     for model, error in [
         (MODELS["messages"], "bound to a different conversation"),

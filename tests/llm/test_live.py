@@ -62,7 +62,7 @@ base_url = "{llama}"
     turn = editor.start_prompt(session, "Write a long story about a lighthouse.")
     assert wait_for(lambda: len(editor.text()) > seen, 60)
     editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
 
     pasted = "Here is some text to read. " * 250 + "Say hello."
     assert editor.prompt(session, pasted, timeout=300) in ("end_turn", "max_tokens")

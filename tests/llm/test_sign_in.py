@@ -102,7 +102,7 @@ def test_two_processes_renew_an_expired_token_once(world, server, signed_in):
     server.token_delay = 1
     let_expire(world)
     turns = [editor.start_prompt(session, "Go") for editor, session in agents]
-    assert [turn.result(60) for turn in turns] == [{"stopReason": "end_turn"}] * 2
+    assert [turn.result(60)["stopReason"] for turn in turns] == ["end_turn"] * 2
     assert server.renewals == 1
 
 
@@ -113,7 +113,7 @@ def test_stop_during_a_renewal_does_not_lose_the_token(world, server, signed_in)
     turn = editor.start_prompt(session, "Go")
     assert wait_for(lambda: server.renewals)
     editor.cancel(session)
-    assert turn.result(60) == {"stopReason": "cancelled"}
+    assert turn.result(60)["stopReason"] == "cancelled"
     assert editor.prompt(session, "Go") == "end_turn"
 
 

@@ -200,7 +200,7 @@ def test_a_tighter_mode_ends_what_a_looser_one_started(world, begin):
     turn = thread.editor.start_prompt(thread.id, "Go")
     assert wait_for((world.workspace / "started").exists)
     thread.mode("read-only")
-    assert turn.result(20) == {"stopReason": "end_turn"}
+    assert turn.result(20)["stopReason"] == "end_turn"
 
 
 def test_hosts_and_other_effects_ask_and_are_granted_one_by_one(world, begin):

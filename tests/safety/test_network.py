@@ -103,7 +103,7 @@ def test_the_first_connection_to_a_host_asks_while_the_command_waits(world, inte
     thread = sandboxed()
     line = "curl -sS https://registry.test/page http://registry.test/page"
     assert thread.bash(line, "allow_once") == "from outside" * 2
-    assert thread.asked == [f"`{line[:60]}…` wants to reach registry.test"]
+    assert thread.asked == [f"`{line[:30]}…` wants to reach registry.test"]
     assert internet.seen[0] == "CONNECT registry.test:443"  # at the user's own proxy
 
 

@@ -2,7 +2,9 @@
 
 import re
 
-from harness import call, say
+import pytest
+
+from harness import AgentError, call, say
 
 
 def test_a_fork_outlives_its_parent_and_can_still_rewind(world):
@@ -43,3 +45,13 @@ def test_a_fork_outlives_its_parent_and_can_still_rewind(world):
     assert page.startswith("15000\t15000")
     editor.prompt(whole, "/rewind 1")
     assert file.read_text() == "one\n"
+
+
+@pytest.mark.interop
+def test_a_fork_from_a_cursor_that_was_never_issued_is_refused(world):
+    editor, session = world.open()
+    world.turn(editor, session)
+    with pytest.raises(AgentError, match="cursorId") as refusal:
+        editor.request("session/fork", sessionId=session, cwd=str(world.workspace), cursorId="x")
+    assert refusal.value.code == -32602
+    assert len(list(world.home.glob("sessions/*/*.jsonl"))) == 1

@@ -89,7 +89,7 @@ def test_nothing_more_is_done_while_a_sessions_plugins_stop(world, closes):
         editor.start("session/close", sessionId=session)
     else:
         editor.cancel(session)
-    assert turn.result(20) == {"stopReason": "cancelled"}
+    assert turn.result(20)["stopReason"] == "cancelled"
     world.write("go", "")
     assert wait_for(lambda: len(world.log(session, "subagent/session")) == 2)
     assert not (world.workspace / "late").exists()

@@ -1,5 +1,6 @@
 """The methods of ACP version 1."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import anyio
@@ -11,6 +12,7 @@ from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v1.panel import PanelV1
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.events import Usage
 
 CAPABILITIES = {
     "loadSession": True,
@@ -53,6 +55,7 @@ class Version1(Connection[PanelV1]):
         panel = self.panel(asked.session_id)
         agent = panel.scope[Agent]
         panel.note_prompt()
+        earlier = len(panel.session.all(Usage))
         panel.session.append(prompted(asked.prompt, panel.scope))
         turn = agent.start()
         try:
@@ -61,7 +64,19 @@ class Version1(Connection[PanelV1]):
             agent.cancel()
             with anyio.CancelScope(shield=True):
                 stop = await turn.wait()
-        return {"stopReason": stop}
+        spent = panel.session.all(Usage)[earlier:]
+        return {"stopReason": stop, "usage": _usage(spent)} if spent else {"stopReason": stop}
 
     async def set_mode(self, asked: params.SetMode) -> None:
         await self.set_option(params.SetOption(asked.session_id, "mode", asked.mode_id))
+
+
+def _usage(spent: Sequence[Usage]) -> Json:
+    """Of the whole turn, with its subagents. The input includes what came from the cache."""
+    taken, given = sum(usage.input for usage in spent), sum(usage.output for usage in spent)
+    return {
+        "totalTokens": taken + given,
+        "inputTokens": taken,
+        "outputTokens": given,
+        "cachedReadTokens": sum(usage.cached for usage in spent),
+    }

@@ -9,6 +9,9 @@ from dsh_acp.seams.sandbox import Terms
 from dsh_acp.seams.tools import Call, Command
 from dsh_plugins.safety.sandbox.plan import Plan
 
+MAX_NAME = 30
+"""An editor cuts a title at about 70 characters, and what the command wants comes last."""
+
 
 class Run:
     def __init__(self, call: Call, command: Command, terms: Terms) -> None:
@@ -24,7 +27,7 @@ class Run:
     def name(self) -> str:
         """The command, short enough for a title."""
         first, _, rest = self.command.line.strip().partition("\n")
-        return code(f"{first[:60]}…" if rest or len(first) > 60 else first)
+        return code(f"{first[:MAX_NAME]}…" if rest or len(first) > MAX_NAME else first)
 
     def inner_call(self, name: str, arguments: Json) -> Call:
         """For something more that the command turns out to need."""
