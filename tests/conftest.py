@@ -50,6 +50,7 @@ def looks_the_same_after_a_load(world):
         shown = [entry for entry in loaded.view() if entry["sessionUpdate"] != "user_message_chunk"]
         assert loaded.cards() == live.cards()
         assert loaded.text() == live.text()
+        assert loaded.footnotes() == live.footnotes()
         assert len(shown) >= len(live.view())
         return loaded
 

@@ -29,15 +29,18 @@ class Traits(Struct, frozen=True):
     """Labels a permission option with its name, and not by its kind."""
     appends_content: bool = False
     """Adds the content of an update to a card, where others replace what was there."""
+    diffs_apart: bool = False
+    """Needs a command's diffs on cards of their own. Zed draws nothing beside a terminal, and the
+    Neovim plugins take a card with a diff for an edit of that file."""
 
 
 # By the first word of `clientInfo.name`. Avante sends none, and by default nor does CodeCompanion.
 KNOWN = {
-    "zed": Traits(first_line=0),
-    "codecompanion": Traits(damages_files=True, names_options=False),
-    "avante": Traits(damages_files=True, names_options=False),
-    "": Traits(damages_files=True, names_options=False),
-    "agentic": Traits(appends_content=True),
+    "zed": Traits(first_line=0, diffs_apart=True),
+    "codecompanion": Traits(damages_files=True, names_options=False, diffs_apart=True),
+    "avante": Traits(damages_files=True, names_options=False, diffs_apart=True),
+    "": Traits(damages_files=True, names_options=False, diffs_apart=True),
+    "agentic": Traits(appends_content=True, diffs_apart=True),
 }
 
 

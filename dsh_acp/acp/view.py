@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
+from msgspec import structs
+
 from dsh_acp.acp.clients import Traits
 from dsh_acp.seams import events, markdown
 from dsh_acp.seams.data import Json
@@ -16,6 +18,8 @@ from dsh_acp.seams.peer import INTERNAL_ERROR
 
 MAX_CARD_CHARACTERS = 10_000
 MAX_PROGRESS_CHARACTERS = 2000
+FOOTNOTE = "dsh-acp/footnote"
+"""The key in an update's `_meta` that marks the program's own line."""
 INTERRUPTED = "The agent was stopped before this turn ended."
 
 
@@ -28,12 +32,14 @@ class Card:
         """Only its end."""
         self.sessions: list[str] = []
         """Those of the subagents that it has started."""
+        self.changed: events.CommandChanged | None = None
 
     def texts(self, result: events.ToolFinished | None = None) -> list[str]:
         """The Markdown for a card with no terminal."""
         # A command's output is its result. Any other call's is progress, shown above that.
         texts = [markdown.block(self.output)] if self.output and self.call.workdir is None else []
-        if result and (result.failed or not self.call.diffs):
+        is_edit = self.call.diffs and self.call.workdir is None
+        if result and result.content and (result.failed or not is_edit):
             texts.append(markdown.block(_capped(text_of(result.content))))
         return [*texts, result.note] if result else texts
 
@@ -64,8 +70,13 @@ class View(ABC):
             case events.ToolOutput(id, text) if card := self._cards.get(id):
                 card.output = (card.output + text)[-MAX_PROGRESS_CHARACTERS:]
                 yield from self._output(card, text)
+            case events.CommandChanged(id) if id in self._cards:
+                self._cards[id].changed = event
             case events.ToolFinished(id) if id in self._cards:
-                yield from self._finished(self._cards.pop(id), event)
+                yield from self._finished_with_changes(self._cards.pop(id), event)
+            case events.Footnote(text):
+                for update in self._other(events.Answered(quoted(text)), record.seq, live):
+                    yield update | {"_meta": {FOOTNOTE: True}}
             case events.SubagentChanged() if self._traits.subagents:
                 yield from self._subagent(event)
             case events.Usage():
@@ -93,6 +104,23 @@ class View(ABC):
     @abstractmethod
     def _other(self, event: Event, seq: int, live: bool) -> Iterator[Json]: ...
 
+    def _finished_with_changes(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
+        changed = card.changed
+        if changed is None:
+            yield from self._finished(card, result)
+        elif self._traits.diffs_apart or self._traits.terminal:
+            yield from self._finished(card, structs.replace(result, note=""))
+            cards = [Card(call) for call in _cards_for(changed)]
+            for each in cards:
+                note = result.note if each is cards[-1] else ""
+                yield from self._called(each)
+                yield from self._finished(each, events.ToolFinished(each.call.id, (), note=note))
+        else:
+            card.call = structs.replace(card.call, diffs=changed.diffs)
+            notes = [changed.folded and f"{_heading(changed)}:", changed.folded, result.note]
+            note = "\n\n".join(filter(None, notes))
+            yield from self._finished(card, structs.replace(result, note=note))
+
     def _subagent(self, child: events.SubagentChanged) -> Iterator[Json]:
         yield {
             "sessionUpdate": "subagent_update",
@@ -114,6 +142,32 @@ class View(ABC):
         if self._context:
             cost = {} if self._cost is None else {"cost": {"amount": self._cost, "currency": "USD"}}
             yield {"sessionUpdate": "usage_update", **self._context, **cost}
+
+
+def _cards_for(changed: events.CommandChanged) -> Iterator[events.ToolCalled]:
+    """A card for each diff, since Zed does not name a diff's file, or else one that is folded."""
+    if changed.folded:
+        id = f"{changed.id}-changes"
+        yield events.ToolCalled(id, "changes", _heading(changed), detail=changed.folded)
+    for number, (name, diff) in enumerate(zip(changed.names, changed.diffs, strict=True), start=1):
+        verb = "deleted" if diff.deleted else "created" if diff.old is None else "changed"
+        yield events.ToolCalled(
+            f"{changed.id}-change-{number}",
+            "changes",
+            f"The command {verb} {name}",
+            "delete" if diff.deleted else "edit",
+            locations=() if diff.deleted else (events.Location(diff.path),),
+            diffs=(diff,),
+        )
+
+
+def _heading(changed: events.CommandChanged) -> str:
+    files = "1 file" if changed.files == 1 else f"{changed.files:,} files"
+    return f"The command changed {files}"
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.split("\n"))
 
 
 def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:

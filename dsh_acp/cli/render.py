@@ -5,6 +5,7 @@ import os
 import re
 from typing import TextIO
 
+from dsh_acp.acp.view import FOOTNOTE
 from dsh_acp.seams.data import Json
 
 BOLD, DIM, RED, GREEN = "1", "2", "31", "32"
@@ -31,6 +32,8 @@ class Renderer:
         match update["sessionUpdate"]:
             case "user_message_chunk":
                 self.line(f"> {update['content'].get('text', '(attachment)')}", BOLD)
+            case "agent_message_chunk" if FOOTNOTE in update.get("_meta", {}):
+                self.line(update["content"]["text"].strip().removeprefix("> "), BOLD)
             case "agent_message_chunk":
                 self._write(self._answer, update["content"].get("text", ""))
             case "agent_thought_chunk":
@@ -54,17 +57,25 @@ class Renderer:
     def _call(self, call: Json) -> None:
         kind = self._kinds[call["toolCallId"]] = call.get("kind", "other")
         self.line(f"{'$' if kind == 'execute' else '•'} {call['title']}", BOLD)
+        self._diffs(call)
+
+    def _diffs(self, call: Json, named: bool = False) -> None:
         for diff in (item for item in call.get("content", ()) if item["type"] == "diff"):
+            if named:
+                self.line(f"• Changed {os.path.relpath(diff['path'])}", BOLD)
             old, new = diff.get("oldText", "").splitlines(), diff["newText"].splitlines()
             for line in list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]:
                 self.line(f"  {line}", {"+": GREEN, "-": RED}.get(line[0], DIM))
 
     def _result(self, update: Json) -> None:
         failed = update["status"] == "failed"
-        if self._kinds.pop(update["toolCallId"], "") == "execute" or failed:
+        is_command = self._kinds.pop(update["toolCallId"], "") == "execute"
+        if is_command or failed:
             lines = [line for line in texts(update).split("\n") if not line.startswith("```")]
             for line in lines[-MAX_OUTPUT_LINES:]:
                 self.line(f"  {line}", RED if failed else DIM)
+        if is_command:
+            self._diffs(update, named=True)
 
     def _write(self, stream: TextIO, text: str, style: str = "") -> None:
         if not text:

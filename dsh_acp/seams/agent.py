@@ -49,6 +49,10 @@ class InputClosed(Struct):
     """Emitted when a turn is stopped or ends. Prompts that still wait are left for the next one."""
 
 
+class TurnClosing(Struct):
+    """Emitted just before `turn/end`, however the turn ended. A listener may still append."""
+
+
 class Steps(Protocol):
     """What a loop is built from."""
 

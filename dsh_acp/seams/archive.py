@@ -1,10 +1,12 @@
 """Searching past sessions."""
 
+import re
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
+from dsh_acp.kernel import Failure
 from dsh_acp.seams.store import Summary
 
 
@@ -16,3 +18,15 @@ class Hit(Struct, frozen=True):
 class Archive(Protocol):
     async def search(self, text: str, cwd: Path | None) -> list[Hit]:
         """The latest sessions, of a workspace or of all, with all these words in one message."""
+
+    async def why(self, cwd: Path, path: Path, data: bytes, line: int) -> str:
+        """Markdown that tells which session wrote a line, counted from 1, of a file that now holds
+        `data`. The path has no links in it, and is relative to the workspace if it is inside."""
+
+
+def place_in(text: str) -> tuple[str, int]:
+    """The file and the line of `PATH:LINE`. A column may follow, as compilers print it."""
+    place = re.fullmatch(r"(.+?)(?::|#L)([1-9]\d{0,8})(?:[:-]\d+)?:?", text.strip(" `\n"))
+    if not place:
+        raise Failure("Name a file and a line, as in `src/app.py:12`.")
+    return place[1].strip("\"'"), int(place[2])

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure, Point
 from dsh_acp.seams.data import Data
-from dsh_acp.seams.events import Event, Record
+from dsh_acp.seams.events import Event, Record, ToolStarted
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Result
 
@@ -50,6 +50,7 @@ class State(Data, frozen=True):
 
 
 ABSENT, UNKNOWN = State("absent"), State("unknown")
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage"}
 
 
 class Change(Data, frozen=True):
@@ -98,6 +99,24 @@ def content_of(blobs: Path, state: State) -> bytes | None:
         return (blobs / state.content).read_bytes() if state.kind == "file" else None
     except FileNotFoundError:
         return None
+
+
+def is_work(path: str, change: Change | Net) -> bool:
+    """Whether a person would count it as a changed file: no folder, no cache, and ours."""
+    is_folder = {change.before.kind, change.after.kind} <= {"absent", "folder"}
+    return not (is_folder or change.contested) and _CACHES.isdisjoint(path.split("/"))
+
+
+def changes_of(session: Session, call: str) -> list[Change]:
+    """The work of a call that has just run, with one change for each file."""
+    logged = []
+    for record in reversed(session.records):
+        if isinstance(record.event, FilesChanged) and record.event.call == call:
+            logged.append(record)
+        elif record.event == ToolStarted(call):
+            break
+    nets = changed_since(reversed(logged), session.folder, 0)
+    return [Change(path, net.before, net.after) for path, net in nets.items() if is_work(path, net)]
 
 
 def changed_since(records: Iterable[Record], blobs: Path, seq: int) -> dict[str, Net]:

@@ -23,6 +23,8 @@ class SlashCommand(Struct, frozen=True):
     description: str
     run: Handler
     hint: str = ""
+    at_once: bool = False
+    """Whether it runs beside a turn, and does not wait for the step's end. It cannot expand."""
 
 
 class CommandsChanged(Struct):

@@ -13,6 +13,8 @@ from msgspec import Struct
 from dsh_acp.seams.events import Event
 from dsh_acp.seams.tools import Intent, ToolError
 
+MAX_KEPT_BYTES = 2**19
+
 
 class Edit(Struct, frozen=True):
     path: Path
@@ -30,6 +32,7 @@ class FileSeen(Event, frozen=True):
     type = "file/seen"
     path: str
     hash: str
+    """Its SHA-256. Up to `MAX_KEPT_BYTES`, the content is the session's blob of that name."""
 
 
 class Edits(Protocol):

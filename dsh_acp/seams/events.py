@@ -239,6 +239,26 @@ class ToolOutput(Event, frozen=True):
     text: str
 
 
+class CommandChanged(Event, frozen=True):
+    """What to show of the files that a command changed: either `diffs` or `folded`."""
+
+    type = "tool/changes"
+    id: str
+    files: int
+    names: tuple[str, ...] = ()
+    """Of the files in `diffs`, from the workspace."""
+    diffs: tuple[Diff, ...] = ()
+    folded: str = ""
+    """Markdown that lists the files, when they are many or not all text."""
+
+
+class Exit(Data, frozen=True):
+    """How one simple command of a line ended."""
+
+    command: str
+    status: int
+
+
 class ToolFinished(Event, frozen=True):
     type = "tool/result"
     id: str
@@ -250,6 +270,8 @@ class ToolFinished(Event, frozen=True):
     """Markdown to add to the card."""
     stopped: bool = False
     """Whether it failed because it was cancelled or interrupted."""
+    statuses: tuple[Exit, ...] = ()
+    """Of a line with several commands, such as a pipe, those that ran."""
 
 
 class SubagentChanged(Event, frozen=True):
@@ -271,6 +293,13 @@ class Notice(Event, frozen=True):
     type = "session/notice"
     text: str
     severity: Literal["info", "warning", "error"] = "info"
+
+
+class Footnote(Event, frozen=True):
+    """A line from the program that stays in the thread's history, and is no part of the answer."""
+
+    type = "session/footnote"
+    text: str
 
 
 class Rewound(Event, frozen=True):

@@ -56,7 +56,7 @@ class Journal(Protocol):
 
 
 class Store(Protocol):
-    """`read`, `follow`, `page` and `summary` may be called from any thread."""
+    """`read`, `select`, `follow`, `page` and `summary` may be called from any thread."""
 
     def create(self, header: Header) -> Journal: ...
 
@@ -65,6 +65,10 @@ class Store(Protocol):
 
     def read(self, id: str) -> tuple[Header, list[Json]]:
         """The log so far. Takes no lock and repairs nothing."""
+
+    def select(self, header: Header, type: str) -> list[Json]:
+        """The lines of one type. A store may have a quicker way than to read them all."""
+        return [line for line in self.read(header.id)[1] if line["type"] == type]
 
     def follow(self, id: str) -> Iterator[list[Json]]:
         """Without end, the lines written since it was last asked. It never waits, takes no lock,

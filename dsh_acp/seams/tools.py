@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from dsh_acp.kernel import Context, Failure, Point
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import Diff, ToolCalled, ToolKind
+from dsh_acp.seams.events import Diff, Exit, ToolCalled, ToolKind
 from dsh_acp.seams.messages import Part, Text, ToolCall, ToolSpec, text_of
 from dsh_acp.seams.processes import Reach
 
@@ -42,6 +42,7 @@ class Result(Struct, frozen=True):
     """Markdown to add to the card."""
     refused: bool = False
     """Whether it failed because the policy or the user said no."""
+    statuses: tuple[Exit, ...] = ()
 
     @classmethod
     def of(cls, text: str, *, failed: bool = False, exit_code: int | None = None) -> Self:

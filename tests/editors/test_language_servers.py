@@ -94,14 +94,16 @@ def test_a_crashed_server_fails_no_edit(world):
     use(world, sys.executable, "-c", "exit('out of cheese')")
     editor, session = opened(world)
     changed, asked = world.turn(editor, session, edit("old", "new"), lsp("symbols"))
-    assert changed == "Changed a.py."
+    assert changed.startswith("Changed a.py.\na.py was not checked for errors.")
     assert "has stopped" in asked
 
 
 def test_a_silent_server_fails_no_edit(world):
     use(world, "sleep", "600", extra="[plugins.lsp]\nwait_seconds = 1")
     editor, session = opened(world)
-    assert world.turn(editor, session, edit("old", "new")) == ["Changed a.py."]
+    assert world.turn(editor, session, edit("old", "new")) == [
+        "Changed a.py.\na.py was not checked for errors. sleep gave no answer in 1 s."
+    ]
 
 
 @pytest.mark.interop

@@ -35,7 +35,7 @@ class ViewV1(View):
                 for block in as_sent(event, self._blob):
                     yield {"sessionUpdate": "user_message_chunk", "content": block}
             case events.Notice(text) | events.Compacting("completed", text):
-                yield self._paragraph("\n".join(f"> {line}" for line in text.split("\n")))
+                yield self._paragraph(view.quoted(text))
             case events.Answered(text):
                 yield self._paragraph(text)
             case events.RequestSent() if self._after_text:
@@ -87,7 +87,8 @@ class ViewV1(View):
 
     def _paragraph(self, text: str) -> Json:
         """v1 joins all the agent's text into one message, so ours sets itself apart."""
-        gap, self._after_text = "\n\n" * self._after_text, False
+        gap = "\n\n" if self._after_text else ""
+        self._after_text = False
         return _message(gap + (text and f"{text}\n\n"))
 
 

@@ -1,16 +1,15 @@
-"""List, read, search, fork, check and delete past sessions."""
+"""List, read, search, fork, check and delete past sessions, and ask which one wrote a line."""
 
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from importlib import import_module
 from pathlib import Path
 
 from dsh_acp.boot import boot
 from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure, Scope
-from dsh_acp.seams.archive import Archive
+from dsh_acp.seams.archive import Archive, place_in
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import Store, Summary
 from dsh_acp.seams.transcript import verify
@@ -26,13 +25,14 @@ def configure(parser: ArgumentParser) -> None:
         command.set_defaults(action=action)
         if action in (_list, _search):
             command.add_argument("--all", action="store_true", help="in every workspace")
-        else:
+        elif action is not _why:
             command.add_argument("id", metavar="ID")
         return command
 
     add(_list).add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
     add(_show)
     add(_search).add_argument("words", nargs="+", metavar="TEXT")
+    add(_why).add_argument("place", metavar="PATH:LINE")
     add(_fork).add_argument("--turn", type=int, metavar="N", help="keep only turns 1 to N")
     add(_verify)
     add(_replay).add_argument(
@@ -71,8 +71,9 @@ async def _list(scope: Scope, arguments: Namespace) -> None:
 
 async def _show(scope: Scope, arguments: Namespace) -> None:
     """a session's conversation, without the tools' output"""
-    show = import_module(".terminal", __name__).render
-    print(harmless(show(*scope[Sessions].read(arguments.id))))
+    from dsh_acp.cli.sessions.terminal import render
+
+    print(harmless(render(*scope[Sessions].read(arguments.id))))
 
 
 async def _search(scope: Scope, arguments: Namespace) -> None:
@@ -82,6 +83,21 @@ async def _search(scope: Scope, arguments: Namespace) -> None:
         print(f"Nothing was found{_here(arguments)}", file=sys.stderr)
     for hit in hits:
         print(f"{_line(hit.session, arguments.all)}\n    {harmless(hit.excerpt)}")
+
+
+async def _why(scope: Scope, arguments: Namespace) -> None:
+    """the prompt, the call and the model's words that made a line"""
+    name, line = place_in(arguments.place)
+    path, cwd = Path(name).resolve(), Path.cwd()
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise Failure(f"Cannot read {name}: {error.strerror}.") from None
+    # The workspace may be above the current folder, or below it.
+    folders = (folder for folder in path.parents if scope[Store].page(folder, None)[0])
+    workspace = next(folders, cwd)
+    inside = path.relative_to(workspace) if path.is_relative_to(workspace) else path
+    print(harmless(await scope[Archive].why(workspace, inside, data, line)))
 
 
 async def _fork(scope: Scope, arguments: Namespace) -> None:
@@ -97,7 +113,9 @@ async def _verify(scope: Scope, arguments: Namespace) -> None:
 
 async def _replay(scope: Scope, arguments: Namespace) -> None:
     """run the recorded replies against real tools in a scratch copy, and compare the results"""
-    await import_module(".replay", __name__).replay(scope, arguments)
+    from dsh_acp.cli.sessions.replay import replay
+
+    await replay(scope, arguments)
 
 
 async def _export(scope: Scope, arguments: Namespace) -> None:
@@ -105,7 +123,9 @@ async def _export(scope: Scope, arguments: Namespace) -> None:
     id, file = arguments.id, arguments.output
     is_md = file and file.suffix.lower() in (".md", ".markdown")
     if arguments.format == "markdown" or (is_md and not arguments.format):
-        document = import_module(".markdown", __name__).render(*scope[Sessions].read(id))
+        from dsh_acp.cli.sessions.markdown import render
+
+        document = render(*scope[Sessions].read(id))
     elif file is None and sys.stdout.isatty():
         raise Failure("HTML is for a browser. Add `-o FILE.html`, or `--format markdown`.")
     else:
@@ -127,7 +147,8 @@ async def _delete(scope: Scope, arguments: Namespace) -> None:
 
 def _line(summary: Summary, with_workspace: bool) -> str:
     when = datetime.fromtimestamp(summary.updated / 1000).strftime("%Y-%m-%d %H:%M")
-    columns = [summary.header.id, when, *[summary.header.cwd] * with_workspace, summary.title]
+    workspace = [summary.header.cwd] if with_workspace else []
+    columns = [summary.header.id, when, *workspace, summary.title]
     return harmless("  ".join(columns).replace("\n", " "))
 
 

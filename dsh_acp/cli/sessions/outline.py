@@ -45,7 +45,7 @@ def outline(records: Sequence[Record]) -> Iterator[Entry]:
                 yield Entry("agent", text)
             case events.ToolCalled():
                 yield Entry("call", event.title, event, results.get(event.id))
-            case events.Notice(text):
+            case events.Notice(text) | events.Footnote(text):
                 yield Entry("notice", text)
             case events.TurnEnded(reason, error) if reason != "end_turn":
                 yield Entry("notice", f"The turn ended early ({reason}). {error}".strip())

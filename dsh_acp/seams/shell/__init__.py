@@ -38,6 +38,20 @@ class Line(Struct, frozen=True):
     """Whether it starts something with `&`."""
 
 
+class Pipeline(Struct, frozen=True):
+    commands: tuple[str, ...]
+    """As they were written, without the redirections that follow them."""
+    operator: str
+    """What joins it to the one before: `;`, `&&` or `||`."""
+
+
+def pipelines(line: str) -> tuple[Pipeline, ...]:
+    """Of a line that has only simple commands. With a block, a `!` or an `&`, there are none."""
+    from dsh_acp.seams.shell.tree import pipelines_of
+
+    return pipelines_of(line)
+
+
 def parse(line: str) -> Line:
     """Raises `Failure` for a line that is nested too deeply."""
     from dsh_acp.seams.shell.reader import read  # it loads tree-sitter

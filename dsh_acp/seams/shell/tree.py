@@ -8,9 +8,12 @@ import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
+from dsh_acp.seams.shell import Pipeline
+
 _PARSER = Parser(Language(tree_sitter_bash.language()))
 _MAX_MENDS = 5
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
+_PLAIN = ("command", "declaration_command", "unset_command", "variable_assignment", "test_command")
 _OPERATORS = ("&&", "||", "|", "|&", "&", "!")
 
 
@@ -82,6 +85,23 @@ def elements_of(nodes: Sequence[Node]) -> list[Element]:
             elements.append(Element(node, [], is_negated))
             is_negated = False
     return elements
+
+
+def pipelines_of(line: str) -> tuple[Pipeline, ...]:
+    root, source = tree_of(line)
+    if root.has_error or not is_all_read(root, source):
+        return ()
+    pipelines: list[Pipeline] = []
+    commands: list[str] = []
+    operator = ";"
+    for element in elements_of(root.children):
+        if element.node.type not in _PLAIN or element.is_negated or element.operator == "&":
+            return ()
+        commands.append((element.node.text or b"").decode(errors="replace"))
+        if element.operator not in ("|", "|&"):
+            pipelines.append(Pipeline(tuple(commands), operator))
+            commands, operator = [], element.operator
+    return tuple(pipelines)
 
 
 def _after_the_marker(heredoc: Node) -> Iterator[Node]:

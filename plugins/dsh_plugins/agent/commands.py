@@ -1,13 +1,15 @@
 """Runs a prompt that begins with a known `/name` as that command."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable, Mapping
 
+import anyio
 from anyio.lowlevel import checkpoint
 
 from dsh_acp.kernel import Context, Failure, Next, Registry
-from dsh_acp.seams.agent import InputClosed, Submit
+from dsh_acp.seams.agent import InputClosed, Submit, TurnStopping
 from dsh_acp.seams.commands import (
     Commands,
     CommandsChanged,
@@ -16,7 +18,7 @@ from dsh_acp.seams.commands import (
     Handler,
     SlashCommand,
 )
-from dsh_acp.seams.events import Answered
+from dsh_acp.seams.events import Answered, Notice, Prompted
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.session import Session
 
@@ -44,11 +46,59 @@ class CommandTable(Commands):
         self._commands.add(ctx, command.name, command)
         ctx.emit(CommandsChanged())
 
+    def named(self, name: str) -> SlashCommand | None:
+        return self._commands.get(name) or self._commands.get(name.lower())
+
+
+class BesideTheTurn:
+    """Runs the commands that do not wait for the running step. The turn waits for their answers,
+    since editors drop what comes after it."""
+
+    def __init__(self, ctx: Context, commands: CommandTable) -> None:
+        self._ctx, self._session, self._commands = ctx, ctx[Session], commands
+        self._taken: list[Prompted] = []
+        self._running: dict[anyio.CancelScope, anyio.Event] = {}
+        ctx.on(Prompted)(self._start)
+        ctx.on(InputClosed)(self._stop)
+        ctx.wrap(TurnStopping)(self._wait)
+
+    def has_taken(self, prompt: Prompted) -> bool:
+        return any(taken is prompt for taken in self._taken)
+
+    def _start(self, prompt: Prompted) -> None:
+        name, rest = _split(prompt)
+        command = self._commands.named(name)
+        if command and command.at_once and self._session.transcript.in_turn:
+            lifetime = anyio.CancelScope()
+            self._taken.append(prompt)
+            self._running[lifetime] = anyio.Event()
+            self._ctx.spawn(self._run, command, rest, lifetime)
+
+    async def _run(self, command: SlashCommand, rest: str, lifetime: anyio.CancelScope) -> None:
+        try:
+            with lifetime:
+                outcome = await _outcome(command, rest)
+                if outcome and isinstance(outcome, str):
+                    self._session.append(Answered(outcome))
+            if lifetime.cancelled_caught:
+                self._session.append(Notice(f"`/{command.name}` was stopped with the turn."))
+        finally:
+            self._running.pop(lifetime).set()
+
+    def _stop(self, _: InputClosed) -> None:
+        for lifetime in self._running:
+            lifetime.cancel()
+
+    async def _wait(self, _: TurnStopping, next: Next[None]) -> None:
+        await next()
+        for finished in list(self._running.values()):
+            await finished.wait()
+
 
 def apply(ctx: Context) -> None:
-    commands = CommandTable()
+    commands, session = CommandTable(), ctx[Session]
     ctx.provide(Commands, commands)
-    transcript = ctx[Session].transcript
+    beside, transcript = BesideTheTurn(ctx, commands), session.transcript
     # A command that Stop or a kill overtook must not run at some later prompt: it may be /undo.
     overtaken = [] if transcript.in_turn else list(transcript.prompts)
 
@@ -58,23 +108,52 @@ def apply(ctx: Context) -> None:
 
     @ctx.wrap(Submit)
     async def run_command(point: Submit, next: Next[None]) -> None:
-        typed = re.fullmatch(r"/(\S+)\s*(.*)", point.prompt.typed.strip(), re.DOTALL)
-        if not typed:
+        name, rest = _split(point.prompt)
+        if not name:
             return await next()
+        if beside.has_taken(point.prompt):
+            return None
         await ctx.run(FindCommands(), checkpoint)
-        command = commands.offered.get(typed[1]) or commands.offered.get(typed[1].lower())
-        if not command:
-            return await next()
-        try:
-            if any(prompt is point.prompt for prompt in overtaken):
-                raise Failure(f"Your earlier `/{command.name}` was stopped, and is not run now.")
-            outcome = await command.run(typed[2])
-        except Failure as failure:
-            outcome = str(failure)
+        outcome: str | Expansion | None
+        if not (command := commands.named(name)):
+            outcome = _suggestion(name, rest, commands, session)
+            if not outcome:
+                return await next()
+        elif any(prompt is point.prompt for prompt in overtaken):
+            outcome = f"Your earlier `/{command.name}` was stopped, and is not run now."
+        else:
+            outcome = await _outcome(command, rest)
         if isinstance(outcome, Expansion):
             attached = (part for part in point.content if part != Text(point.prompt.typed))
             point.content = (*attached, Text(outcome.text))
             await next()
         elif outcome:
-            ctx[Session].append(Answered(outcome))
+            session.append(Answered(outcome))
         return None
+
+
+def _split(prompt: Prompted) -> tuple[str, str]:
+    typed = re.fullmatch(r"/(\S+)\s*(.*)", prompt.typed.strip(), re.DOTALL)
+    return (typed[1], typed[2]) if typed else ("", "")
+
+
+async def _outcome(command: SlashCommand, rest: str) -> str | Expansion | None:
+    try:
+        return await command.run(rest)
+    except Failure as failure:
+        return str(failure)
+
+
+def _suggestion(name: str, rest: str, commands: Commands, session: Session) -> str:
+    """The answer to a mistyped command, or "" if the prompt may well begin with a path."""
+    import difflib
+
+    is_a_word = re.fullmatch(r"[\w:-]{1,64}", name)
+    if not is_a_word or os.path.lexists(f"/{name}") or os.path.lexists(session.local_cwd / name):
+        return ""
+    near = [known for known in commands.offered if sorted(known) == sorted(name.lower())]
+    near += difflib.get_close_matches(name.lower(), commands.offered, n=1, cutoff=0.75)
+    if rest and not near:
+        return ""
+    advice = f"Did you mean `/{near[0]}`?" if near else "`/help` lists the commands."
+    return f"There is no command `/{name}`. {advice} To send it to the model, begin with a word."

@@ -5,7 +5,7 @@ import logging
 import anyio
 
 from dsh_acp.kernel import Closing, Context, Failure
-from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn
+from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn, TurnClosing
 from dsh_acp.seams.events import StopReason, TurnEnded, TurnStarted
 from dsh_acp.seams.session import Session
 
@@ -77,6 +77,8 @@ class Turns(Agent):
 
     async def _close(self, turn: RunningTurn) -> None:
         try:
+            if self._session.transcript.in_turn:
+                self._ctx.emit(TurnClosing())
             if isinstance(turn.outcome, Failure):
                 self._session.end_turn(TurnEnded("error", str(turn.outcome)))
             else:

@@ -1,6 +1,6 @@
 """The language servers that need no config."""
 
-import os
+from msgspec import Struct
 
 from dsh_acp.kernel import Table
 
@@ -12,46 +12,72 @@ class Server(Table, frozen=True):
     runs_project_code: bool = False
 
 
-_PYTHON = (".py", ".pyi")
-_SCRIPTS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs")
+class Program(Struct, frozen=True):
+    command: tuple[str, ...]
+    in_zed: str = ""
+    """A pattern for where Zed puts it, within its `languages` folder."""
+    runs_project_code: bool = False
 
-# For each language, in order of preference.
+
+class Language(Struct, frozen=True):
+    title: str
+    extensions: tuple[str, ...]
+    programs: tuple[Program, ...]
+    """In order of preference."""
+    suggestion: str
+
+
+def _from_npm(package: str, program: str, runs_project_code: bool = False) -> Program:
+    in_zed = f"{package}/node_modules/.bin/{program}"
+    return Program((program, "--stdio"), in_zed, runs_project_code)
+
+
 KNOWN = {
-    "python": [
-        Server(("basedpyright-langserver", "--stdio"), _PYTHON),
-        Server(("pyright-langserver", "--stdio"), _PYTHON),
-        Server(("ty", "server"), _PYTHON),
-        Server(("pylsp",), _PYTHON, runs_project_code=True),
-        Server(("jedi-language-server",), _PYTHON),
-    ],
-    # It loads the compiler and its plugins from the project's node_modules.
-    "typescript": [Server(("typescript-language-server", "--stdio"), _SCRIPTS, True)],
+    "python": Language(
+        "Python",
+        (".py", ".pyi"),
+        (
+            _from_npm("basedpyright", "basedpyright-langserver"),
+            _from_npm("pyright", "pyright-langserver"),
+            Program(("ty", "server"), "ty/ty-*/*/ty"),
+            Program(("pylsp",), "pylsp/pylsp-venv/bin/pylsp", runs_project_code=True),
+            Program(("jedi-language-server",)),
+        ),
+        "ty or pyright",
+    ),
+    # These load the compiler and its plugins from the project's node_modules, or run npm for types.
+    "typescript": Language(
+        "TypeScript and JavaScript",
+        (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"),
+        (
+            Program(("tsc", "--lsp", "--stdio"), runs_project_code=True),
+            Program(("tsgo", "--lsp", "--stdio"), runs_project_code=True),
+            _from_npm("typescript-language-server", "typescript-language-server", True),
+            _from_npm("vtsls", "vtsls", True),
+        ),
+        "TypeScript 7 or typescript-language-server",
+    ),
     # It runs build scripts and macros.
-    "rust": [Server(("rust-analyzer",), (".rs",), True)],
-    "go": [Server(("gopls",), (".go",))],
-    "c": [Server(("clangd", "--background-index=false"), (".c", ".h", ".cc", ".cpp", ".hpp"))],
+    "rust": Language(
+        "Rust",
+        (".rs",),
+        (Program(("rust-analyzer",), "rust-analyzer/rust-analyzer-*", runs_project_code=True),),
+        "rust-analyzer",
+    ),
+    "go": Language("Go", (".go",), (Program(("gopls",), "gopls/gopls_*"),), "gopls"),
+    "c": Language(
+        "C and C++",
+        (".c", ".h", ".cc", ".cpp", ".hpp"),
+        (Program(("clangd", "--background-index=false"), "clangd/clangd_*/bin/clangd"),),
+        "clangd",
+    ),
 }
 
 # The protocol's name for a file's language, where it is not the name of the server's table.
 LANGUAGE_IDS = {
-    **dict.fromkeys(_PYTHON, "python"),
+    **dict.fromkeys((".py", ".pyi"), "python"),
     **dict.fromkeys((".js", ".mjs", ".cjs"), "javascript"),
     **dict.fromkeys((".cc", ".cpp", ".hpp"), "cpp"),
     ".tsx": "typescriptreact",
     ".jsx": "javascriptreact",
 }
-
-
-def available(configured: dict[str, Server]) -> dict[str, Server]:
-    """The user's own servers first, then the known ones on PATH."""
-    servers = dict(configured)
-    if os.environ.get("DSH_ACP_LSP") != "off":
-        for language, choices in KNOWN.items():
-            if found := next((s for s in choices if is_installed(s.command[0])), None):
-                servers.setdefault(language, found)
-    return {language: server for language, server in servers.items() if server.command}
-
-
-def is_installed(program: str) -> bool:
-    paths = (os.path.join(folder, program) for folder in os.get_exec_path())
-    return any(os.access(path, os.X_OK) and os.path.isfile(path) for path in paths)

@@ -1,10 +1,5 @@
-"""Questions for a language server, and its answers as text.
+"""Questions for a language server, and its answers as text."""
 
-Our positions count characters from 1. The protocol's count UTF-16 units from 0.
-"""
-
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,46 +12,25 @@ from dsh_acp.seams import text
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError
-from dsh_plugins.editor.lsp.catalogue import Server
+from dsh_plugins.editor.lsp import wording
 from dsh_plugins.editor.lsp.connection import Connection, path_of
 
 MAX_RESULTS = 100
-MAX_NEW_ERRORS = 10
-
-_CODEC = PositionCodec()
 
 
 class Queries:
-    def __init__(self, ctx: Context, language: str, server: Server) -> None:
-        self.connection = Connection(ctx, language, server)
+    def __init__(self, ctx: Context, server: Connection) -> None:
+        self._ctx, self._server = ctx, server
         self._files, self._session = ctx[Files], ctx[Session]
 
-    async def new_errors(self, path: Path, old: str, new: str) -> str:
-        before = _errors(await self.connection.diagnostics(path, old)) if old else []
-        after = _errors(await self.connection.diagnostics(path, new))
-        old_lines, lines = old.split("\n"), new.split("\n")
-        # An old error is known by its words, since it may have moved. Of several with the same
-        # words, the old ones are those on a line that is as it was.
-        known = Counter(map(_words, before))
-        unchanged = {(_words(error), _line(old_lines, error.range.start)) for error in before}
-        after.sort(key=lambda e: (_words(e), _line(lines, e.range.start)) not in unchanged)
-        added = []
-        for error in after:
-            known[_words(error)] -= 1
-            if known[_words(error)] < 0:
-                added.append(self._diagnostic(path, lines, error))
-        return _listing(added, MAX_NEW_ERRORS)
-
-    async def answer(self, operation: str, path: Path, source: str, line: int, column: int) -> str:
-        lines, named = source.split("\n"), self.connection.show(path, source)
-        if line > len(lines):
-            raise ToolError(f"The file ends at line {len(lines)}.")
-        at = lsp.Position(line - 1, _CODEC.client_num_units(lines[line - 1][: column - 1]))
-        ask = self.connection.request
+    async def answer(self, operation: str, path: Path, line: int, column: int) -> str:
+        source = text.decode(await self._files.read(path))
+        lines, named = source.split("\n"), self._server.show(path, source)
+        at, ask = position(lines, line, column), self._server.request
         match operation:
             case "diagnostics":
-                found = await self.connection.diagnostics(path, source)
-                results = [self._diagnostic(path, lines, diagnostic) for diagnostic in found]
+                found = await self._server.diagnostics(path)
+                results = [wording.diagnostic(self._session, path, lines, each) for each in found]
             case "symbols":
                 found = await ask(
                     lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL, lsp.DocumentSymbolParams(named)
@@ -69,19 +43,34 @@ class Queries:
                 found = await ask(lsp.TEXT_DOCUMENT_DEFINITION, lsp.DefinitionParams(named, at))
                 results = await self._places(found)
             case _:
+                await self._server.know_the_project(path)
                 asked = lsp.ReferenceParams(lsp.ReferenceContext(True), named, at)
                 results = await self._places(await ask(lsp.TEXT_DOCUMENT_REFERENCES, asked))
-        return _listing(results, MAX_RESULTS) or "Nothing found."
+        return wording.listing(results, MAX_RESULTS) or "Nothing found."
+
+    async def search(self, name: str, any_file: Path) -> str:
+        self._server.show(any_file, text.decode(await self._files.read_saved(any_file)))
+        await self._server.know_the_project(any_file)
+        found = await self._server.request(lsp.WORKSPACE_SYMBOL, lsp.WorkspaceSymbolParams(name))
+        # Servers also match scattered letters, which would bury what was asked for.
+        wanted = name.rpartition(".")[2].lower()
+        symbols = [symbol for symbol in found or () if wanted in symbol.name.lower()]
+        symbols.sort(key=lambda symbol: len(symbol.name))
+        places = await self._places([symbol.location for symbol in symbols])
+        return wording.listing(places, MAX_RESULTS)
 
     async def _places(self, found: Any) -> list[str]:
+        is_unreadable = await wording.unreadable(self._ctx)
         sources: dict[Path, list[str]] = {}
         places: list[str] = []
         for location in [found] if isinstance(found, lsp.Location) else found or ():
             path, start = path_of(location.uri), location.range.start
+            if is_unreadable(path):
+                continue
             if path not in sources:
                 sources[path] = await self._lines(path) if len(places) < MAX_RESULTS else []
-            line = _line(sources[path], start).strip()[:200]
-            places.append(f"{self._place(path, sources[path], start)}: {line}")
+            line = wording.line_at(sources[path], start).strip()[:200]
+            places.append(f"{wording.place(self._session, path, sources[path], start)}: {line}")
         return places
 
     async def _lines(self, path: Path) -> list[str]:
@@ -94,27 +83,11 @@ class Queries:
         except OSError:
             return []
 
-    def _place(self, path: Path, lines: list[str], at: lsp.Position) -> str:
-        units = _line(lines, at).encode("utf-16-le")[: 2 * at.character]
-        column = len(units.decode("utf-16-le", errors="ignore")) if units else at.character
-        return f"{self._session.label(path)}:{at.line + 1}:{column + 1}"
 
-    def _diagnostic(self, path: Path, lines: list[str], diagnostic: lsp.Diagnostic) -> str:
-        severity = lsp.DiagnosticSeverity(diagnostic.severity or 1).name.lower()
-        message = " ".join(diagnostic.message.split())[:500]
-        return f"{self._place(path, lines, diagnostic.range.start)}: {severity}: {message}"
-
-
-def _errors(diagnostics: list[lsp.Diagnostic]) -> list[lsp.Diagnostic]:
-    return [d for d in diagnostics if d.severity in (None, lsp.DiagnosticSeverity.Error)]
-
-
-def _words(diagnostic: lsp.Diagnostic) -> str:
-    return re.sub(r"\bline \d+", "", diagnostic.message)
-
-
-def _line(lines: list[str], at: lsp.Position) -> str:
-    return lines[at.line] if at.line < len(lines) else ""
+def position(lines: list[str], line: int, column: int) -> lsp.Position:
+    if line > len(lines):
+        raise ToolError(f"The file ends at line {len(lines)}.")
+    return lsp.Position(line - 1, PositionCodec().client_num_units(lines[line - 1][: column - 1]))
 
 
 def _outline(symbols: Sequence[Any], indent: str = "") -> Iterator[str]:
@@ -131,8 +104,3 @@ def _prose(contents: Any) -> str:
     if isinstance(contents, list | tuple):
         return "\n\n".join(map(_prose, contents))
     return str(getattr(contents, "value", contents))
-
-
-def _listing(results: list[str], limit: int) -> str:
-    more = [f"(And {len(results) - limit} more.)"] * (len(results) > limit)
-    return "\n".join(results[:limit] + more)

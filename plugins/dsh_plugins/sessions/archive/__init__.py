@@ -1,9 +1,8 @@
-"""Full-text search over any store, and a delete that leaves nothing of a session behind."""
+"""Over any store: full-text search, the origin of a line, and a delete that leaves nothing."""
 
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anyio.to_thread import run_sync
 
@@ -13,6 +12,9 @@ from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import SubagentChanged
 from dsh_acp.seams.store import Deleted, NoSuchSession, Store, StoreError
 
+if TYPE_CHECKING:
+    from dsh_plugins.sessions.archive.index import Index
+
 needs = (Home, Store)
 provides = (Archive, Store)
 
@@ -20,17 +22,29 @@ provides = (Archive, Store)
 class IndexedArchive(Archive):
     def __init__(self, ctx: Context) -> None:
         self._store, self._file = ctx[Store], ctx[Home].data / "index" / "search-1.db"
+        self._changes_file = self._file.with_name("changes-1.db")
 
     async def search(self, text: str, cwd: Path | None) -> list[Hit]:
-        hits: list[Hit] = await run_sync(self._index().search, text, cwd, abandon_on_cancel=True)
-        return hits
+        return await run_sync(self._index().search, text, cwd, abandon_on_cancel=True)
+
+    async def why(self, cwd: Path, path: Path, data: bytes, line: int) -> str:
+        from dsh_plugins.sessions.archive import origins
+
+        question = (self._store, self._changes_file, cwd, path, data, line)
+        return await run_sync(origins.why, *question, abandon_on_cancel=True)
 
     def forget(self, deleted: Deleted) -> None:
         if self._file.exists():
             self._index().forget(deleted.header.id)
+        if self._changes_file.exists():
+            from dsh_plugins.sessions.archive import origins
 
-    def _index(self) -> Any:
-        return import_module(".index", __name__).Index(self._store, self._file)
+            origins.forget(self._changes_file, deleted.header.id)
+
+    def _index(self) -> "Index":
+        from dsh_plugins.sessions.archive.index import Index
+
+        return Index(self._store, self._file)
 
 
 class ThoroughStore:

@@ -130,6 +130,16 @@ class JsonlStore(Store):
         with _explained(path):
             return _parse(path, path.read_bytes())
 
+    def select(self, header: Header, type: str) -> list[Json]:
+        path = self.folder(header).with_suffix(".jsonl")
+        with _explained(path):
+            data = path.read_bytes()
+        lines = []
+        for found in re.finditer(re.escape(f'"type":"{type}"').encode() + rb".*\n", data):
+            with suppress(ValueError):
+                lines.append(json.loads(data[data.rfind(b"\n", 0, found.start()) : found.end()]))
+        return [line for line in lines if line.get("type") == type]
+
     def follow(self, id: str) -> Iterator[list[Json]]:
         path, offset, count = self._find(id), 0, 0
         while True:

@@ -203,13 +203,14 @@ HABITS = {
     "ask_user_question": Habits(labels=("header", "id")),
     "exit_plan_mode": Habits(hints=("allowedPrompts", "planFilePath")),
     "lsp": Habits(
-        arguments={"file_path": _FILE},
+        arguments={"file_path": _FILE, "name": ("query", "new_name", "newName")},
         conversions={
             "operation": lambda name: {
                 "operation": {
                     "goToDefinition": "definition",
                     "findReferences": "references",
                     "documentSymbol": "symbols",
+                    "workspaceSymbol": "search",
                 }.get(str(name), name)
             }
         },

@@ -130,9 +130,8 @@ async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Re
                 result = _failed(error)
             remarks = (Text(f"({remark})") for remark in prepared.remarks)
             result = structs.replace(result, content=(*result.content, *remarks))
-            session.append(
-                ToolFinished(call.id, result.content, result.failed, result.exit_code, result.note)
-            )
+            outcome = (result.content, result.failed, result.exit_code, result.note)
+            session.append(ToolFinished(call.id, *outcome, statuses=result.statuses))
     finally:
         del under_way[call.id]
         if stopped := session.transcript.stopping(call.id):

@@ -15,12 +15,14 @@ from dsh_acp.seams import shell
 from dsh_acp.seams.events import ToolCalled, ToolFinished
 from dsh_acp.seams.jobs import Jobs
 from dsh_acp.seams.markdown import code
+from dsh_acp.seams.messages import Text
 from dsh_acp.seams.output import Output
 from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
 from dsh_acp.seams.sandbox import Remark
 from dsh_acp.seams.secrets import redacted
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
+from dsh_plugins.tools.shell.statuses import Statuses
 
 needs = (Tools, Processes, Session)
 wants = (Jobs,)
@@ -34,12 +36,15 @@ LEFT_BEHIND = (
 def apply(ctx: Context) -> None:
     session = ctx[Session]
 
-    async def execute(command: Command, show: Callable[[bytes], Awaitable[None]]) -> int:
-        argv = ("bash", "-c", command.line)
+    async def execute(
+        command: Command, show: Callable[[bytes], Awaitable[None]], statuses: Statuses | None = None
+    ) -> int:
+        argv = ("bash", "-c", statuses.script() if statuses else command.line)
         launch = Launch(argv, command.workdir, command.reach, UNATTENDED, merge_stderr=True)
         async with ctx[Processes].spawn(launch) as process:
             assert process.stdout
-            async for data in redacted(process.stdout):
+            output = statuses.without_reports(process.stdout) if statuses else process.stdout
+            async for data in redacted(output):
                 await show(data)
             return await process.wait()
 
@@ -57,17 +62,18 @@ def apply(ctx: Context) -> None:
         return ctx[Jobs].start(command.line, work, remarks=remarks)
 
     async def run(call: Call, command: Command, seconds: float) -> Result:
-        status = None
+        status, statuses = None, Statuses(command.line)
         with Output(session, call.id) as output:
             async with _time_limit(ctx, call, seconds):
-                status = await execute(command, output.feed)
+                status = await execute(command, output.feed, statuses)
             lines = [output.finish().rstrip()]
         if status is None:
             lines.append(f"(Stopped after {seconds:g} s.)")
         elif status:
             lines.append(f"(Exit status {status}.)")
         text = "\n".join(filter(None, [*lines, *_left_behind(command)]))
-        return Result.of(text or "(No output.)", failed=status != 0, exit_code=status)
+        exits = () if status is None else statuses.exits(status)
+        return Result((Text(text or "(No output.)"),), status != 0, status, statuses=exits)
 
     @ctx[Tools].add(ctx, kind="execute")
     async def bash(

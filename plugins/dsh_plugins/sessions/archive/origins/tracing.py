@@ -1,0 +1,106 @@
+"""Following one line back through its file's versions, to the change that brought it in.
+
+Lines are compared without their indentation, so a line that was only indented keeps its author.
+"""
+
+import hashlib
+import math
+import os
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from msgspec import Struct
+
+from dsh_acp.seams import text
+from dsh_plugins.sessions.archive.origins.versions import NO_FILE, Version, Versions
+
+# A shorter line, such as `else:`, may vanish in one place and appear in another by chance.
+MIN_MOVED_CHARACTERS = 12
+
+
+class Trail(Struct):
+    authors: list[Version]
+    """The changes that brought the line in, the latest first. All but one may be rewinds."""
+    has_versions: bool = False
+    has_gap: bool = False
+    """Whether a version was not kept, so that a change could not be examined."""
+
+
+def trace(versions: Versions, name: str, data: bytes, index: int) -> Trail:
+    lines = text.decode(data).split("\n")
+    history = versions.of(os.fsencode(name), math.inf)
+    if not history and (renamed := versions.that_made(hashlib.sha256(data).hexdigest())):
+        history = versions.of(renamed[0].path, renamed[0].time)
+    trail = Trail([], has_versions=bool(history))
+    history.reverse()
+    while history:
+        version = history.pop()
+        after = versions.lines(version, version.after)
+        there = None if after is None else find(lines, index, after)
+        if after is None or there is None:
+            trail.has_gap |= after is None
+            continue
+        lines, index = after, there
+        if (before := versions.lines(version, version.before)) is None:
+            trail.has_gap = True
+        elif (earlier := find(lines, index, before)) is not None:
+            lines, index = before, earlier
+        elif moved := _moved_from(versions, version, lines, index):
+            source, lines, index = moved
+            older = versions.of(source.path, source.time)
+            history = [other for other in reversed(older) if other != source]
+        else:
+            trail.authors.append(version)
+    return trail
+
+
+def find(lines: Sequence[str], index: int, other: Sequence[str]) -> int | None:
+    """Where a line stands in another version of its file, if it is there."""
+    ours, theirs = [line.strip() for line in lines], [line.strip() for line in other]
+    wanted = ours[index]
+    if wanted not in theirs:
+        return None
+    can_move = len(wanted) >= MIN_MOVED_CHARACTERS
+    if can_move and ours.count(wanted) == theirs.count(wanted) == 1:
+        return theirs.index(wanted)
+    pairs = _pairs(ours, theirs)
+    if index in pairs or not can_move:
+        return pairs.get(index)
+    taken = set(pairs.values())
+    return next((n for n, line in enumerate(theirs) if line == wanted and n not in taken), None)
+
+
+def _pairs(ours: list[str], theirs: list[str]) -> dict[int, int]:
+    """The lines that a diff leaves alone. Most changes are small, so the ends are cut off first."""
+    head = _shared(ours, theirs)
+    tail = _shared(ours[head:][::-1], theirs[head:][::-1])
+    pairs = {n: n for n in range(head)}
+    pairs |= {len(ours) - n: len(theirs) - n for n in range(1, tail + 1)}
+    matcher = SequenceMatcher(
+        None, ours[head : len(ours) - tail], theirs[head : len(theirs) - tail]
+    )
+    for start, other_start, size in matcher.get_matching_blocks():
+        pairs |= {head + start + n: head + other_start + n for n in range(size)}
+    return pairs
+
+
+def _shared(ours: list[str], theirs: list[str]) -> int:
+    pairs = enumerate(zip(ours, theirs, strict=False))
+    return next((n for n, (one, other) in pairs if one != other), min(len(ours), len(theirs)))
+
+
+def _moved_from(
+    versions: Versions, version: Version, lines: list[str], index: int
+) -> tuple[Version, list[str], int] | None:
+    """The file that the same call took the line out of, with the line's place there."""
+    is_telling = len(lines[index].strip()) >= MIN_MOVED_CHARACTERS
+    for source in versions.beside(version):
+        is_renamed = source.after == NO_FILE and source.before == version.after
+        if not (is_renamed or is_telling):
+            continue
+        before = versions.lines(source, source.before) or []
+        there = find(lines, index, before)
+        after = versions.lines(source, source.after)
+        if there is not None and after is not None and find(before, there, after) is None:
+            return source, before, there
+    return None
