@@ -110,11 +110,9 @@ class View(ABC):
             yield from self._finished(card, result)
         elif self._traits.diffs_apart or self._traits.terminal:
             yield from self._finished(card, structs.replace(result, note=""))
-            cards = [Card(call) for call in _cards_for(changed)]
-            for each in cards:
-                note = result.note if each is cards[-1] else ""
-                yield from self._called(each)
-                yield from self._finished(each, events.ToolFinished(each.call.id, (), note=note))
+            for call in _cards_for(changed, result.note):
+                yield from self._called(Card(call))
+                yield from self._finished(Card(call), events.ToolFinished(call.id, ()))
         else:
             card.call = structs.replace(card.call, diffs=changed.diffs)
             notes = [changed.folded and f"{_heading(changed)}:", changed.folded, result.note]
@@ -144,11 +142,14 @@ class View(ABC):
             yield {"sessionUpdate": "usage_update", **self._context, **cost}
 
 
-def _cards_for(changed: events.CommandChanged) -> Iterator[events.ToolCalled]:
+def _cards_for(changed: events.CommandChanged, note: str) -> Iterator[events.ToolCalled]:
     """A card for each diff, since Zed does not name a diff's file, or else one that is folded."""
     if changed.folded:
         id = f"{changed.id}-changes"
         yield events.ToolCalled(id, "changes", _heading(changed), detail=changed.folded)
+        if note:  # it may list errors, so it must not be folded away with the rest
+            title = note.partition("\n")[0].removesuffix(":")
+            yield events.ToolCalled(f"{changed.id}-note", "changes", title, detail=note)
     for number, (name, diff) in enumerate(zip(changed.names, changed.diffs, strict=True), start=1):
         verb = "deleted" if diff.deleted else "created" if diff.old is None else "changed"
         yield events.ToolCalled(
@@ -158,6 +159,7 @@ def _cards_for(changed: events.CommandChanged) -> Iterator[events.ToolCalled]:
             "delete" if diff.deleted else "edit",
             locations=() if diff.deleted else (events.Location(diff.path),),
             diffs=(diff,),
+            detail=note if number == len(changed.diffs) else "",
         )
 
 

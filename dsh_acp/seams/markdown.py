@@ -20,5 +20,10 @@ def name(text: str) -> str:
     return code(text) if re.search(r"[*`\[<\\&~$\n]|(?<![^\W_])_", text) else text
 
 
+def escaped(text: str) -> str:
+    """A sentence within a line, which should read as prose and not as code."""
+    return re.sub(r"[*`\[<\\&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)

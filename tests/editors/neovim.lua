@@ -95,6 +95,16 @@ function visits.second()
   finish("At the shouting.")
 end
 
+function visits.review()
+  plugin.open()
+  plugin.send("Rename mean to average")
+  finish("failed after")
+  plugin.send("Fix the rest")
+  finish("passed after")
+  plugin.send(plugin.slash .. "why scores.py:1")
+  finish("The agent wrote it")
+end
+
 function visits.two_questions()
   plugin.open()
   plugin.send("Read both")

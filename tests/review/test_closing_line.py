@@ -45,24 +45,64 @@ class Log:
 @pytest.mark.parametrize(
     ("steps", "line"),
     [
-        (["a b c", ("pytest -q", 0)], "✓ 3 files changed. `pytest -q` passed after the last change."),
+        (
+            ["a b c", ("pytest -q", 0)],
+            "✓ 3 files changed. `pytest -q` passed after the last change.",
+        ),
         (["a", ("npm test", 1)], "✗ 1 file changed. `npm test` failed after the last change."),
-        (["a", ("pytest", 0), "b c"], "○ 3 files changed. 2 of them changed after `pytest` passed."),
+        (
+            ["a", ("pytest", 0), "b c"],
+            "○ 3 files changed. 2 of them changed after `pytest` passed.",
+        ),
         (["a"], "○ 1 file changed. Nothing was run after the last change."),
-        (["a", ("git diff", 0), ("pytest --version", 0)], "○ 1 file changed. No test or check was run after the last change."),
-        (["a", ("python3 a.py", 0)], "○ 1 file changed. `python3 a.py` ran without error after the last change."),
-        (["a", ("pytest", None)], "○ 1 file changed. `pytest` did not finish after the last change."),
-        (["a", ("(pytest) | tail", 0)], "○ 1 file changed. `pytest` ran with an unknown result after the last change."),
-        (["a", ("pytest | head", 0, [("pytest", 141), ("head", 0)])], "○ 1 file changed. `pytest` did not finish after the last change."),
-        (["a", ("cd x && pytest", 1)], "✗ 1 file changed. `cd x && pytest` failed after the last change."),
-        (["a", ("pytest", 1), ("uv run mypy", 0)], "✗ 1 file changed. `pytest` failed and `uv run mypy` passed after the last change."),
-        (["a", ("pytest -x", 1), "a", ("pytest", 0)], "✓ 1 file changed. `pytest` passed after the last change."),
-        (["a", ("pytest", 1), "a", ("mypy", 0)], "○ 1 file changed. `mypy` passed after the last change. It changed after `pytest` failed."),
-        ([("pytest && sed -i s/a/b/ a", 0, (), ["a"])], "○ 1 file changed. `pytest` passed, in the command that made the last change."),
+        (
+            ["a", ("git diff", 0), ("pytest --version", 0)],
+            "○ 1 file changed. No test or check was run after the last change.",
+        ),
+        (
+            ["a", ("python3 a.py", 0)],
+            "○ 1 file changed. `python3 a.py` ran without error after the last change.",
+        ),
+        (
+            ["a", ("pytest", None)],
+            "○ 1 file changed. `pytest` did not finish after the last change.",
+        ),
+        (
+            ["a", ("(pytest) | tail", 0)],
+            "○ 1 file changed. `pytest` ran with an unknown result after the last change.",
+        ),
+        (
+            ["a", ("pytest | head", 0, [("pytest", 141), ("head", 0)])],
+            "○ 1 file changed. `pytest` did not finish after the last change.",
+        ),
+        (
+            ["a", ("cd x && pytest", 1)],
+            "✗ 1 file changed. `cd x && pytest` failed after the last change.",
+        ),
+        (
+            ["a", ("pytest", 1), ("uv run mypy", 0)],
+            "✗ 1 file changed. `pytest` failed and `uv run mypy` passed after the last change.",
+        ),
+        (
+            ["a", ("pytest -x", 1), "a", ("pytest", 0)],
+            "✓ 1 file changed. `pytest` passed after the last change.",
+        ),
+        (
+            ["a", ("pytest", 1), "a", ("mypy", 0)],
+            "○ 1 file changed. `mypy` passed after the last change. It changed after `pytest` failed.",
+        ),
+        (
+            [("pytest && sed -i s/a/b/ a", 0, (), ["a"])],
+            "○ 1 file changed. `pytest` passed, in the command that made the last change.",
+        ),
+        (
+            ["a", ("pytest", 127)],
+            "○ 1 file changed. `pytest` could not be run after the last change.",
+        ),
         ([("black .", 0, (), ["a"])], "○ 1 file changed. Nothing was run after the last change."),
         ([("pytest", 0, (), ["__pycache__/a.pyc"])], ""),
     ],
-)  # fmt: skip
+)
 def test_it_claims_no_more_than_the_log_shows(tmp_path, steps, line):
     log = Log(tmp_path)
     for step in steps:

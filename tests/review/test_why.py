@@ -1,5 +1,7 @@
 """Which prompt and call made a line."""
 
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -100,6 +102,22 @@ def test_bad_places(world, opened):
     assert "as in `src/app.py:12`" in why(editor, session, "a.py")
     assert "ends at line 2" in why(editor, session, "a.py:3")
     assert "Cannot read b.py" in why(editor, session, "b.py:3")
+
+
+@pytest.mark.interop
+def test_a_session_of_the_first_release(world, opened):
+    editor, session = opened
+    world.turn(editor, session)
+    fixture, folder = (
+        Path(__file__).parents[1] / "fixtures/format-1",
+        world.log_file(session).parent,
+    )
+    [log] = fixture.glob("*.jsonl")
+    shutil.copytree(fixture / log.stem, folder / log.stem)
+    (folder / log.name).write_text(log.read_text().replace("/project", str(world.workspace), 1))
+    world.write("greet.py", 'print("你好")\n')
+    told = why(editor, session, "greet.py:1")
+    assert "Greet in Chinese" in told and "a rewind put it back" in told
 
 
 @given(st.lists(st.sampled_from(["", "}", "a = 1", "a long repeated line"])), st.data())

@@ -7,6 +7,7 @@ from msgspec import Meta, field, structs
 
 from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.seams import markdown, text
+from dsh_acp.seams.agent import InputClosed
 from dsh_acp.seams.changes import ABSENT, State, changes_of, content_of
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.config import Home
@@ -93,7 +94,7 @@ def apply(ctx: Context, settings: Settings) -> None:
             return result
         if point.intent.writes and not edited:  # a rewind
             pool.back_to_disk(point.intent.writes)
-        pool.explain_gaps(edited)
+        pool.note_gaps(edited)
         revisions = [Revision(path, old, await text_at(path)) for path, old in before.items()]
         return await with_findings(result, "edit", revisions)
 
@@ -104,7 +105,7 @@ def apply(ctx: Context, settings: Settings) -> None:
             return result
         changes = {session.cwd / c.path: c for c in changes_of(session, point.call.id)}
         pool.back_to_disk()
-        pool.explain_gaps(list(changes))
+        pool.note_gaps(changes)
         revisions = [
             Revision(path, text_of(change.before), text_of(change.after))
             for path, change in changes.items()
@@ -124,11 +125,12 @@ def apply(ctx: Context, settings: Settings) -> None:
             for_card.append(f"{heading}\n{markdown.block(errors)}")
         for gap in gaps:
             for_model.append(Text(gap))
-            for_card.append(markdown.name(gap))
+            for_card.append(markdown.escaped(gap))
         note = "\n\n".join(filter(None, for_card))
         return structs.replace(result, content=(*result.content, *for_model), note=note)
 
     ctx.on(TurnStarted)(lambda _: pool.look_again())
+    ctx.on(InputClosed)(lambda _: pool.explain_gaps())
 
     @ctx.wrap(Checkup)
     async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:

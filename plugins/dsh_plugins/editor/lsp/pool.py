@@ -52,6 +52,7 @@ class Pool:
         self._running: dict[str, Connection] = {}
         self._starts: Counter[str] = Counter()
         self._slow: set[str] = set()
+        self._gaps: set[str] = set()
         self._explained: set[str] = set()
         # A server cancels its answers when another file is opened, so it serves one call at a time.
         self._turns: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
@@ -119,11 +120,14 @@ class Pool:
                 gaps.append(gap)
         return "\n".join(filter(None, errors)), list(filter(None, gaps))
 
-    def explain_gaps(self, paths: Sequence[Path]) -> None:
+    def note_gaps(self, paths: Iterable[Path]) -> None:
+        self._gaps |= {self._gap(path) for path in paths} - {""}
+
+    def explain_gaps(self) -> None:
         """Tell the user, once for a workspace, why a language's files go unchecked."""
         if self._session.header.parent:
             return
-        for text in {self._gap(path) for path in paths} - self._explained - {""}:
+        for text in sorted(self._gaps - self._explained):
             self._explained.add(text)
             told = Ledger(self._ctx[Home].data / "told", self._session.local_cwd)
             with suppress(Failure):  # then they are told again

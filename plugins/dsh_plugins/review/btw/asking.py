@@ -45,7 +45,7 @@ async def answer(ctx: Context, question: str) -> str:
         reply = await _ask(ctx, structs.replace(request, messages=messages))
     if not reply.message.text.strip():
         raise Failure("The model gave no answer without its tools. Ask it as an ordinary prompt.")
-    return f"**By the way:** {markdown.name(_short(question))}\n\n{reply.message.text.strip()}"
+    return f"**By the way:** {markdown.escaped(_short(question))}\n\n{reply.message.text.strip()}"
 
 
 async def _ask(ctx: Context, request: Request) -> Reply:

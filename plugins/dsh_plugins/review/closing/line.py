@@ -16,6 +16,7 @@ MAX_NAMED = 3
 
 _VERBS = {
     "failed": "failed",
+    "missing": "could not be run",
     "unfinished": "did not finish",
     "unknown": "ran with an unknown result",
     "succeeded": "ran without error",

@@ -11,10 +11,10 @@ from dsh_acp.kernel import Failure
 from dsh_acp.seams import shell
 from dsh_acp.seams.events import ToolFinished
 
-Outcome = Literal["succeeded", "failed", "unfinished", "unknown"]
+Outcome = Literal["succeeded", "failed", "missing", "unfinished", "unknown"]
 
 MAX_NAME_CHARACTERS = 60
-BROKEN_PIPE = 141
+NOT_FOUND, BROKEN_PIPE = 127, 141
 
 # Whether these succeed says nothing about the code.
 _CHORES = re.compile(
@@ -101,6 +101,8 @@ def _runs(commands: Sequence[shell.SimpleCommand], outcome: Outcome) -> Iterator
 def _outcome(status: int) -> Outcome:
     if status == BROKEN_PIPE:  # as `head` makes it
         return "unfinished"
+    if status == NOT_FOUND:
+        return "missing"
     return "failed" if status else "succeeded"
 
 

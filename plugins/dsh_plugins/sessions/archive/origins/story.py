@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dsh_acp.seams import events
 from dsh_acp.seams.events import Record
-from dsh_acp.seams.markdown import code
+from dsh_acp.seams.markdown import code, escaped
 from dsh_acp.seams.messages import text_of
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.store import Store
@@ -48,7 +48,7 @@ def _account(
     titles = [r.event.title for r in records if isinstance(r.event, events.Titled)]
     turns = enumerate(turns_in(records), start=1)
     turn = "".join(f"turn {n} of " for n, span in turns if span.start <= version.seq < span.end)
-    title = f", {code(titles[-1])}" if titles else ""
+    title = f" ({_quoted(titles[-1])})" if titles else ""
     parts = [
         f"The agent wrote it on {_when(version)}, in {turn}session {code(version.session)}{title}."
     ]
@@ -58,7 +58,7 @@ def _account(
     else:
         through = f", within {_quoted(outermost.title)}" if outermost and call.parent else ""
         facts.append(
-            f"- **{'Command' if call.workdir else 'Call'}:** {_quoted(call.title)}{through}"
+            f"- **{'Command' if call.workdir else 'Call'}:** {code(_short(call.title))}{through}"
         )
     for label, words in _words(records, version.seq).items():
         facts.append(f"- **{label}:** {_quoted(words)}")
@@ -102,10 +102,12 @@ def _words(records: Sequence[Record], seq: int) -> dict[str, str]:
 
 
 def _quoted(text: str) -> str:
+    return f"“{escaped(_short(text))}”" if text.strip() else "none"
+
+
+def _short(text: str) -> str:
     line = " ".join(text.split())
-    if len(line) > MAX_QUOTED_CHARACTERS:
-        line = f"{line[:MAX_QUOTED_CHARACTERS]}…"
-    return code(line) if line else "none"
+    return line if len(line) <= MAX_QUOTED_CHARACTERS else f"{line[:MAX_QUOTED_CHARACTERS]}…"
 
 
 def _when(version: Version) -> str:
