@@ -4,6 +4,7 @@ A tool reads the files, works out their new bytes, and returns `intent` of that.
 approval, the editor's buffers, hooks, language servers and a rewind all follow from the intent.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +12,8 @@ from typing import Protocol
 from msgspec import Struct
 
 from dsh_acp.seams.events import Event
+from dsh_acp.seams.secrets import known
+from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError
 
 MAX_KEPT_BYTES = 2**19
@@ -32,7 +35,13 @@ class FileSeen(Event, frozen=True):
     type = "file/seen"
     path: str
     hash: str
-    """Its SHA-256. Up to `MAX_KEPT_BYTES`, the content is the session's blob of that name."""
+    """Its SHA-256. If `keep_copy` kept it, the content is the session's blob of that name."""
+
+
+def keep_copy(session: Session, data: bytes) -> None:
+    """Save what the model has seen, to show it later what changed. No secret is written."""
+    if len(data) <= MAX_KEPT_BYTES and not any(os.fsencode(each) in data for each in known()):
+        session.save_blob(data)
 
 
 class Edits(Protocol):

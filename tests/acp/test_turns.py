@@ -39,7 +39,7 @@ def test_stop_mid_stream_and_prompt_again_at_once(world):
     assert first.result(20)["stopReason"] == "cancelled"
     assert second.result(20)["stopReason"] == "end_turn"
     assert editor.text().endswith("Second answer")
-    assert "word" not in world.model.requests[-1].text
+    assert all(message["role"] != "assistant" for message in world.model.requests[-1].history)
 
 
 def test_stop_right_behind_the_prompt(world):

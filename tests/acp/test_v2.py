@@ -98,7 +98,8 @@ def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
     asking = ["requires_action", "running"]
     assert client.states() == ["running", *asking, *asking, "idle"]
     assert "A false" in client.text()
-    assert [m["text"] for m in client.shown(session, "agent_message")] == ["", "All done."]
+    closing = "> ○ 2 files changed. Nothing was run after the last change."
+    assert [m["text"] for m in client.shown(session, "agent_message")] == ["", "All done.", closing]
     assert "Trying again" in client.updates("notice")[0]["title"]
     [terminal] = client.shown(session, "terminal_update")
     assert (terminal["output"], terminal["exitStatus"]) == (b"new\n", {"exitCode": 3})

@@ -35,7 +35,7 @@ def test_a_reload_shows_what_the_turn_showed(world, zed):
         call("bash", command="touch b; cat a.txt; exit 3"),
         prompt="Number the lines",
     )
-    *_, edit, command = zed.cards()
+    *_, edit, command, _ = zed.cards()
     assert edit["content"][0]["newText"] == "one\n2\n"
     assert edit["locations"][0]["line"] == 1  # Zed counts from 0
     assert (command["terminal"], command["terminal_exit"]["exit_code"]) == ("one\n2\n", 3)

@@ -36,7 +36,7 @@ def test_it_is_answered_while_a_command_runs(world, opened):
     asked = editor.start_prompt(session, "/btw what is it doing?")
     assert wait_for(lambda: "It waits for a file." in editor.text())
     world.write("go", "")
-    assert turn.result(30) == asked.result(30) == {"stopReason": "end_turn"}
+    assert turn.result(30)["stopReason"] == asked.result(30)["stopReason"] == "end_turn"
     _, aside, last = world.model.requests
     assert aside.results == ["(This step is still under way.)"]
     assert "what is it doing" not in last.text

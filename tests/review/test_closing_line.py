@@ -89,7 +89,8 @@ class Log:
         ),
         (
             ["a", ("pytest", 1), "a", ("mypy", 0)],
-            "○ 1 file changed. `mypy` passed after the last change. It changed after `pytest` failed.",
+            "○ 1 file changed. `mypy` passed after the last change. "
+            "It changed after `pytest` failed.",
         ),
         (
             [("pytest && sed -i s/a/b/ a", 0, (), ["a"])],

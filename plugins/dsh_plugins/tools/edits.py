@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from dsh_acp.kernel import Context
 from dsh_acp.seams import markdown, text
 from dsh_acp.seams.boundary import Boundary
-from dsh_acp.seams.edits import MAX_KEPT_BYTES, Edit, Edits, FileSeen
+from dsh_acp.seams.edits import Edit, Edits, FileSeen, keep_copy
 from dsh_acp.seams.events import Diff, Prompted, ToolKind
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
@@ -83,8 +83,7 @@ class WholeEdits(Edits):
         return Intent(title, fail, reads=tuple(paths), kind="read", alone=True)
 
     def note_seen(self, path: Path, data: bytes) -> None:
-        if len(data) <= MAX_KEPT_BYTES:
-            self._session.save_blob(data)
+        keep_copy(self._session, data)
         self._session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest()))
 
     def require_seen(self, path: Path, data: bytes) -> None:

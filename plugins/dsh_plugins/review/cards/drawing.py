@@ -66,7 +66,7 @@ def _what_happened(change: Change, lines: Sequence[str]) -> str:
 
 def _diff(session: Session, change: Change) -> Diff | None:
     old, new = _text(session, change.before), _text(session, change.after)
-    if old is None or new is None or old == new:
+    if old is None or new is None or (old == new and ABSENT not in (change.before, change.after)):
         return None
     path = session.local(session.cwd / _name(change))
     diff, _ = text.diff(path, None if change.before == ABSENT else old, new)

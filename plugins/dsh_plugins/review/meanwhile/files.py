@@ -11,7 +11,7 @@ from msgspec import Struct
 from dsh_acp.kernel import Failure
 from dsh_acp.seams import text
 from dsh_acp.seams.changes import UNKNOWN, FilesChanged, changes_in
-from dsh_acp.seams.edits import MAX_KEPT_BYTES, FileSeen
+from dsh_acp.seams.edits import MAX_KEPT_BYTES, FileSeen, keep_copy
 from dsh_acp.seams.events import Record, Reminder, ToolCalled
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.patches import hunks
@@ -126,7 +126,7 @@ async def _is_plainly_inside(session: Session, files: Files, path: Path) -> bool
 def _diff(session: Session, old_hash: str, new: bytes) -> str | None:
     if len(new) > MAX_KEPT_BYTES or text.is_binary(new):
         return None
-    session.save_blob(new)  # the next change is compared with it
+    keep_copy(session, new)  # the next change is compared with it
     try:
         old = session.blob(old_hash) if old_hash else b""
     except OSError:

@@ -84,6 +84,7 @@ class FileJournal(Journal):
 class JsonlStore(Store):
     def __init__(self, root: Path) -> None:
         self._root, self._marks = root, Marks(root.parent / "writing")
+        self._workspaces: dict[str, Path] = {}
 
     @cached_property
     def _catalogue(self) -> "Catalogue":
@@ -174,7 +175,9 @@ class JsonlStore(Store):
         self._catalogue.forget(path.parent.name, id)
 
     def folder(self, header: Header) -> Path:
-        return self._root / _workspace_name(Path(header.cwd)) / header.id
+        if header.cwd not in self._workspaces:
+            self._workspaces[header.cwd] = self._root / _workspace_name(Path(header.cwd))
+        return self._workspaces[header.cwd] / header.id
 
     def _find(self, id: str) -> Path:
         if re.fullmatch(r"[\w-]{1,100}", id):

@@ -1,13 +1,14 @@
 """Where a line came from, by the versions of its file that a workspace's sessions have kept."""
 
 from pathlib import Path
+from sqlite3 import Connection
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams import markdown, text
 from dsh_acp.seams.cache import with_index
 from dsh_acp.seams.store import Store
 from dsh_plugins.sessions.archive.origins import story, versions
-from dsh_plugins.sessions.archive.origins.tracing import Trail, trace
+from dsh_plugins.sessions.archive.origins.tracing import Trail
 
 MAX_SHOWN_CHARACTERS = 200
 
@@ -19,11 +20,12 @@ def why(store: Store, index: Path, cwd: Path, path: Path, data: bytes, line: int
     if line > len(lines):
         raise Failure(f"{path} ends at line {len(lines)}.")
 
-    def follow(db: versions.Connection) -> Trail:
-        return trace(versions.Versions(db, store, cwd), str(path), data, line - 1)
+    def follow(db: Connection) -> str:
+        trail = Trail(versions.Versions(db, store, cwd), str(path), data, line - 1)
+        return story.tell(store, trail, str(path))
 
     shown = markdown.block(lines[line - 1].strip()[:MAX_SHOWN_CHARACTERS], path.suffix[1:])
-    told = story.tell(store, with_index(index, versions.TABLES, follow), str(path))
+    told = with_index(index, versions.TABLES, follow)
     return f"**{markdown.name(str(path))}:{line}**\n\n{shown}\n\n{told}"
 
 

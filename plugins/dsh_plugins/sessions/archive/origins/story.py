@@ -19,7 +19,7 @@ MAX_QUOTED_CHARACTERS = 500
 
 def tell(store: Store, trail: Trail, name: str) -> str:
     restored = []
-    for version in trail.authors:
+    for version in trail.authors():
         lines = store.read(version.session)[1]
         # The plugin that wrote a line may be gone, and none of those lines matter here.
         records = list(from_lines(version.session, (n for n in lines if "plugin" not in n)))
@@ -32,7 +32,7 @@ def tell(store: Store, trail: Trail, name: str) -> str:
         return "\n\n".join([*parts, *restored[:1]])
     if trail.has_gap:
         verdict = "It is not known who wrote this line: a version of the file was not kept."
-    elif trail.has_versions:
+    elif trail.history:
         verdict = "The agent did not write this line, though it has changed this file."
     else:
         verdict = "The agent did not write this line. No session here has changed this file."

@@ -6,58 +6,54 @@ Lines are compared without their indentation, so a line that was only indented k
 import hashlib
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from msgspec import Struct
-
-from dsh_acp.seams import text
-from dsh_plugins.sessions.archive.origins.versions import NO_FILE, Version, Versions
+from dsh_plugins.sessions.archive.origins.versions import NO_FILE, Version, Versions, stripped_lines
 
 # A shorter line, such as `else:`, may vanish in one place and appear in another by chance.
 MIN_MOVED_CHARACTERS = 12
 
 
-class Trail(Struct):
-    authors: list[Version]
-    """The changes that brought the line in, the latest first. All but one may be rewinds."""
-    has_versions: bool = False
-    has_gap: bool = False
-    """Whether a version was not kept, so that a change could not be examined."""
+class Trail:
+    def __init__(self, versions: Versions, name: str, data: bytes, index: int) -> None:
+        self._versions, self._start = versions, (stripped_lines(data), index)
+        history = versions.of(os.fsencode(name), math.inf)
+        if not history and (renamed := versions.that_made(hashlib.sha256(data).hexdigest())):
+            history = versions.of(renamed[0].path, renamed[0].time)
+        self.history = history
+        self.has_gap = False
+        """Whether a version was not kept, so that a change could not be examined."""
+
+    def authors(self) -> Iterator[Version]:
+        """The changes that brought the line in, the latest first. That one may be a rewind."""
+        versions, waiting = self._versions, self.history[::-1]
+        lines, index = self._start
+        while waiting:
+            version = waiting.pop()
+            after = versions.lines(version, version.after)
+            there = None if after is None else find(lines, index, after)
+            if after is None or there is None:
+                self.has_gap |= after is None
+                continue
+            lines, index = after, there
+            if (before := versions.lines(version, version.before)) is None:
+                self.has_gap = True
+            elif (earlier := find(lines, index, before)) is not None:
+                lines, index = before, earlier
+            elif moved := _moved_from(versions, version, lines, index):
+                source, lines, index = moved
+                older = versions.of(source.path, source.time)
+                waiting = [other for other in reversed(older) if other != source]
+            else:
+                yield version
 
 
-def trace(versions: Versions, name: str, data: bytes, index: int) -> Trail:
-    lines = text.decode(data).split("\n")
-    history = versions.of(os.fsencode(name), math.inf)
-    if not history and (renamed := versions.that_made(hashlib.sha256(data).hexdigest())):
-        history = versions.of(renamed[0].path, renamed[0].time)
-    trail = Trail([], has_versions=bool(history))
-    history.reverse()
-    while history:
-        version = history.pop()
-        after = versions.lines(version, version.after)
-        there = None if after is None else find(lines, index, after)
-        if after is None or there is None:
-            trail.has_gap |= after is None
-            continue
-        lines, index = after, there
-        if (before := versions.lines(version, version.before)) is None:
-            trail.has_gap = True
-        elif (earlier := find(lines, index, before)) is not None:
-            lines, index = before, earlier
-        elif moved := _moved_from(versions, version, lines, index):
-            source, lines, index = moved
-            older = versions.of(source.path, source.time)
-            history = [other for other in reversed(older) if other != source]
-        else:
-            trail.authors.append(version)
-    return trail
-
-
-def find(lines: Sequence[str], index: int, other: Sequence[str]) -> int | None:
+def find(ours: list[str], index: int, theirs: list[str]) -> int | None:
     """Where a line stands in another version of its file, if it is there."""
-    ours, theirs = [line.strip() for line in lines], [line.strip() for line in other]
     wanted = ours[index]
+    if ours[: index + 1] == theirs[: index + 1]:
+        return index
     if wanted not in theirs:
         return None
     can_move = len(wanted) >= MIN_MOVED_CHARACTERS
@@ -93,7 +89,7 @@ def _moved_from(
     versions: Versions, version: Version, lines: list[str], index: int
 ) -> tuple[Version, list[str], int] | None:
     """The file that the same call took the line out of, with the line's place there."""
-    is_telling = len(lines[index].strip()) >= MIN_MOVED_CHARACTERS
+    is_telling = len(lines[index]) >= MIN_MOVED_CHARACTERS
     for source in versions.beside(version):
         is_renamed = source.after == NO_FILE and source.before == version.after
         if not (is_renamed or is_telling):

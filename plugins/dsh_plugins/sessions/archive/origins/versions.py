@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from sqlite3 import Connection as Connection
+from sqlite3 import Connection
 
 from msgspec import Struct
 
@@ -46,6 +46,7 @@ class Versions:
         self._db, self._store = db, store
         self._workspace = hashlib.sha256(os.fsencode(cwd.resolve())).digest()[:8]
         self._sessions = {summary.header.id: summary for summary in _summaries(store, cwd)}
+        self._last_read: tuple[str, list[str]] = NO_FILE, []
         self._catch_up()
 
     def of(self, path: bytes, until: float) -> list[Version]:
@@ -68,11 +69,16 @@ class Versions:
         """None if that content was not kept."""
         if blob == NO_FILE:
             return []
-        try:
-            folder = self._store.folder(self._sessions[version.session].header)
-            return text.decode((folder / blob).read_bytes()).split("\n")
-        except (OSError, KeyError):
-            return None
+        if blob != self._last_read[0]:  # one change usually begins where the one before ended
+            try:
+                data = (self._folder(version.session) / blob).read_bytes()
+            except OSError:
+                return None
+            self._last_read = blob, stripped_lines(data)
+        return self._last_read[1]
+
+    def _folder(self, session: str) -> Path:
+        return self._store.folder(self._sessions[session].header)
 
     def _select(self, condition: str, *values: object) -> list[Version]:
         columns, order = ", ".join(Version.__struct_fields__), "time desc, seq desc, created"
@@ -88,13 +94,14 @@ class Versions:
         for id, summary in self._sessions.items():
             if known.get(id) == summary.updated:
                 continue
-            forget(self._db, id)
+            if id in known:
+                forget(self._db, id)
             with suppress(Failure):  # one damaged log must not hide the others
                 insert = "insert into changes values (?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 self._db.executemany(insert, self._rows(summary))
             # A second write within one tick of the clock would not show.
             updated = summary.updated if now - summary.updated > SETTLED_MILLISECONDS else None
-            self._db.execute("insert into logs values (?, ?, ?)", (id, self._workspace, updated))
+            self._db.execute("replace into logs values (?, ?, ?)", (id, self._workspace, updated))
 
     def _rows(self, summary: Summary) -> Iterator[tuple[object, ...]]:
         header = summary.header
@@ -105,6 +112,10 @@ class Versions:
                 before, after = _blob(change.before), _blob(change.after)
                 if not change.contested and (before != after or after == NOT_KEPT):
                     yield self._workspace, os.fsencode(change.path), *event, before, after
+
+
+def stripped_lines(data: bytes) -> list[str]:
+    return list(map(str.strip, text.decode(data).split("\n")))
 
 
 def forget(db: Connection, id: str) -> None:
