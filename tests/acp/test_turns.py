@@ -99,7 +99,7 @@ def test_a_prompt_during_a_turn_joins_the_next_step(world):
     second = editor.start_prompt(session, "And this")
     assert wait_for(lambda: len(world.log(session, "user/prompt")) == 2)
     world.write("go", "")
-    assert first.result(20) == second.result(20)["stopReason"] == "end_turn"
+    assert first.result(20)["stopReason"] == second.result(20)["stopReason"] == "end_turn"
     assert [message["role"] for message in world.model.requests[-1].history[-2:]] == [
         "tool",
         "user",
