@@ -15,6 +15,8 @@ from dsh_acp.seams.store import Store, Summary
 from dsh_acp.seams.transcript import verify
 from dsh_acp.seams.web import WebPage
 
+_FORMATS = {".md": "markdown", ".markdown": "markdown"}
+
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
@@ -40,7 +42,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     export = add(_export)
     export.add_argument(
-        "--format", choices=("html", "markdown"), help="default: html, or markdown for a .md file"
+        "--format",
+        choices=("html", "markdown", "atif"),
+        help="default: html, or markdown for a .md file",
     )
     export.add_argument("-o", "--output", type=Path, metavar="FILE")
     add(_delete)
@@ -119,10 +123,14 @@ async def _replay(scope: Scope, arguments: Namespace) -> None:
 
 
 async def _export(scope: Scope, arguments: Namespace) -> None:
-    """write a whole session as one HTML Trajectory, or as Markdown"""
+    """write a whole session as one HTML Trajectory, as Markdown, or for Harbor"""
     id, file = arguments.id, arguments.output
-    is_md = file and file.suffix.lower() in (".md", ".markdown")
-    if arguments.format == "markdown" or (is_md and not arguments.format):
+    format = arguments.format or _FORMATS.get(file.suffix.lower() if file else "")
+    if format == "atif":
+        from dsh_acp.cli.sessions import atif
+
+        document = atif.render(scope[Sessions], id)
+    elif format == "markdown":
         from dsh_acp.cli.sessions.markdown import render
 
         document = render(*scope[Sessions].read(id))
