@@ -59,11 +59,11 @@ class Mount:
         return (self.plugin, self.settings) == (other.plugin, other.settings)
 
     def depends_on(self, other: Mount) -> bool:
-        return any(
-            key in other.plugin.provides
-            and (key not in self.plugin.provides or other.rank < self.rank)
-            for key in (*self.plugin.needs, *self.plugin.wants)
-        )
+        for key in other.plugin.provides:
+            is_used = key in self.plugin.needs or key in self.plugin.wants
+            if is_used and (key not in self.plugin.provides or other.rank < self.rank):
+                return True
+        return False
 
     def unmet_needs(self) -> list[Key[Any]]:
         return [key for key in self.plugin.needs if self._provider(key) is None]

@@ -12,20 +12,19 @@ from msgspec import Struct
 from dsh_acp.kernel import Point
 from dsh_acp.seams.tools import Call, Intent
 
-_HARMLESS_GIT_SETTING = re.compile(
+_HARMLESS_GIT_SETTING = (
     r"branch\..+\.(remote|pushremote|merge|rebase|description|vscode-merge-base|gh-merge-base)"
     r"|remote\..+\.(url|pushurl|fetch|push|tagopt|prune|gh-resolved)|user\.(name|email)"
     r"|submodule\..+\.(url|active)|pull\.(rebase|ff)|push\.(default|autosetupremote)"
     r"|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
-    r"|precomposeunicode|autocrlf|eol|quotepath)",
-    re.IGNORECASE,
+    r"|precomposeunicode|autocrlf|eol|quotepath)"
 )
 
 
 def is_harmless_git_setting(key: str, value: str) -> bool:
     """Whether git would never run it. An address such as `ext::sh` names a program."""
     names_a_program = re.match(r"[\w+.-]+::|-", value)
-    return bool(_HARMLESS_GIT_SETTING.fullmatch(key)) and not names_a_program
+    return bool(re.fullmatch(_HARMLESS_GIT_SETTING, key, re.IGNORECASE)) and not names_a_program
 
 
 class Terms(Struct, frozen=True):

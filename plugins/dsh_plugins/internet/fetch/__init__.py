@@ -1,6 +1,5 @@
 """`web_fetch`: a page as Markdown. A redirect to another host is a call of its own, and so asks."""
 
-from importlib import import_module
 from typing import Annotated
 
 from msgspec import Meta
@@ -28,6 +27,6 @@ def apply(ctx: Context, settings: Settings) -> None:
     async def web_fetch(call: Call, url: str) -> Intent:
         """Read a web page, as Markdown."""
         ctx[Http].client()  # it decides how httpx is imported
-        fetcher = import_module(".fetcher", __name__).Fetcher(ctx, settings)
-        intent: Intent = fetcher.intent(call, url)
-        return intent
+        from dsh_plugins.internet.fetch.fetcher import Fetcher
+
+        return Fetcher(ctx, settings).intent(call, url)

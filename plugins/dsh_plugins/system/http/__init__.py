@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context
@@ -24,7 +23,9 @@ class SharedClient(Http):
         if self._client is None:
             # httpx imports its command line, and so click and rich, if it can. None forbids that.
             sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-            client: httpx.AsyncClient = import_module(".client", __name__).make_client()
+            from dsh_plugins.system.http.client import make_client
+
+            client = make_client()
             self._ctx.effect(client.aclose)
             self._client = client
         return self._client

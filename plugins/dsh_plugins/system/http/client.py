@@ -4,8 +4,8 @@ import ipaddress
 import os
 import re
 import ssl
+import sys
 from contextlib import suppress
-from importlib import import_module
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -23,6 +23,7 @@ class Routes(httpx.AsyncBaseTransport):
 
     def __init__(self) -> None:
         self._proxies = getproxies()
+        _import_httpcore(self._proxies)
         self._routes: dict[tuple[str, bool], httpx.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -48,6 +49,22 @@ def proxy_for(url: httpx.URL, proxies: dict[str, str]) -> str:
     return re.sub("^socks://", "socks5://", proxy if "://" in proxy else f"http://{proxy}")
 
 
+def _import_httpcore(proxies: dict[str, str]) -> None:
+    """Without HTTP/2 and SOCKS, which it loads if it can, and which take longer than it does.
+
+    Whoever asks for HTTP/2 later still gets it, as httpcore imports that again when it is used.
+    """
+    uses_socks = any(proxy.startswith("socks") for proxy in proxies.values())
+    hidden = {"h2"} if uses_socks else {"h2", "socksio"}
+    hidden -= sys.modules.keys()
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        import httpcore  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def _transport(proxy: str, tls: bool) -> httpx.AsyncHTTPTransport:
     try:
         trust = _trust() if proxy.startswith("https:") else None
@@ -67,7 +84,9 @@ def _transport(proxy: str, tls: bool) -> httpx.AsyncHTTPTransport:
 
 def _trust() -> ssl.SSLContext:
     """The system's certificates, and those in SSL_CERT_FILE."""
-    context: ssl.SSLContext = import_module("truststore").SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    import truststore  # a local server needs none
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if file := os.environ.get("SSL_CERT_FILE"):
         try:
             context.load_verify_locations(file)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anyio.to_thread import run_sync
 from msgspec import structs
@@ -12,7 +13,9 @@ from dsh_acp.seams.edits import Edit, Edits
 from dsh_acp.seams.files import Files, not_found
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError
-from dsh_plugins.tools.files import matching, patch
+
+if TYPE_CHECKING:
+    from dsh_plugins.tools.files.patch import Hunk
 
 TOLERATED = (
     "Your text differed from the file's in white space, quotes or line numbers. "
@@ -42,6 +45,8 @@ class Draft:
         self._new[path] = text.rewrite(self._old[path] or b"", content)
 
     async def replace(self, path: Path, old: str, new: str, everywhere: bool) -> None:
+        from dsh_plugins.tools.files import matching  # its patterns would slow the start
+
         if not old and not await self._current(path):  # how other agents' `edit` creates a file
             await self.write(path, new)
             return
@@ -49,7 +54,9 @@ class Draft:
         self._new[path], was_exact = await run_sync(matching.replace, data, old, new, everywhere)
         self._was_exact &= was_exact
 
-    async def update(self, path: Path, hunks: Sequence[patch.Hunk]) -> None:
+    async def update(self, path: Path, hunks: "Sequence[Hunk]") -> None:
+        from dsh_plugins.tools.files import patch
+
         self._new[path], was_exact = await run_sync(patch.apply, await self._existing(path), hunks)
         self._was_exact &= was_exact
 
@@ -117,6 +124,8 @@ async def patching(ctx: Context, source: str, workdir: str) -> Intent:
 
     def path_of(name: str) -> Path:
         return ctx[Session].path(name if name.startswith("~/") else str(Path(workdir, name)))
+
+    from dsh_plugins.tools.files import patch
 
     for section in patch.parse(source):
         path = path_of(section.path)
