@@ -16,7 +16,7 @@ from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.credentials import Credentials, Pick, ProviderInfo, Providers, tokens_of
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
-from dsh_acp.seams.providers import Dialog, SignIn, registered
+from dsh_acp.seams.providers import Dialog, FindAccounts, SignIn, registered
 from dsh_acp.seams.sessions import Sessions
 
 METHOD = "login"
@@ -75,9 +75,38 @@ async def log_out(ctx: Context, dialog: Dialog, name: str | None = None) -> None
                     await sign_in.log_out(provider.name, dialog)
     except Failure as failure:
         dialog.say(f"A sign-in may not have been revoked: {failure}")
+    if name is None:
+        await _revoke_the_rest(ctx, dialog)
     ctx[Credentials].forget(name)
     if name:
         ctx[Credentials].forget(tokens_of(name))
+
+
+async def _revoke_the_rest(ctx: Context, dialog: Dialog) -> None:
+    """Tokens that are no provider's, such as those for the MCP servers of any workspace."""
+    from dsh_acp.seams.oauth import OAuth
+
+    suffix = tokens_of("")
+    try:
+        names = ctx[Credentials].names()
+    except Failure:  # a damaged store, which forgetting it cures
+        return
+    for name in names:
+        if name.endswith(suffix):
+            try:
+                await OAuth(ctx, name.removesuffix(suffix)).sign_out()
+            except Failure as failure:
+                dialog.say(f"A sign-in may not have been revoked: {failure}")
+
+
+def account_named(ctx: Context, name: str) -> SignIn | None:
+    """A sign-in that is no provider's. `mcp:` tells it from a provider of the same name."""
+    if not name or any(name.lower() == each.name.lower() for each in ctx[Providers].known()):
+        return None
+    accounts = FindAccounts()
+    ctx.emit(accounts)
+    by_name = {known.lower(): sign_in for known, sign_in in accounts.found.items()}
+    return by_name.get(name.lower().removeprefix("mcp:"))
 
 
 def sign_in_of(ctx: Context, provider: ProviderInfo) -> SignIn | None:

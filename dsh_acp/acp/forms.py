@@ -3,23 +3,35 @@
 from collections.abc import Sequence
 
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.user import Question
+from dsh_acp.seams.user import Filled, Question
 
 
 def form(call: str, questions: Sequence[Question]) -> Json:
     properties = {name: field for group in _groups(questions) for name, field in group.items()}
-    return {
-        "mode": "form",
-        "toolCallId": call,
-        "message": "The agent needs your answer to go on.",
-        "requestedSchema": {"type": "object", "properties": properties},
-    }
+    return request(call, "The agent needs your answer to go on.", {"properties": properties})
+
+
+def request(call: str, message: str, schema: Json) -> Json:
+    requested = {"type": "object", "properties": schema.get("properties") or {}}
+    if schema.get("required"):
+        requested["required"] = schema["required"]
+    return {"mode": "form", "toolCallId": call, "message": message, "requestedSchema": requested}
+
+
+def filled(response: Json) -> Filled:
+    match response:
+        case {"action": "accept"}:
+            content = response.get("content")
+            return Filled("accept", content if isinstance(content, dict) else {})
+        case {"action": "decline"}:
+            return Filled("decline")
+    return Filled("cancel")
 
 
 def answers(response: Json, questions: Sequence[Question]) -> list[str]:
     match response:
-        case {"action": "accept", "content": dict(filled)}:
-            return [_words([filled.get(name) for name in group]) for group in _groups(questions)]
+        case {"action": "accept", "content": dict(content)}:
+            return [_words([content.get(name) for name in group]) for group in _groups(questions)]
     return [""] * len(questions)
 
 

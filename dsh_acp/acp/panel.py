@@ -17,7 +17,7 @@ from dsh_acp.seams.events import ToolCalled
 from dsh_acp.seams.options import OptionsChanged
 from dsh_acp.seams.peer import Peer, RpcError
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.user import Answer, Question, Unanswered, User
+from dsh_acp.seams.user import Answer, Filled, Question, Unanswered, User
 
 
 class Panel(User):
@@ -66,6 +66,14 @@ class Panel(User):
         if not self._traits.names_options:
             raise Unanswered("this editor has no dialog for questions")
         return await super().ask(card, questions)
+
+    async def fill(self, card: ToolCalled, message: str, schema: Json) -> Filled:
+        if self._traits.forms:
+            form = forms.request(card.id, message, schema)
+            return forms.filled(await self._put("elicitation/create", form))
+        if schema.get("properties") and not self._traits.names_options:
+            raise Unanswered("this editor has no dialog for questions")
+        return await super().fill(card, message, schema)
 
     async def _put(self, method: str, question: Json) -> Json:
         try:

@@ -1,4 +1,4 @@
-"""Sign in to a provider, store its key, or pick a model on a local server.
+"""Sign in to a provider or an MCP server, store a key, or pick a model on a local server.
 
 Without a terminal, name the provider and pipe the key in.
 """
@@ -9,7 +9,7 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
-from dsh_acp.acp.auth import sign_in_of
+from dsh_acp.acp.auth import account_named, sign_in_of
 from dsh_acp.acp.trial import trial_session
 from dsh_acp.boot import boot
 from dsh_acp.cli import logout
@@ -24,7 +24,9 @@ from dsh_acp.seams.sessions import Sessions
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("provider", nargs="?", help="such as deepseek, chatgpt or ollama")
+    parser.add_argument(
+        "provider", nargs="?", help="such as deepseek, chatgpt, ollama or an MCP server"
+    )
     parser.add_argument("--base-url", default="", metavar="URL", help="where its server is")
     parser.add_argument("--forget", action="store_true", help="the same as `dsh-acp logout`")
     add_option_flags(parser)  # an editor repeats the flags that it starts the agent with
@@ -36,6 +38,11 @@ async def main(arguments: Namespace) -> int:
         return await logout.main(arguments)
     async with boot("acp", arguments.patch) as process:
         async with trial_session(process[Sessions]) as scope:
+            account = account_named(scope.owner, arguments.provider)
+            if account:
+                await account.log_in(arguments.provider, Terminal())
+                print("Signed in. Open threads connect at their next prompt.")
+                return 0
             model = await _log_in(scope, arguments)
         async with trial_session(process[Sessions]) as scope:
             chosen = scope[Options].get("model")

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from dsh_acp.acp.auth import log_out
+from dsh_acp.acp.auth import account_named, log_out
 from dsh_acp.acp.trial import trial_session
 from dsh_acp.boot import boot
 from dsh_acp.cli.dialog import Terminal, named_provider
@@ -11,7 +11,9 @@ from dsh_acp.seams.sessions import Sessions
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("provider", nargs="?", help="such as chatgpt; by default, all")
+    parser.add_argument(
+        "provider", nargs="?", help="such as chatgpt or an MCP server; by default, all"
+    )
 
 
 async def main(arguments: Namespace) -> int:
@@ -19,6 +21,11 @@ async def main(arguments: Namespace) -> int:
         name = None
         if arguments.provider:
             async with trial_session(process[Sessions]) as scope:
+                account = account_named(scope.owner, arguments.provider)
+                if account:
+                    await account.log_out(arguments.provider, Terminal())
+                    print("Signed out.")
+                    return 0
                 name = named_provider(scope[Providers].known(), arguments.provider).name
         await log_out(process.owner, Terminal(), name)
     print("Forgotten. A key in the environment, or a `key_command`, still applies.")

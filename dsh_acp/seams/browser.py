@@ -40,16 +40,25 @@ class Visit(Struct):
 
 
 async def authorize(
-    dialog: Dialog, page: Callable[[Visit], Awaitable[str]], path: str = "/auth/callback"
+    dialog: Dialog,
+    page: Callable[[Visit], Awaitable[str]],
+    path: str = "/auth/callback",
+    port: int = 0,
 ) -> Visit:
     """Send the user to `page`, and wait until they come back to loopback or paste that address.
 
-    For a server that does not give `state` back, put `{state}` in the `path`.
+    For a server that does not give `state` back, put `{state}` in the `path`. A `port` is for an
+    app that was registered in advance, with an address on `localhost`.
     """
     state = secrets.token_urlsafe(24)
-    async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener:
+    host = "localhost" if port else "127.0.0.1"
+    try:
+        listener = await anyio.create_tcp_listener(local_host="127.0.0.1", local_port=port)
+    except OSError as error:
+        raise Failure(f"The sign-in cannot listen on port {port}: {error.strerror}.") from None
+    async with listener:
         port = listener.extra(SocketAttribute.local_port)
-        visit = Visit(f"http://127.0.0.1:{port}{path.format(state=state)}", state)
+        visit = Visit(f"http://{host}:{port}{path.format(state=state)}", state)
         url = await page(visit)
         try:
             with anyio.move_on_after(WAIT_SECONDS):

@@ -37,6 +37,10 @@ class Credentials(Protocol):
     def key(self, provider: str) -> str:
         """From the environment, or else the stored one, or else ""."""
 
+    def names(self) -> Sequence[str]:
+        """Of the stored keys, if this store can list them."""
+        return ()
+
     def picked(self) -> Pick | None: ...
 
     def store(self, provider: str, key: str) -> None: ...

@@ -15,6 +15,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urlencode
 
 import anyio
 import msgspec
@@ -64,6 +65,7 @@ class Client(Data, frozen=True):
     revocation_endpoint: str = ""
     resource: str = ""
     secret: str = ""
+    secret_in_header: bool = False
 
 
 class Tokens(Data, frozen=True):
@@ -205,11 +207,13 @@ class OAuth:
     async def _post_form(self, client: Client, url: str, form: str) -> Json:
         from authlib.oauth2.auth import ClientAuth
 
-        auth = ClientAuth(
-            client.id, client.secret, "client_secret_post" if client.secret else "none"
-        )
+        with_secret = "client_secret_basic" if client.secret_in_header else "client_secret_post"
+        auth = ClientAuth(client.id, client.secret, with_secret if client.secret else "none")
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
-        _, _, body = auth.prepare("POST", url, dict(headers), form)
+        _, signed, body = auth.prepare("POST", url, dict(headers), form)
+        if client.secret and client.secret_in_header:
+            headers["Authorization"] = signed["Authorization"]
+            body += f"&{urlencode({'client_id': client.id})}"  # servers on MCP's SDK want both
         http = self._ctx[Http].client()
         return await self._send(http.build_request("POST", url, headers=headers, content=body))
 

@@ -10,6 +10,8 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 from msgspec import Struct, field
 
+from dsh_acp.kernel import Context
+
 Reach = Literal["sandbox", "network", "unsandboxed", "host"]
 """How far a program may reach: the sandbox; the sandbox with the network; all of the machine that
 the workspace is on; all of the machine that the agent is on."""
@@ -23,6 +25,19 @@ UNATTENDED = {
     # As `git -c` would set it, so that the command's own `-c` or GIT_SEQUENCE_EDITOR still wins.
     "GIT_CONFIG_PARAMETERS": "'sequence.editor=true'",
 }
+
+
+class FindVariables(Struct):
+    """Emitted for the variables that the user's set-up gives to commands, hooks and servers."""
+
+    with_secrets: bool
+    found: dict[str, str] = field(default_factory=dict)
+
+
+def variables(ctx: Context, *, with_secrets: bool = False) -> dict[str, str]:
+    wanted = FindVariables(with_secrets)
+    ctx.emit(wanted)
+    return wanted.found
 
 
 class Launch(Struct, frozen=True):

@@ -169,6 +169,12 @@ class SignIn(Protocol):
         return
 
 
+class FindAccounts(Struct):
+    """Emitted in a session by `login` and `logout`, for the sign-ins that are not a provider's."""
+
+    found: dict[str, SignIn] = field(default_factory=dict)
+
+
 class Registered(Struct):
     """Wires and sign-ins are made at first use, so that their imports can wait until then."""
 

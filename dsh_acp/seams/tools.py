@@ -32,6 +32,8 @@ class Call(Struct, frozen=True):
     arguments: Json
     parent: str | None = None
     """The call that made this one, if the model did not."""
+    by_user: bool = False
+    """Whether it carries out a command that the user typed, and so is no use of a tool."""
 
 
 class Result(Struct, frozen=True):
@@ -95,6 +97,8 @@ class Tool(Struct, frozen=True):
     kind: ToolKind
     spec: Callable[[], ToolSpec]
     prepare: Callable[[Call], Awaitable[Intent]]
+    full_name: str = ""
+    """What rules and hooks also know it as, if `name` had to be shortened for providers."""
 
 
 class Grant(Struct, frozen=True):
@@ -110,6 +114,10 @@ class Verdict(Struct, frozen=True):
     reason: str = ""
     """For the model when it denies, and for the user when it asks."""
     grant: Grant | None = None
+
+
+class Firm(Verdict, frozen=True):
+    """A question that only the user may answer."""
 
 
 class Translate(Point[Call]):
@@ -136,6 +144,13 @@ class PreExecute(Point[Verdict]):
 
 class Approve(Point[Verdict]):
     """Turning "ask" into "allow" or "deny". With no middleware, it is "deny"."""
+
+    card: ToolCalled
+    verdict: Verdict
+
+
+class AskUser(Point[Verdict]):
+    """The user is about to be asked. Middleware may answer instead, but never allows a `Firm`."""
 
     card: ToolCalled
     verdict: Verdict

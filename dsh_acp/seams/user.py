@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from dsh_acp.kernel import Failure
+from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import ToolCalled
 
 
@@ -30,6 +31,11 @@ class Question(Struct, frozen=True):
     multi_select: bool = False
 
 
+class Filled(Struct, frozen=True):
+    action: Literal["accept", "decline", "cancel"]
+    content: Json | None = None
+
+
 class User(Protocol):
     @property
     def sees_unprompted_turns(self) -> bool:
@@ -46,6 +52,15 @@ class User(Protocol):
         Unless overridden it uses `choose`, so it can put only questions with a single pick.
         """
         return [await _pick(self, card, question) for question in questions]
+
+    async def fill(self, card: ToolCalled, message: str, schema: Json) -> Filled:
+        """Have a form filled in. Its schema is a flat object, as in MCP's elicitation.
+
+        Unless overridden it uses `choose`, so it can ask only for fields that have fixed choices.
+        """
+        from dsh_acp.seams._picking import fill_by_picking
+
+        return await fill_by_picking(self, card, message, schema)
 
 
 async def _pick(user: User, card: ToolCalled, question: Question) -> str:

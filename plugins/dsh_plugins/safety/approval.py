@@ -3,7 +3,7 @@
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.events import Event
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Approve, Verdict
+from dsh_acp.seams.tools import Approve, AskUser, Verdict
 from dsh_acp.seams.user import Answer, Unanswered, User
 
 needs = (Session, User)
@@ -17,7 +17,10 @@ class UserAnswered(Event, frozen=True):
 
 def apply(ctx: Context) -> None:
     @ctx.wrap(Approve)
-    async def ask(point: Approve, _: Next[Verdict]) -> Verdict:
+    async def approve(point: Approve, _: Next[Verdict]) -> Verdict:
+        return await ctx.run(AskUser(point.card, point.verdict), lambda: ask(point))
+
+    async def ask(point: Approve) -> Verdict:
         grant = point.verdict.grant
         answers = [
             Answer("allow_once", "Allow", "allow_once"),

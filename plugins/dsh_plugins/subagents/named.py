@@ -23,6 +23,9 @@ needs = (Boundary, Files, Session, Subagents, Trust)
 
 MAX_DESCRIPTION = 300
 
+# These reach only the tools that the agent may use anyway.
+_LEAD_TO_OTHERS = ("run_code", "mcp_search", "mcp_call")
+
 
 def apply(ctx: Context) -> None:
     subagents, session = ctx[Subagents], ctx[Session]
@@ -38,7 +41,7 @@ def apply(ctx: Context) -> None:
         refused = {name.partition("(")[0] for name in refused}
 
         def may_use(tool: str) -> bool:
-            listed = _is_among(tool, allowed) or tool == "run_code"
+            listed = _is_among(tool, allowed) or tool in _LEAD_TO_OTHERS
             return listed and not _is_among(tool, refused)
 
         async def run(task: Delegate) -> str:

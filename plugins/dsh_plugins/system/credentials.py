@@ -33,6 +33,9 @@ class CredentialFile(Credentials):
     def key(self, provider: str) -> str:
         return os.environ.get(variable(provider), "").strip() or self._read().keys.get(provider, "")
 
+    def names(self) -> list[str]:
+        return list(self._read().keys)
+
     def picked(self) -> Pick | None:
         return self._read().picked
 

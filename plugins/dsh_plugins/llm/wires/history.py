@@ -32,6 +32,7 @@ from dsh_acp.seams.messages import (
 )
 from dsh_acp.seams.providers import EFFORTS, Endpoint, Quirks
 from dsh_acp.seams.wire import Wire
+from dsh_plugins.llm.wires.schemas import fitted
 
 
 class Picture(Struct, frozen=True):
@@ -84,8 +85,8 @@ class HistoryWire(Wire):
     def results(self, results: list[Result]) -> list[Json]: ...
 
     def schema(self, tool: ToolSpec) -> Json:
-        """A tool's parameters, as this wire takes them. Groq refuses an empty `required`."""
-        return {key: value for key, value in tool.parameters.items() if key != "required" or value}
+        """A tool's parameters, as this wire takes them."""
+        return fitted(tool.parameters)
 
     def body(self, request: Request) -> bytes:
         grown = request.messages[: len(self._messages)] == self._messages

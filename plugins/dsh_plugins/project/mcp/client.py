@@ -1,8 +1,9 @@
 """Talking to a server through the official SDK."""
 
 import base64
+import json
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -13,76 +14,146 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import MCPError
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.images import Images
 from dsh_acp.seams.messages import Part, Text, ToolSpec
+from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Result, ToolError
-from dsh_plugins.project.mcp import Server
+from dsh_plugins.project.mcp.account import Account
+from dsh_plugins.project.mcp.connection import Connection
+from dsh_plugins.project.mcp.elicitation import Questions
+from dsh_plugins.project.mcp.prompts import PromptSpec
 from dsh_plugins.project.mcp.transports import over_http, over_stdio
 
 CALL_SECONDS = 600
 MAX_LISTED = 500
 MAX_DESCRIPTION = 2000
 
+_CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
+
 
 class Link:
     """A connected server, and what it offered when it was last asked."""
 
-    def __init__(self, client: Client, tools: list[types.Tool], has_resources: bool) -> None:
-        self._client = client
-        self.tools = [_spec(tool) for tool in tools]
-        self.has_resources = has_resources
+    def __init__(self, client: Client, account: Account | None, questions: Questions) -> None:
+        self._client, self._account, self._questions = client, account, questions
+        self.tools: list[ToolSpec] = []
+        self.prompts: list[PromptSpec] = []
+        self.has_resources = False
         self.instructions = (client.instructions or "")[:MAX_DESCRIPTION]
 
-    async def call(self, ctx: Context, tool: str, arguments: Json) -> Result:
-        with _as_a_call():
-            result = await self._client.call_tool(tool, arguments)
-        parts = tuple(_part(ctx, block) for block in result.content)
-        data = result.structured_content
-        otherwise = Text("(No output.)" if data is None else encode(data).decode())
-        return Result(parts or (otherwise,), failed=bool(result.is_error))
+    async def take_stock(self) -> None:
+        client, offers = self._client, self._client.server_capabilities
+        if offers.tools:
+            self.tools = [_spec(tool) for tool in await _all(client.list_tools, "tools")]
+        if offers.prompts:
+            with suppress(MCPError):  # its tools work all the same
+                self.prompts = [_prompt(p) for p in await _all(client.list_prompts, "prompts")]
+        self.has_resources = bool(offers.resources and await _resources(client))
 
-    async def read(self, ctx: Context, uri: str) -> Result:
-        with _as_a_call():
+    async def call(self, ctx: Context, call_id: str, tool: str, arguments: Json) -> Result:
+        with self._as_a_call(), self._questions.during(ctx, call_id):
+            result = await self._client.call_tool(tool, arguments)
+        parts = [_part(ctx, block) for block in result.content]
+        data = result.structured_content
+        if data is not None and not is_repeated(data, parts):
+            parts.append(Text(encode(data).decode()))
+        return Result(tuple(parts) or (Text("(No output.)"),), failed=bool(result.is_error))
+
+    async def read(self, ctx: Context, call_id: str, uri: str) -> Result:
+        with self._as_a_call(), self._questions.during(ctx, call_id):
             result = await self._client.read_resource(uri)
         return Result(tuple(_part(ctx, block) for block in result.contents) or (Text("(Empty.)"),))
 
     async def list_resources(self) -> str:
-        with _as_a_call():
+        with self._as_a_call():
             return "\n".join(await _resources(self._client)) or "There are none."
 
+    async def prompt(self, ctx: Context, call_id: str, name: str, arguments: dict[str, str]) -> str:
+        with self._as_a_call(), self._questions.during(ctx, call_id):
+            result = await self._client.get_prompt(name, arguments)
+        texts = []
+        for message in result.messages:
+            part = _part(ctx, message.content)
+            text = part.text if isinstance(part, Text) else "[An image is left out.]"
+            texts.append(text if message.role == "user" else f"[As the assistant:] {text}")
+        return "\n\n".join(texts)
 
-async def serve(server: Server, process: Process | None, ready: Callable[[Link], None]) -> None:
+    @contextmanager
+    def _as_a_call(self) -> Iterator[None]:
+        explaining = self._account.explaining() if self._account else nullcontext()
+        try:
+            with anyio.fail_after(CALL_SECONDS), explaining:
+                yield
+        except TimeoutError:
+            raise ToolError(f"The MCP server gave no answer in {CALL_SECONDS} s.") from None
+        except MCPError as error:
+            raise ToolError(f"The MCP call failed: {error}") from None
+
+
+async def serve(
+    ctx: Context, connection: Connection, process: Process | None, ready: Callable[[Link], None]
+) -> None:
     """Stay connected until cancelled. Raises when the server goes."""
-    changed = anyio.Event()
+    definition, account = connection.definition, connection.account
+    changed, questions = anyio.Event(), Questions(connection.name)
 
     async def hear(message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
+        if isinstance(message, _CHANGES):
             changed.set()
 
     async def listen(client: Client) -> None:
         # Newer servers tell of changes only those who ask.
         with suppress(ListenNotSupportedError, SubscriptionLost, MCPError):
-            async with client.listen(tools_list_changed=True) as changes:
+            async with client.listen(tools_list_changed=True, prompts_list_changed=True) as changes:
                 async for _ in changes:
                     changed.set()
 
-    way: AbstractAsyncContextManager[Any] = over_stdio(process) if process else over_http(server)
-    identity = types.Implementation(name="dsh-acp", version=version("dsh-acp"))
+    async def list_roots(context: object) -> types.ListRootsResult:
+        folders = list(ctx[Boundary].workspace)
+        if definition.reach == "host":
+            folders = [ctx[Session].local(folder) for folder in folders]
+        roots = [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]
+        return types.ListRootsResult.model_validate({"roots": roots})
+
+    way: AbstractAsyncContextManager[Any]
+    way = over_stdio(process) if process else over_http(definition.server, account)
     async with (
         way as transport,
-        Client(transport, message_handler=hear, client_info=identity, cache=None) as client,
+        Client(
+            transport,
+            message_handler=hear,
+            elicitation_callback=questions.put,
+            list_roots_callback=list_roots,
+            client_info=types.Implementation(name="dsh-acp", version=version("dsh-acp")),
+            cache=None,
+        ) as client,
         anyio.create_task_group() as listening,
     ):
         offers = client.server_capabilities
-        if offers.tools and offers.tools.list_changed:
+        if any(offer and offer.list_changed for offer in (offers.tools, offers.prompts)):
             listening.start_soon(listen, client)
-        has_resources = bool(offers.resources and await _resources(client))
         while True:
-            changed = anyio.Event()
-            tools = await _all(client.list_tools, "tools") if offers.tools else []
-            ready(Link(client, tools, has_resources))
+            changed, link = anyio.Event(), Link(client, account, questions)
+            await link.take_stock()
+            ready(link)
             await changed.wait()
+
+
+def is_repeated(data: object, parts: list[Part]) -> bool:
+    """Whether the text holds the structured result. The SDK wraps a plain value in `result`."""
+    texts = [part.text for part in parts if isinstance(part, Text)]
+    values: list[object] = []
+    for text in texts:
+        try:
+            values.append(json.loads(text))
+        except (ValueError, RecursionError):
+            values.append(text)
+    forms = [*texts, *values, texts, values]
+    if isinstance(data, dict) and len(data) == 1 and next(iter(data.values())) in forms:
+        return bool(texts)
+    return data in forms
 
 
 async def _all(page_of: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
@@ -105,15 +176,14 @@ async def _resources(client: Client) -> list[str]:
     return [f"- {uri}: {item.description or item.name}" for uri, item in found]
 
 
-@contextmanager
-def _as_a_call() -> Iterator[None]:
-    try:
-        with anyio.fail_after(CALL_SECONDS):
-            yield
-    except TimeoutError:
-        raise ToolError(f"The MCP server gave no answer in {CALL_SECONDS} s.") from None
-    except MCPError as error:
-        raise ToolError(f"The MCP call failed: {error}") from None
+def _prompt(prompt: types.Prompt) -> PromptSpec:
+    arguments = prompt.arguments or []
+    return PromptSpec(
+        prompt.name,
+        " ".join((prompt.description or "").split())[:MAX_DESCRIPTION],
+        tuple(argument.name for argument in arguments),
+        tuple(argument.name for argument in arguments if argument.required),
+    )
 
 
 def _spec(tool: types.Tool) -> ToolSpec:

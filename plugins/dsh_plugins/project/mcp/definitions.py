@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from dsh_acp.kernel import Failure
+from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.processes import Reach
+from dsh_acp.seams.processes import Reach, variables
 from dsh_acp.seams.secrets import conceal, is_secret_name
+from dsh_acp.seams.session import Session
 from dsh_acp.seams.setup_files import read_json, skipped
 from dsh_plugins.project.mcp import Server
 
@@ -27,14 +28,15 @@ class Definition(Struct, frozen=True):
 
 
 def gather(
-    configured: Mapping[str, Server], file: Path | None, editors: Sequence[Json], cwd: Path
+    ctx: Context, configured: Mapping[str, Server], file: Path | None, editors: Sequence[Json]
 ) -> tuple[dict[str, Definition], list[str]]:
     """The servers by name, and the problems. The editor's win, and then the file's."""
     found: dict[str, Definition] = {}
     problems: list[str] = []
-    variables = {"CLAUDE_PROJECT_DIR": str(cwd), **os.environ}
+    known = {"CLAUDE_PROJECT_DIR": str(ctx[Session].cwd), **os.environ}
+    known |= variables(ctx, with_secrets=True)
     entries: dict[str, tuple[Any, Reach]] = {
-        name: (structs.asdict(server), "host") for name, server in configured.items()
+        name: (msgspec.to_builtins(server), "host") for name, server in configured.items()
     }
     try:
         entries |= {name: (entry, "unsandboxed") for name, entry in _in_file(file).items()}
@@ -46,8 +48,9 @@ def gather(
         if name in configured and not configured[name].enabled:
             continue
         try:
-            if (server := _server(entry)).enabled:
-                server = server if name in literal else _expanded(server, variables)
+            server = _server(entry)
+            if server.enabled:
+                server = server if name in literal else _expanded(server, known)
                 _conceal(server)
                 found[name] = Definition(server, reach)
         except (Failure, msgspec.ValidationError) as error:
@@ -76,6 +79,10 @@ def _server(entry: object) -> Server:
             known[key] = {
                 k: v if isinstance(v, str) else _as_json(v) for k, v in known[key].items()
             }
+    if isinstance(known.get("oauth"), dict):  # Claude Code writes `clientId`
+        known["oauth"] = {
+            re.sub("([A-Z])", r"_\1", k).lower(): v for k, v in known["oauth"].items()
+        }
     server = msgspec.convert(known, Server)
     if server.type.lower() not in _TYPES:
         raise Failure(f"its type is {code(server.type)}, and not stdio, http or sse")
@@ -88,11 +95,11 @@ def _as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _expanded(server: Server, variables: Mapping[str, str]) -> Server:
+def _expanded(server: Server, known: Mapping[str, str]) -> Server:
     def value(match: re.Match[str]) -> str:
-        if match[1] not in variables and match[2] is None:
+        if match[1] not in known and match[2] is None:
             raise Failure(f"it needs the variable {match[1]}, which is not set")
-        return variables.get(match[1]) or match[2] or ""
+        return known.get(match[1]) or match[2] or ""
 
     def expand(text: str) -> str:
         return _VARIABLE.sub(value, text)
@@ -104,10 +111,16 @@ def _expanded(server: Server, variables: Mapping[str, str]) -> Server:
         env={name: expand(text) for name, text in server.env.items()},
         url=expand(server.url).strip(),
         headers={name: expand(text) for name, text in server.headers.items()},
+        oauth=structs.replace(
+            server.oauth,
+            client_id=expand(server.oauth.client_id),
+            client_secret=expand(server.oauth.client_secret),
+        ),
     )
 
 
 def _conceal(server: Server) -> None:
+    conceal(server.oauth.client_secret)
     for name, value in (server.env | server.headers).items():
         named = name.lower() == "authorization" or is_secret_name(name.replace("-", "_"))
         if named and not value.startswith("/"):

@@ -1,7 +1,7 @@
 """The ways to a server. Each yields a transport for the SDK, and raises when the server is lost."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ import httpx2
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import types
+from mcp.client.auth.utils import extract_field_from_www_auth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -18,6 +19,7 @@ from dsh_acp.kernel import Failure
 from dsh_acp.seams.http import is_loopback
 from dsh_acp.seams.markdown import code
 from dsh_plugins.project.mcp import Server
+from dsh_plugins.project.mcp.account import Account, Challenge
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 ENDS = 300
@@ -38,7 +40,8 @@ async def over_stdio(process: Process) -> AsyncIterator[Any]:
                     last = (last + data)[-ENDS:]
                 words = last.decode(errors="replace").strip()
                 status = await process.wait()
-                raise Failure(f"it exited with status {status}" + f": {code(words)}" * bool(words))
+                ending = f"it exited with status {status}"
+                raise Failure(f"{ending}: {code(words)}" if words else ending)
 
             pumps.start_soon(watch, process.stderr)
             pumps.start_soon(_read, process.stdout, to_client)
@@ -62,7 +65,8 @@ async def _read(pipe: ByteReceiveStream, messages: MemoryObjectSendStream[Sessio
         pieces = data.split(b"\n")
         for number, piece in enumerate(pieces, start=1):
             line += piece
-            if too_long := too_long or len(line) > MAX_MESSAGE_BYTES:
+            too_long = too_long or len(line) > MAX_MESSAGE_BYTES
+            if too_long:
                 del line[ENDS:-ENDS]
             if number < len(pieces):
                 with suppress(ValueError, anyio.BrokenResourceError):  # servers print banners too
@@ -83,9 +87,41 @@ def _refusal(ends: bytearray) -> types.JSONRPCMessage:
     return types.JSONRPCError(jsonrpc="2.0", id=int(id[1] or id[2]) if id else None, error=error)
 
 
+class _Bearer(httpx2.Auth):
+    """Sends the stored token and renews it. A demand for a sign-in is only noted."""
+
+    def __init__(self, account: Account, url: str) -> None:
+        self._account, self._url = account, httpx2.URL(url)
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        if (request.url.scheme, request.url.netloc) != (self._url.scheme, self._url.netloc):
+            yield request
+            return
+        token = await self._sign(request)
+        response = yield request
+        if response.status_code == 401 and token:
+            token = await self._sign(request, refused=token)
+            if token:
+                response = yield request
+        is_narrow = extract_field_from_www_auth(response, "error") == "insufficient_scope"
+        is_challenge = response.status_code == 401 or (response.status_code == 403 and is_narrow)
+        if is_challenge and not self._account.trouble:
+            scope = extract_field_from_www_auth(response, "scope") or ""
+            self._account.challenge = Challenge(token, scope, is_narrow)
+
+    async def _sign(self, request: httpx2.Request, refused: str = "") -> str:
+        token = await self._account.token(refused)
+        if token:
+            request.headers["authorization"] = f"Bearer {token}"
+        return token
+
+
 @asynccontextmanager
-async def over_http(server: Server) -> AsyncIterator[Any]:
+async def over_http(server: Server, account: Account | None) -> AsyncIterator[Any]:
     status = 0
+    bearer = _Bearer(account, server.url) if account else None
 
     async def note(response: httpx2.Response) -> None:
         nonlocal status
@@ -94,6 +130,7 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
     def client(*_: object, **__: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             headers={name: value.strip() for name, value in server.headers.items() if value},
+            auth=bearer,
             timeout=httpx2.Timeout(30, read=None),
             trust_env=not is_loopback(server.url),
             event_hooks={"response": [note]},
@@ -112,9 +149,10 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
                     keep_open_on_network_error=True,
                 )
     except Exception as error:
+        if account and account.trouble:
+            raise account.trouble from None
         if status in (401, 403):
-            advice = "Put a token in its `headers`: OAuth is not supported"
-            raise Failure(f"it refused access. {advice}") from None
+            raise Failure(f"it refused access with status {status}") from None
         if status >= 300:
             raise Failure(f"its `url` answered with status {status}") from None
         if not status:

@@ -61,7 +61,9 @@ async def recover(ctx: Context, text: str) -> str:
     paths = [change.path for change in changes]
     writes = tuple(session.cwd / path for path in paths)
     intent = Intent("Recover files", run, writes=writes, detail=f"Create {named(paths)}.")
-    result = await ctx[Tools].perform(Call(new_call_id(), RECOVER_CALL, {}), "edit", intent)
+    result = await ctx[Tools].perform(
+        Call(new_call_id(), RECOVER_CALL, {}, by_user=True), "edit", intent
+    )
     if result.failed:
         raise Failure("Not all was recovered." if writer.done else "Nothing was recovered.")
     failed = set(paths) - writer.done

@@ -62,7 +62,7 @@ class Restoration:
     def __init__(self, ctx: Context, since: int) -> None:
         self._ctx, self._session, self._files = ctx, ctx[Session], ctx[Files]
         self._disk = Disk(ctx)
-        self._call = Call(new_call_id(), REWIND_CALL, {})
+        self._call = Call(new_call_id(), REWIND_CALL, {}, by_user=True)
         self.since = since
         self.is_half_done = False
         self.restored: dict[str, Change] = {}

@@ -12,6 +12,7 @@ from dsh_acp.kernel import Context, Failure, Layer, Next, Scope
 from dsh_acp.seams import events
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.changes import ChildExecute, TouchUp
+from dsh_acp.seams.data import Json
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
@@ -22,7 +23,7 @@ from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Result, Tools, Verdict
-from dsh_acp.seams.user import Answer, User
+from dsh_acp.seams.user import Answer, Filled, User
 from dsh_plugins.subagents.sessions.model import model_for
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
@@ -65,6 +66,9 @@ class Child(User):
         return await self._parent[User].choose(
             self._mirror(card), answers, f"{asker} {note}".strip()
         )
+
+    async def fill(self, card: events.ToolCalled, message: str, schema: Json) -> Filled:
+        return await self._parent[User].fill(self._mirror(card), message, schema)
 
     async def _converse(self, scope: Scope) -> str:
         session, task = scope[Session], self._task

@@ -6,6 +6,7 @@ written stops the turn, so nothing takes effect unrecorded.
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -87,6 +88,10 @@ class OrderedBatch(Batch):
         point = Translate(Call(asked.id, asked.name, {}, parent))
 
         async def as_it_is() -> Call:
+            # Middleware gets the values that the tool will. `_prepare` reports what does not fit.
+            with suppress(KeyError, ToolError):
+                fitting = arguments.conform(point.call.arguments, self._tools[point.call.name])
+                return structs.replace(point.call, arguments=fitting)
             return point.call
 
         try:

@@ -1,0 +1,75 @@
+"""A server's questions, put to the user on the card of the call that caused them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+from mcp import types
+from msgspec import Struct, field
+
+from dsh_acp.kernel import Context, Failure
+from dsh_acp.seams.browser import open_browser
+from dsh_acp.seams.events import Notice, ToolCalled
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.user import Answer, User
+
+MAX_MESSAGE = 2000
+
+
+class Caller(Struct, eq=False):
+    ctx: Context
+    call_id: str
+    dialogs: list[anyio.CancelScope] = field(default_factory=list)
+
+
+class Questions:
+    def __init__(self, server: str) -> None:
+        self._server = server
+        self._callers: list[Caller] = []
+
+    @contextmanager
+    def during(self, ctx: Context, call_id: str) -> Iterator[None]:
+        caller = Caller(ctx, call_id)
+        self._callers.append(caller)
+        try:
+            yield
+        finally:
+            self._callers.remove(caller)
+            for dialog in caller.dialogs:
+                dialog.cancel()
+
+    async def put(self, context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
+        """Outside a call nobody is listening, so the question is cancelled."""
+        if self._callers:
+            caller = self._callers[-1]
+            with anyio.CancelScope() as dialog:
+                caller.dialogs.append(dialog)
+                try:
+                    return await self._ask(caller, params)
+                except Failure as failure:
+                    text = f"{self._message(params)} It got no answer: {str(failure).rstrip('.')}."
+                    caller.ctx[Session].append(Notice(text, "warning"))
+        return types.ElicitResult(action="cancel")
+
+    async def _ask(self, caller: Caller, params: types.ElicitRequestParams) -> types.ElicitResult:
+        user, message = caller.ctx[User], self._message(params)
+        cards = reversed(caller.ctx[Session].all(ToolCalled))
+        card = next(card for card in cards if card.id == caller.call_id)
+        if not isinstance(params, types.ElicitRequestURLParams):
+            filled = await user.fill(card, message, params.requested_schema)
+            return types.ElicitResult(action=filled.action, content=filled.content)
+        answers = [
+            Answer("allow_once", "Open in the browser", "allow_once"),
+            Answer("reject_once", "Decline", "reject_once"),
+        ]
+        answer = await user.choose(card, answers, f"{message}\n\nIts page is {code(params.url)}.")
+        if answer != "allow_once":
+            return types.ElicitResult(action="decline" if answer else "cancel")
+        if not await open_browser(params.url):
+            caller.ctx[Session].append(Notice(f"Open {code(params.url)} in your browser."))
+        return types.ElicitResult(action="accept")
+
+    def _message(self, params: types.ElicitRequestParams) -> str:
+        return f"The MCP server {code(self._server)} asks: {code(params.message[:MAX_MESSAGE])}"
