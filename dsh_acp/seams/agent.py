@@ -45,6 +45,13 @@ class TurnStopping(Point[None]):
     steps: int
 
 
+class Compact(Point[bool]):
+    """The history is about to be shortened. Middleware that prevents it gives False."""
+
+    focus: str | None
+    """What the user typed after `/compact`, or None if the window is full."""
+
+
 class InputClosed(Struct):
     """Emitted when a turn is stopped or ends. Prompts that still wait are left for the next one."""
 

@@ -20,9 +20,18 @@ _NAMES = {
     "ask_user_question": ("AskUserQuestion",),
     "exit_plan_mode": ("ExitPlanMode",),
     "subagent": ("Task", "Agent"),
+    "mcp_resource": ("ReadMcpResourceTool", "ListMcpResourcesTool"),
+    "workflow": ("Workflow",),
 }
+_ONLY_THEIRS = ("NotebookEdit", "NotebookRead", "LS", "SlashCommand", "EnterPlanMode", "ToolSearch")
 
 
 def names_for(tool: str) -> tuple[str, ...]:
     """Every name that a tool goes by: Claude Code's first, if it has one, and ours last."""
     return (*_NAMES.get(tool, ()), tool)
+
+
+def is_a_tool(name: str) -> bool:
+    """Whether it is one of these, or one of Claude Code's that has nothing like it here."""
+    known = [*(each for names in _NAMES.values() for each in names), *_ONLY_THEIRS]
+    return name.lower() in map(str.lower, known)

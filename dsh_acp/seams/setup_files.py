@@ -8,6 +8,7 @@ import io
 import json
 import os
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import AsyncIterator, Container, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +27,7 @@ FOLDERS = (".claude", ".agents", ".dsh")
 MAX_BYTES = 2**20
 MAX_DEPTH = 3
 MAX_FOLDERS = 2000
+MAX_NAMED = 2
 
 
 class SetupFiles(Protocol):
@@ -36,15 +38,27 @@ class SetupFiles(Protocol):
         """Raises `OSError`, or a `Failure` whose words fit after "is skipped:"."""
 
     async def markdown_in(self, top: Path) -> list[Path]:
-        """The Markdown files in a folder and below it, less hidden ones."""
-        found, folders = [], [top]
-        for folder in folders:
-            names = [name for name in await self.names(folder) if not name.startswith(".")]
+        """The Markdown files in a folder and below it."""
+        found = []
+        async for folder, names in self.walk(top):
             found += [folder / name for name in names if name.lower().endswith(".md")]
+        return found
+
+    async def walk(
+        self, top: Path, skip: Container[Path] = ()
+    ) -> AsyncIterator[tuple[Path, list[str]]]:
+        """Each folder with its names, less hidden ones. Emptying a list keeps the walk out of it.
+
+        A folder in `skip` comes with no names, and is not listed.
+        """
+        folders = [top]
+        for folder in folders:
+            listed = [] if folder in skip else await self.names(folder)
+            names = [name for name in listed if not name.startswith(".")]
+            yield folder, names
             if len(folder.parts) - len(top.parts) < MAX_DEPTH:
                 inner = [folder / name for name in names if name.endswith("/")]
                 folders += inner[: MAX_FOLDERS - len(folders)]
-        return found
 
 
 class OwnFiles(SetupFiles):
@@ -53,7 +67,9 @@ class OwnFiles(SetupFiles):
     async def names(self, folder: Path) -> list[str]:
         try:
             with os.scandir(folder) as entries:
-                return sorted(entry.name + "/" * entry.is_dir() for entry in entries)
+                return sorted(
+                    f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries
+                )
         except OSError:
             return []
 
@@ -122,6 +138,13 @@ class Complaints:
         if text not in self._told:
             self._told.add(text)
             self._session.append(Notice(text, "warning"))
+
+    def tell_skipped(self, problems: Sequence[str], kind: str) -> None:
+        """Many broken files make one notice."""
+        if len(problems) > MAX_NAMED:
+            problems = [f"{len(problems)} {kind} files are skipped. `dsh-acp doctor` names each."]
+        for problem in problems:
+            self.tell(problem)
 
 
 def skipped(label: str, error: Exception) -> str:

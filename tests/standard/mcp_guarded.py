@@ -1,5 +1,6 @@
 """An MCP server behind OAuth, both on the official SDK. Its user consents unless told not to.
 
+Its arguments are its port, and the port that the app `known` is registered with.
 Files in its folder steer it: `refuse`, `expire`, `ended` and `foreign`. It writes `events`.
 """
 
@@ -17,7 +18,7 @@ from mcp.server.auth.provider import (
     construct_redirect_uri,
 )
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
-from mcp.shared.auth import OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from starlette.responses import JSONResponse
 
 BASE = f"http://127.0.0.1:{sys.argv[1]}"
@@ -85,6 +86,14 @@ class Issuer:
 
 
 issuer = Issuer()
+issuer.clients["known"] = OAuthClientInformationFull(
+    client_id="known",
+    client_secret="the-apps-secret",
+    token_endpoint_auth_method="client_secret_post",
+    redirect_uris=[f"http://localhost:{sys.argv[2]}/callback"],
+    grant_types=["authorization_code", "refresh_token"],
+    scope="read",
+)
 settings = AuthSettings(
     issuer_url=BASE,
     resource_server_url=f"{BASE}/mcp",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from mcp import types
 from mcp.server import MCPServer
-from mcp.server.mcpserver import Elicit, ElicitationResult, ListRoots, Resolve
+from mcp.server.mcpserver import Context, Elicit, ElicitationResult, ListRoots, Resolve
 from pydantic import BaseModel
 
 server = MCPServer("desk", log_level="ERROR")
@@ -40,6 +40,12 @@ def order(answer: Annotated[ElicitationResult[Order], Resolve(ask_order)]) -> st
 @server.tool()
 def label(answer: Annotated[ElicitationResult[Name], Resolve(ask_name)]) -> str:
     return answer.data.name if answer.action == "accept" else answer.action
+
+
+@server.tool()
+async def pay(ctx: Context) -> str:
+    """It asks by a request of its own, as servers did before the revision of July 2026."""
+    return (await ctx.elicit_url("Pay here", "http://127.0.0.1:1/pay", "payment")).action
 
 
 @server.tool()

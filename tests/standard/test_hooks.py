@@ -31,7 +31,7 @@ def test_a_workspaces_hooks_need_trust_and_then_run_at_each_point(
         "PostToolUse": [hook("echo Badly formatted >&2; exit 2", "Wri.*")],
         "Stop": [hook("grep -q 'active\":true' || { echo Run the tests >&2; exit 2; }")],
         "SubagentStop": [hook(record)],
-        "Notification": [hook("true")],
+        "TeammateIdle": [hook("true")],
     }
     settings = world.write(".claude/settings.json", "\ufeff" + json.dumps({"hooks": events}))
     editor, session = world.open()
@@ -49,7 +49,7 @@ def test_a_workspaces_hooks_need_trust_and_then_run_at_each_point(
     )
     assert "Badly formatted" in written and "Not that" in refused
     assert "BRANCH-MAIN" in told() and "HINT" in told() and "password" not in told()
-    assert told().count("Run the tests") == 1 and "not supported: `Notification`" in editor.text()
+    assert told().count("Run the tests") == 1 and "not supported: `TeammateIdle`" in editor.text()
 
     task = call("subagent", description="Look", prompt="Look around")
     world.model.script(task, call("bash", command="ls"), say("Seen"))
@@ -91,7 +91,7 @@ def test_a_hook_can_answer_an_ordinary_question_but_loosen_no_rule(world):
     )
     assert [path.name for path in world.workspace.iterdir()] == ["ok"]
     assert len(editor.questions()) == 3 and "Sure?" in str(editor.questions()[-1])
-    assert "again with" in again and " ok" in listing and hi == "hi"
+    assert "changed the arguments" in again and " ok" in listing and hi == "hi"
     editor.choose(session, "mode", "plan")
     assert "Refused" in world.turn(editor, session, call("write", file_path="b", content="1"))[0]
 
@@ -115,9 +115,6 @@ def test_a_broken_slow_or_endless_hook_is_named_and_bounded(world):
 
     world.turn(editor, session, call("glob", pattern="*"))
     assert len(world.model.requests) == 10 and "ended the turn. Enough" in editor.text()
-    world.write(world.user_home / ".claude/settings.json", '{"permissions": {"deny": ["Read"]}}')
-    editor.prompt(session, "/hooks")
-    assert "deny and ask rules" in editor.text()
     world.write(world.user_home / ".claude/settings.json", '{"hooks": ')
     editor.prompt(session, "/hooks")
     assert "is skipped: it is not JSON" in editor.text()

@@ -69,7 +69,7 @@ def test_a_workspaces_server_needs_trust_and_then_all_of_it_works(
     task = call("subagent", description="Ask", prompt="Who?")
     world.model.script(task, call("mcp__shop__who_am-i"), lambda asked: say(asked.results[-1]))
     editor.prompt(session, "Delegate")
-    assert world.model.requests[-1].results[-1] == who
+    assert world.model.requests[-1].results[-1].startswith(who)
 
     editor.choose(session, "preset", "ptc")
     [printed] = world.turn(editor, session, call("run_code", code="await mcp__shop__add(a=1, b=1)"))

@@ -10,7 +10,7 @@ from dsh_acp.seams.llm import ModelError
 from dsh_acp.seams.messages import Text
 from dsh_plugins.llm.wires.schemas import fitted
 from dsh_plugins.project.mcp.refusals import blamed
-from harness import Editor, call, wait_for
+from harness import Editor, call, say, wait_for
 from harness.model import Reply
 
 TEXT = {"type": "string"}
@@ -25,8 +25,10 @@ class WithForms(Editor):
         return super()._serve(method, params)
 
 
-def open_desk(world, extra_tools=0, **capabilities):
+def open_desk(world, extra_tools=0, older=False, **capabilities):
     arguments = [str(Path(__file__).with_name("mcp_talkative.py")), str(extra_tools)]
+    if older:
+        arguments.insert(0, str(Path(__file__).with_name("as_older_server.py")))
     editor = world.start(kind=WithForms)
     editor.initialize(**capabilities)
     desk = {"name": "desk", "command": sys.executable, "args": arguments, "env": []}
@@ -64,6 +66,16 @@ def test_without_forms_choices_are_buttons_and_text_is_named(world):
 
 
 @pytest.mark.interop
+def test_an_older_server_asks_by_requests_of_its_own(world):
+    world.env["BROWSER"] = "true"
+    editor, session = open_desk(world, older=True, elicitation={"form": {}})
+    editor.filled = {"action": "accept", "content": {"name": "Ann"}}
+    calls = (call(f"mcp__desk__{tool}") for tool in ("label", "where", "pay"))
+    assert world.turn(editor, session, *calls) == ["Ann", world.workspace.as_uri(), "accept"]
+    assert "http://127.0.0.1:1/pay" in str(editor.questions()[-1])
+
+
+@pytest.mark.interop
 def test_roots_and_structured_results_arrive(world):
     editor, session = open_desk(world)
     where, found = world.turn(editor, session, call("mcp__desk__where"), call("mcp__desk__find"))
@@ -79,8 +91,8 @@ def test_a_tool_that_the_provider_refuses_is_named_and_left_out(world):
         position = request.tool_names.index("mcp__desk__order")
         return Reply(status=400, error=f"tools.{position}.custom.input_schema: it is invalid")
 
-    world.model.script(refuse)
-    world.turn(editor, session)
+    world.model.script(refuse, say("Done."))
+    assert editor.prompt(session, "Go") == "end_turn"
     offered = world.model.requests[-1].tool_names
     assert "mcp__desk__order" not in offered and "mcp__desk__label" in offered
     assert "`mcp__desk__order` is left out" in editor.text()
@@ -117,7 +129,11 @@ def test_alternatives_become_one_object(key):
     assert fitted({key: [by_id, by_url]}) == {
         "description": "Give (kind, id) or (kind, url).",
         "type": "object",
-        "properties": {"id": TEXT, "url": TEXT, "kind": {"anyOf": [{"const": "a"}, {"const": "b"}]}},
+        "properties": {
+            "id": TEXT,
+            "url": TEXT,
+            "kind": {"anyOf": [{"const": "a"}, {"const": "b"}]},
+        },
         "required": ["kind"],
     }
 

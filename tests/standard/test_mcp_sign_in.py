@@ -16,18 +16,28 @@ pytestmark = pytest.mark.interop
 COUNT = call("mcp__vault__count")
 
 
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("vault")
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def callback_port():
+    return free_port()
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, callback_port):
+    folder = tmp_path_factory.mktemp("vault")
+    port = free_port()
 
     def listening():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     script = Path(__file__).with_name("mcp_guarded.py")
-    with subprocess.Popen([sys.executable, script, str(port)], cwd=folder) as process:
+    command = [sys.executable, script, str(port), str(callback_port)]
+    with subprocess.Popen(command, cwd=folder) as process:
         try:
             assert wait_for(listening, 60)
             yield folder, f"http://127.0.0.1:{port}"
@@ -90,6 +100,16 @@ def test_a_session_names_a_needed_sign_in_and_takes_up_one_from_the_terminal(wor
     assert world.turn(editor, session, COUNT) == ["42 coins"]
     assert world.run("logout").returncode == 0
     assert events(vault) == ["granted read", "revoked"]
+
+
+def test_an_app_that_was_registered_in_advance(world, vault, callback_port):
+    app = f'client_id = "known", client_secret = "the-apps-secret", callback_port = {callback_port}'
+    world.configure(f"oauth = {{ {app} }}")
+    status, said = log_in(
+        world, "vault", lambda back, _: get(back.replace("localhost", "127.0.0.1"))
+    )
+    assert status == 0, said
+    assert events(vault) == ["granted read"]
 
 
 def test_a_refusal_stores_nothing(world, vault):

@@ -11,11 +11,11 @@ from pathlib import Path
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams import frontmatter
 from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.claude_names import names_for
-from dsh_acp.seams.events import Notice
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.setup_files import SetupFiles, WorkspaceFiles, skipped
+from dsh_acp.seams.setup_files import Complaints, SetupFiles, WorkspaceFiles, skipped
 from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
 from dsh_acp.seams.trust import Trust
 
@@ -29,14 +29,19 @@ _LEAD_TO_OTHERS = ("run_code", "mcp_search", "mcp_call")
 
 def apply(ctx: Context) -> None:
     subagents, session = ctx[Subagents], ctx[Session]
+    complaints = Complaints(session)
     searched = False
+    problems: list[str] = []
 
     def register(path: Path, data: bytes) -> None:
         fields, instructions = frontmatter.parse(data)
+        if not fields and path.name.lower() == "readme.md":
+            return
         if not fields.get("description"):
             raise Failure("it has no `description`")
-        allowed = set() if fields.get("tools") == [] else _names(fields.get("tools") or "*")
-        refused = _names(fields.get("disallowedtools"))
+        tools = fields.get("tools", fields.get("allowed-tools"))
+        allowed = set() if tools == [] else _names(tools or "*")
+        refused = _names(fields.get("disallowedtools") or fields.get("disallowed-tools"))
         # A rule such as `Bash(git *)` is not followed, so it allows nothing and refuses the tool.
         refused = {name.partition("(")[0] for name in refused}
 
@@ -49,7 +54,7 @@ def apply(ctx: Context) -> None:
             task.model = task.model or str(fields.get("model") or "")
             return await subagents.kinds[""].run(task)
 
-        description = " ".join(str(fields["description"]).split())[:MAX_DESCRIPTION]
+        description = _summary(str(fields["description"]))
         subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
 
     async def find() -> dict[Path, SetupFiles]:
@@ -58,16 +63,33 @@ def apply(ctx: Context) -> None:
             found |= dict.fromkeys(await files.markdown_in(folder / "agents"), files)
         return found
 
-    @ctx.wrap(FindAgents)
-    async def load(_: FindAgents, next: Next[None]) -> None:
+    async def load() -> None:
         nonlocal searched
-        for path, files in ({} if searched else await find()).items():
+        if searched:
+            return
+        problems.clear()
+        for path, files in (await find()).items():
             try:
                 register(path, await files.read(path))
             except (Failure, OSError) as error:
-                session.append(Notice(skipped(session.label(path), error), "warning"))
+                problems.append(skipped(session.label(path), error))
         searched = True
+
+    @ctx.wrap(FindAgents)
+    async def offer(_: FindAgents, next: Next[None]) -> None:
+        await load()
+        complaints.tell_skipped(problems, "agent")
         await next()
+
+    @ctx.wrap(Checkup)
+    async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
+        await load()
+        return [*await next(), *(Finding("agent", p, "Mend the file.") for p in problems)]
+
+
+def _summary(description: str) -> str:
+    before_examples = re.split(r"(?:Examples?:)?(?:\s|\\n)*<example", description, maxsplit=1)[0]
+    return " ".join((before_examples or description).split())[:MAX_DESCRIPTION]
 
 
 def _is_among(tool: str, patterns: set[str]) -> bool:

@@ -1,7 +1,7 @@
 """Keeps the history inside the model's window, and tells the user what fills it."""
 
 from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.seams.agent import Ask, PreStep
+from dsh_acp.seams.agent import Ask, Compact, PreStep
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Compacting, PrefixReset, StopReason, Usage
 from dsh_acp.seams.llm import Llm, ModelError, Reply
@@ -44,13 +44,18 @@ class Compactor:
                 # Whatever the window is said to be, this much did not fit.
                 used = self.gauge.used()
                 try:
-                    await self.compact(min(self.window() or used, used))
+                    compacted = await self.compact(min(self.window() or used, used))
                 except Failure as failure:
                     raise Failure(f"{error} {failure}") from None
+                if not compacted:
+                    raise
         return await attempt()
 
-    async def compact(self, window: int, focus: str | None = None) -> None:
+    async def compact(self, window: int, focus: str | None = None) -> bool:
         """A `focus`, even an empty one, means that the user asked, and wants a summary."""
+        return await self._ctx.run(Compact(focus), lambda: self._compact(window, focus))
+
+    async def _compact(self, window: int, focus: str | None) -> bool:
         from dsh_plugins.llm.compaction.shrink import shrink
 
         gauge, before = self.gauge, self.gauge.used()
@@ -68,6 +73,7 @@ class Compactor:
             raise
         finally:
             self._session.append(ending)
+        return True
 
 
 def apply(ctx: Context) -> None:

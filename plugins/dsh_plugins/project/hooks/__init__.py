@@ -4,7 +4,6 @@ The settings are read once in a turn. A session without any pays for nothing els
 """
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,20 +18,21 @@ from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.target import Target
+from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust
 
 if TYPE_CHECKING:
-    from dsh_plugins.project.hooks.points import Points
+    from dsh_plugins.project.hooks.runner import Runner
     from dsh_plugins.project.hooks.settings import Loaded
 
-needs = (Commands, Home, Opening, Options, Processes, Prompt, Session, Trust)
+needs = (Commands, Home, Opening, Options, Processes, Prompt, Session, Tools, Trust)
 wants = (Target,)
 
 IN_WORKSPACE = (".claude/settings.json", ".claude/settings.local.json", ".dsh/hooks.json")
 
 
 def apply(ctx: Context) -> None:
-    points: Points | None = None
+    runner: Runner | None = None
 
     def read() -> "Loaded | None":
         cwd = ctx[Session].local_cwd
@@ -41,18 +41,20 @@ def apply(ctx: Context) -> None:
         shared = list(filter(os.path.isfile, (cwd / name for name in IN_WORKSPACE)))
         if shared and not ctx[Trust].trusts_config(cwd):
             shared = []
-        if not (own or shared or points):
+        if not (own or shared or runner):
             return None
-        loaded: Loaded = import_module(".settings", __name__).load(own, shared)
-        return loaded
+        from dsh_plugins.project.hooks.settings import load
+
+        return load(own, shared)
 
     @ctx.on(TurnStarted)
     def refresh(_: TurnStarted) -> None:
-        nonlocal points
-        if (loaded := read()) and points:
-            points.loaded = loaded
+        nonlocal runner
+        loaded = read()
+        if loaded and runner:
+            runner.loaded = loaded
         elif loaded and (loaded.hooks or loaded.problems):
-            points = import_module(".points", __name__).Points(ctx, loaded)
+            runner = _attach(ctx, loaded)
 
     @ctx[Commands].add(ctx)
     async def hooks(_: str) -> str:
@@ -64,3 +66,15 @@ def apply(ctx: Context) -> None:
     async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
         problems = loaded.problems if (loaded := read()) else []
         return [*await next(), *(Finding("hooks", p, "Mend or remove that.") for p in problems)]
+
+
+def _attach(ctx: Context, loaded: "Loaded") -> "Runner":
+    from dsh_plugins.project.hooks.runner import Runner
+    from dsh_plugins.project.hooks.session_points import SessionPoints
+    from dsh_plugins.project.hooks.tool_points import ToolPoints
+    from dsh_plugins.project.hooks.turn_points import TurnPoints
+
+    runner = Runner(ctx, loaded)
+    for points in (TurnPoints, ToolPoints, SessionPoints):
+        points(ctx, runner)
+    return runner

@@ -10,7 +10,7 @@ from msgspec import Struct
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.processes import Completed, Launch, Processes
+from dsh_acp.seams.processes import Completed, Launch, Processes, variables
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
@@ -39,6 +39,7 @@ class Outcome(Struct, frozen=True):
     """For the user."""
     halts: bool = False
     """Whether the turn is to end."""
+    updated_input: Json | None = None
 
 
 async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
@@ -55,8 +56,8 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
         errors = _text(done.stderr.decode(errors="replace"))
         if done.status == 0:
             return _read(done.stdout.decode("utf-8-sig", errors="replace"), hook, payload)
-        if done.status == 2:
-            return Outcome("deny", errors)
+        if done.status == 2:  # which decides nothing at a request for permission
+            return Outcome() if hook.event == "PermissionRequest" else Outcome("deny", errors)
         trouble = f"failed with status {done.status}"
         if errors:
             trouble += f": {code(errors[-300:])}"
@@ -69,7 +70,7 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
     is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
-    env = {"CLAUDE_PROJECT_DIR": str(cwd)}
+    env = variables(ctx, with_secrets=True) | {"CLAUDE_PROJECT_DIR": str(cwd)}
     launch = Launch(_argv(hook.handler, cwd), cwd, hook.reach, env, stdin=True)
     return await ctx[Processes].run(launch, input + b"\n", MAX_OUTPUT_BYTES)
 
@@ -91,18 +92,19 @@ def _read(output: str, hook: Hook, payload: Json) -> Outcome:
         return Outcome(context=_text(output) if heard else "")
     if isinstance(specific := said.get("hookSpecificOutput"), dict):
         said |= specific
-    if said.get("continue") is False:
-        reason = _text(said.get("stopReason"))
+    if isinstance(answer := said.get("decision"), dict):  # to a request for permission
+        said |= answer | {"decision": answer.get("behavior"), "reason": answer.get("message")}
+    if said.get("continue") is False or said.get("interrupt") is True:
+        reason = _text(said.get("stopReason") or said.get("reason"))
         return Outcome("deny", reason, message=f"A hook ended the turn. {reason}", halts=True)
     word = _text(said.get("permissionDecision") or said.get("decision")).lower()
     decision = _DECISIONS.get(word, "")
     reason = _text(said.get("permissionDecisionReason") or said.get("reason"))
-    given, updated = payload.get("tool_input"), said.get("updatedInput")
-    if given and isinstance(updated, dict) and given | updated != given and decision != "deny":
-        # The call is in the log as the model made it, so only the model can make another.
-        decision, reason = "deny", _text(f"Call it again with: {encode(updated).decode()}")
+    updated = said.get("updatedInput")
+    if not isinstance(updated, dict) or updated == payload.get("tool_input"):
+        updated = None
     context, message = _text(said.get("additionalContext")), _text(said.get("systemMessage"))
-    return Outcome(decision, reason, context, message)
+    return Outcome(decision, reason, context, message, updated_input=updated)
 
 
 def _text(value: object) -> str:

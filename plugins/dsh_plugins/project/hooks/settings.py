@@ -17,8 +17,9 @@ from dsh_acp.seams.processes import Reach
 from dsh_acp.seams.setup_files import read_json, skipped
 
 EVENTS = (
-    *("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop"),
-    *("PreToolUse", "PostToolUse", "PostToolUseFailure"),
+    *("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Notification"),
+    *("SubagentStart", "SubagentStop", "PreCompact", "PostCompact"),
+    *("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"),
 )
 # These change nothing about what runs. Claude Code heeds `once` only in a skill's hooks.
 REMARKS = {"statusMessage", "once", "description", "comment", "name", "id"}
@@ -88,20 +89,9 @@ def load(own: Sequence[Path], shared: Sequence[Path]) -> Loaded:
             settings = read_json(path)
             disabled = bool(settings.get("disableAllHooks", disabled))
             loaded.problems += _add(loaded.hooks, settings, path, path in own)
-            loaded.problems += _unheeded(settings, path)
         except (Failure, OSError) as error:
             loaded.problems.append(skipped(str(path), error))
     return Loaded([], []) if disabled else loaded
-
-
-def _unheeded(settings: Json, path: Path) -> Iterator[str]:
-    """Whoever wrote such rules counts on them, so they are not dropped in silence."""
-    rules = settings.get("permissions")
-    if isinstance(rules, dict) and (rules.get("deny") or rules.get("ask")):
-        yield (
-            f"The deny and ask rules in {code(str(path))} are not applied. "
-            "Write them under `[permissions]` in `config.toml`."
-        )
 
 
 def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[str]:

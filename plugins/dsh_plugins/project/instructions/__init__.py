@@ -6,6 +6,7 @@ read once in a turn.
 
 from os.path import normpath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import Boundary
@@ -17,6 +18,9 @@ from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.setup_files import FOLDERS, Complaints, OwnFiles, SetupFiles, WorkspaceFiles
 from dsh_acp.seams.trust import Trust
+
+if TYPE_CHECKING:
+    from dsh_plugins.project.instructions.path_rules import PathRule
 
 needs = (Boundary, Files, Home, Prompt, Session, Trust)
 
@@ -32,13 +36,17 @@ class Instructions:
         self._read: dict[Path | None, set[str]] = {}
         """The folders that were looked at in this turn, and the texts found there."""
         self._touched: set[Path] = set()
+        self._touched_files: set[Path] = set()
+        self._waiting: dict[Path, tuple[PathRule, set[Path]]] = {}
+        """The rules with `paths` that no file has met in this turn, with the files tried."""
+        self._rule_texts: dict[Path, str] = {}
         self._stale = True
         self._session.watch(ctx, ToolCalled, self._note_call)
         ctx.on(TurnStarted)(self._note_turn)
 
     async def refresh(self) -> None:
         if self._stale:
-            self._read = {}
+            self._read, self._waiting = {}, {}
             own = [*(Path.home() / name for name in (*FOLDERS, ".codex")), self._ctx[Home].config]
             await self._load(None, OwnFiles(), own)
             folders = [*await self._workspace.lineage(), *self._ctx[Boundary].workspace]
@@ -51,11 +59,41 @@ class Instructions:
                 if any(map(folder.is_relative_to, roots)):
                     await self._load(folder, self._workspace, [folder])
         self._touched.clear()
+        for path, (rule, tried) in list(self._waiting.items()):
+            untried = self._touched_files - tried
+            tried |= untried
+            if untried and rule.is_about(untried):
+                del self._waiting[path]
+                await self._send(rule)
+
+    async def _send(self, rule: "PathRule") -> None:
+        from dsh_plugins.project.instructions.reader import Reader
+
+        async def current() -> str:
+            return self._rule_texts[rule.path]
+
+        if rule.path not in self._rule_texts:
+            self._ctx[Prompt].fact(self._ctx, f"rule {rule.path}", current)
+            self._rule_texts[rule.path] = ""
+        reader = Reader(self._session, rule.files, self._complaints, set())
+        self._rule_texts[rule.path] = await reader.render([rule.path], rule.base)
+
+    async def _hold_back(self, files: SetupFiles, path: Path, scope: Path | None) -> bool:
+        """Whether it is a rule for certain paths, which then waits for one of them."""
+        if path.name.lower() in NAMES and path.parent.name != "rules":
+            return False
+        from dsh_plugins.project.instructions.path_rules import path_rule
+
+        rule = await path_rule(files, path, scope or self._session.cwd)
+        if rule:
+            self._waiting[path] = rule, set()
+        return rule is not None
 
     async def _load(self, scope: Path | None, files: SetupFiles, folders: list[Path]) -> None:
         if scope in self._read:
             return
         paths = [path for folder in folders for path in await _find(files, folder)]
+        paths = [path for path in paths if not await self._hold_back(files, path, scope)]
         text, found = "", set[str]()
         if paths:
             from dsh_plugins.project.instructions.reader import Reader
@@ -75,7 +113,9 @@ class Instructions:
             self._ctx[Prompt].fact(self._ctx, f"instructions for {scope or 'all work'}", current)
 
     def _note_call(self, call: ToolCalled) -> None:
-        self._touched.update(self._session.path(normpath(at.path)).parent for at in call.locations)
+        files = [self._session.path(normpath(location.path)) for location in call.locations]
+        self._touched_files.update(files)
+        self._touched.update(file.parent for file in files)
         if call.workdir:
             self._touched.add(Path(normpath(call.workdir)))
 

@@ -4,7 +4,6 @@ The folders are listed when the session opens and once in a turn. A file's text 
 """
 
 from collections.abc import AsyncIterator
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands, FindCommands
 from dsh_acp.seams.events import TurnEnded
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened
@@ -26,7 +26,7 @@ from dsh_acp.seams.trust import Trust
 if TYPE_CHECKING:
     from dsh_plugins.project.skills.library import Library
 
-needs = (Boundary, Commands, Files, Prompt, Session, Tools, Trust)
+needs = (Boundary, Commands, Files, Options, Prompt, Session, Tools, Trust)
 
 
 class Finder:
@@ -39,12 +39,14 @@ class Finder:
     async def look(self) -> list[str]:
         """Bring the commands and the tool up to date. Gives the problems."""
         async with self._looking:
-            shelves = [shelf async for shelf in self._shelves()]
-            if shelves and not self._library:
-                self._library = import_module(".library", __name__).Library(self._ctx)
-            return await self._library.stock(shelves) if self._library else []
+            folders = [top async for top in self._folders()]
+            if folders and not self._library:
+                from dsh_plugins.project.skills.library import Library
 
-    async def _shelves(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
+                self._library = Library(self._ctx)
+            return await self._library.offer(folders) if self._library else []
+
+    async def _folders(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
         for files, folder in await self._workspace.setup_folders():
             for name in await files.names(folder):
                 if name.lower() in ("commands/", "skills/"):
@@ -63,8 +65,7 @@ def apply(ctx: Context) -> None:
 
     async def refresh(_: object, next: Next[object]) -> object:
         if finder.stale:
-            for problem in await finder.look():
-                complaints.tell(problem)
+            complaints.tell_skipped(await finder.look(), "skill and command")
             finder.stale = False
         return await next()
 

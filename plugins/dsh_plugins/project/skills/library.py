@@ -10,9 +10,9 @@ from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.setup_files import OwnFiles, SetupFiles, skipped
 from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
-from dsh_plugins.project.skills import shelves
+from dsh_plugins.project.skills import discovery
+from dsh_plugins.project.skills.discovery import Skill
 from dsh_plugins.project.skills.expansion import expand
-from dsh_plugins.project.skills.shelves import Skill
 
 MAX_FILES = 1000
 MAX_LISTED_CHARACTERS = 20_000
@@ -25,19 +25,19 @@ class Library:
         self._offer = ctx.branch()  # closed to withdraw it all
         ctx.effect(self._offer.close)
 
-    async def stock(self, found: list[tuple[SetupFiles, Path]]) -> list[str]:
-        """Offer what is on these shelves, of which later ones win. Gives the problems."""
+    async def offer(self, found: list[tuple[SetupFiles, Path]]) -> list[str]:
+        """Offer what is in these folders, of which later ones win. Gives the problems."""
         loaded: dict[Path, Skill] = {}
         problems: list[str] = []
-        for files, shelf in found:
-            label, skills = self._ctx[Session].label, shelf.name.lower() == "skills"
-            for path in await shelves.paths(files, shelf, skills, self._loaded):
+        for files, top in found:
+            label, skills = self._ctx[Session].label, top.name.lower() == "skills"
+            for path in await discovery.paths(files, top, skills, self._loaded):
                 if len(loaded) + len(problems) >= MAX_FILES:
                     problems.append(f"Only {MAX_FILES} skills and command files are loaded.")
                     break
                 try:
                     known = self._loaded.get(path)
-                    loaded[path] = known or await shelves.load(files, shelf, path, skills)
+                    loaded[path] = known or await discovery.load(files, top, path, skills)
                 except (Failure, OSError) as error:
                     problems.append(skipped(label(path), error))
         if loaded != self._loaded:

@@ -17,6 +17,7 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.rules import FindRules
 from dsh_acp.seams.sandbox import Confine, Temp, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Execute, MayWrite, PreExecute, Result, Verdict
@@ -80,12 +81,15 @@ def apply(ctx: Context, settings: Settings) -> None:
                 grants.revoke([held[int(number) - 1]])
             case _:
                 raise Failure("Type /permissions, then /permissions revoke with a number or `all`.")
+        added = FindRules()
+        ctx.emit(added)
         numbered = enumerate(grants.held(), start=1)
         listed = "\n".join(f"{number}. {describe([permit], code)}" for number, permit in numbered)
         return "\n\n".join(
             [
                 f"Always allowed:\n\n{listed}" if listed else "Nothing is always allowed.",
                 *settings.permissions.describe(),
+                *added.described,
             ]
         )
 

@@ -1,12 +1,13 @@
 """What there is to ask about reading or writing a path. Tools and commands share these answers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Confinement
+from dsh_acp.seams.rules import Rule
 from dsh_plugins.safety.policy.grants import Permit
 from dsh_plugins.safety.policy.places import Places
 from dsh_plugins.safety.policy.rules import Permissions
@@ -21,6 +22,11 @@ class Situation(Struct, frozen=True):
     places: Places
     confinement: Confinement | None = None
     """Given for a command."""
+    added: Sequence[Rule] = ()
+    """Other plugins' rules. All but those for commands are in `rules` too."""
+
+    def lines(self, decision: str) -> list[str]:
+        return [r.pattern for r in self.added if (r.decision, r.kind) == (decision, "commands")]
 
 
 class Concern(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """One session's policy at work: it judges each call, and remembers its terms until it has run."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from os.path import normpath, realpath
@@ -13,14 +14,15 @@ from dsh_acp.seams.events import ToolFinished
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.rules import FindRules
 from dsh_acp.seams.sandbox import Temp, Terms
-from dsh_acp.seams.tools import Call, Command, Grant, Intent, PreExecute, Verdict
+from dsh_acp.seams.tools import Call, Command, Firm, Grant, Intent, PreExecute, Verdict
 from dsh_plugins.safety.policy.access import Situation
 from dsh_plugins.safety.policy.denied import denied_paths
 from dsh_plugins.safety.policy.grants import Grants
 from dsh_plugins.safety.policy.judge import judge, refusal
 from dsh_plugins.safety.policy.places import Places
-from dsh_plugins.safety.policy.rules import Firm, Permissions
+from dsh_plugins.safety.policy.rules import Permissions
 
 
 class Gate:
@@ -40,11 +42,13 @@ class Gate:
         if isinstance(ours, Firm):
             return ours
         if theirs.decision == "ask" and theirs is not point.by_default:
-            return Verdict("ask", f"{theirs.reason}\n\n{ours.reason}".strip())
+            return structs.replace(
+                theirs, reason=f"{theirs.reason}\n\n{ours.reason}".strip(), grant=None
+            )
         return theirs if theirs.decision == "allow" else ours
 
     async def refusal(self, intent: Intent) -> str | None:
-        return await refusal(intent, Situation(self._mode, self._rules, (), self.places))
+        return await refusal(intent, self._at_present())
 
     async def terms(self, call: Call, intent: Intent) -> Terms:
         if call.id in self._judged:
@@ -52,13 +56,18 @@ class Gate:
         else:  # the policy was reloaded meanwhile, so what the user approved is not known
             afresh = (await judge(intent, await self._situation(intent))).terms
             terms = Terms(afresh.only_reads, afresh.visible)
-        hidden = await denied_paths(self._rules.deny.reads, self.places)
+        # For a rule such as `/**/.env` that was written for another agent, which hides nothing,
+        # each command would search the whole disk. So it hides only the workspace's files.
+        added = self._at_present().rules.deny.reads[len(self._rules.deny.reads) :]
+        nearby = [re.sub(r"^~?/\*\*/", "**/", pattern) for pattern in added]
+        hidden = await denied_paths([*self._rules.deny.reads, *nearby], self.places)
         return structs.replace(terms, hidden=hidden)
 
     async def unreadable(self, by_others: Callable[[Path], bool]) -> Callable[[Path], bool]:
-        if not self._rules.deny.reads:
+        denied = self._at_present().rules.deny.reads
+        if not denied:
             return by_others
-        is_denied = await self.places.matcher(self._rules.deny.reads)
+        is_denied = await self.places.matcher(denied)
         # A search that begins at a link names its files by way of that link.
         return lambda path: (
             by_others(path) or is_denied(normpath(path)) or is_denied(realpath(path))
@@ -85,9 +94,17 @@ class Gate:
 
     async def _situation(self, intent: Intent) -> Situation:
         if intent.command is None:
-            return Situation(self._mode, self._rules, self._grants, self.places)
+            return structs.replace(self._at_present(), held=self._grants)
         confinement = await self._ctx[Processes].confinement()
-        return Situation(self._mode, self._rules, self._grants.held(), self.places, confinement)
+        return structs.replace(
+            self._at_present(), held=self._grants.held(), confinement=confinement
+        )
+
+    def _at_present(self) -> Situation:
+        added = FindRules()
+        self._ctx.emit(added)
+        rules = self._rules.extended(added.found) if added.found else self._rules
+        return Situation(self._mode, rules, (), self.places, added=added.found)
 
     def _forget(self, result: ToolFinished) -> None:
         self._judged.pop(result.id, None)

@@ -11,12 +11,11 @@ from dsh_acp.kernel import Failure
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.sandbox import Terms
-from dsh_acp.seams.tools import Intent, Verdict
+from dsh_acp.seams.tools import Firm, Intent, Verdict
 from dsh_plugins.safety.policy import access
 from dsh_plugins.safety.policy.access import Concern, Situation
 from dsh_plugins.safety.policy.grants import Permit, describe
 from dsh_plugins.safety.policy.matching import is_named, matches
-from dsh_plugins.safety.policy.rules import Firm
 
 MAX_COMMAND_BYTES = 100_000
 MAX_LABEL_CHARACTERS = 200
@@ -40,7 +39,7 @@ async def refusal(intent: Intent, situation: Situation) -> str | None:
     leaves = command and (command.reach != "sandbox" or command.writable)
     if mode in READ_ONLY_MODES and (intent.writes or intent.effect or leaves):
         return f"Refused: in {mode} mode nothing may change or leave the sandbox."
-    if await matches(intent, situation.rules.deny, situation.places):
+    if await matches(intent, situation.rules.deny, situation.places, situation.lines("deny")):
         return "Refused by a deny rule in the user's config. Do not try another way to do it."
     return None
 
@@ -51,7 +50,7 @@ async def judge(intent: Intent, situation: Situation) -> Ruling:
         if refused:
             return Ruling(Verdict("deny", refused))
         concerns, terms = await _concerns(intent, situation)
-        if await matches(intent, situation.rules.ask, situation.places):
+        if await matches(intent, situation.rules.ask, situation.places, situation.lines("ask")):
             concerns.append(Concern("A rule in your config asks about this.", firm=True))
     except Failure as failure:
         return Ruling(Verdict("deny", str(failure)))

@@ -13,7 +13,9 @@ from anyio.lowlevel import checkpoint
 from dsh_acp.seams.shell import SimpleCommand, parse
 from dsh_acp.seams.tools import Intent
 from dsh_plugins.safety.policy.places import Places
-from dsh_plugins.safety.policy.rules import Rules
+from dsh_plugins.safety.policy.rules import Rules, fits
+
+MAX_WRAPPING_WORDS = 50
 
 _WRAPPERS = re.compile(
     r"(ba|da|z|k|c|tc|fi|a)?sh|busybox|eval|exec|command|builtin|env|sudo|doas|su|nice|ionice|nohup"
@@ -21,13 +23,17 @@ _WRAPPERS = re.compile(
 )
 
 
-async def matches(intent: Intent, rules: Rules, places: Places) -> bool:
+async def matches(intent: Intent, rules: Rules, places: Places, lines: Sequence[str] = ()) -> bool:
     reads, writes = list(intent.reads), list(intent.writes)
-    if intent.command and (rules.commands or rules.reads or rules.writes):
+    if intent.command and (lines or rules.commands or rules.reads or rules.writes):
+        if any(fits(intent.command.line.split(), line) for line in lines if "|" in line):
+            return True  # a pattern such as `curl * | sh` spans two commands
         writes += intent.command.writable
         for command in _commands_in(intent.command.line):
             words = [word.text for word in command.words]
             if any(_resembles(words, rule) for rule in rules.commands):
+                return True
+            if any(_resembles_line(words, line) for line in lines):
                 return True
             for folder in command.folders:
                 here = intent.command.workdir / folder
@@ -86,3 +92,16 @@ def _resembles(words: Sequence[str], rule: str) -> bool:
     if basename(program) not in names:
         return False
     return set(arguments) <= set(words[names.index(basename(program)) + 1 :])
+
+
+def _resembles_line(words: Sequence[str], pattern: str) -> bool:
+    """`git push *` is found as `git push` is. Other patterns only see through wrappers."""
+    prefix = pattern.removesuffix(" *")
+    if prefix != pattern and re.fullmatch(r"[^*'\"\\]+", prefix):
+        return _resembles(words, prefix)
+    is_wrapped = bool(words and _WRAPPERS.fullmatch(basename(words[0])))
+    for start, program in enumerate(words[: MAX_WRAPPING_WORDS if is_wrapped else 1]):
+        rest = words[start + 1 :]
+        if fits([program, *rest], pattern) or fits([basename(program), *rest], pattern):
+            return True
+    return False

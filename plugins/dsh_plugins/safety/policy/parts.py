@@ -13,6 +13,7 @@ from dsh_plugins.safety.policy import programs, readers
 from dsh_plugins.safety.policy.access import Situation
 from dsh_plugins.safety.policy.grants import Permit
 from dsh_plugins.safety.policy.programs import Words
+from dsh_plugins.safety.policy.rules import fits
 
 MAX_GLOB_MATCHES = 2000
 
@@ -116,6 +117,8 @@ class Part:
     def is_allowed_by_rule(self) -> bool:
         rules = [tuple(shlex.split(rule)) for rule in self._situation.rules.allow.commands]
         forms = (self.written, self.words, self._as_tool)
+        if any(fits(words, line) for line in self._situation.lines("allow") for words in forms):
+            return True
         return any(words[: len(rule)] == rule for rule in rules for words in forms)
 
     def edits_in_place(self) -> bool:

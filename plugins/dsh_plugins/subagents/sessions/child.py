@@ -16,6 +16,7 @@ from dsh_acp.seams.data import Json
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
+from dsh_acp.seams.model_names import model_for
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble
 from dsh_acp.seams.session import Session
@@ -24,7 +25,6 @@ from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Result, Tools, Verdict
 from dsh_acp.seams.user import Answer, Filled, User
-from dsh_plugins.subagents.sessions.model import model_for
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
 

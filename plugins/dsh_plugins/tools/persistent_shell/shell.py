@@ -10,7 +10,7 @@ import anyio
 from anyio.abc import Process
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
 from dsh_acp.seams.secrets import redacted
 
 
@@ -50,7 +50,8 @@ class Shell:
 
     async def _start(self) -> None:
         self._dismissed.set()
-        launch = Launch(("bash",), self._home, env=UNATTENDED, stdin=True, merge_stderr=True)
+        env = variables(self._ctx) | UNATTENDED
+        launch = Launch(("bash",), self._home, env=env, stdin=True, merge_stderr=True)
         started, dismissed = anyio.Event(), anyio.Event()
         self._dismissed, failure = dismissed, list[Exception]()
 

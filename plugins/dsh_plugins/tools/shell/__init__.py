@@ -17,7 +17,7 @@ from dsh_acp.seams.jobs import Jobs
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.output import Output
-from dsh_acp.seams.processes import UNATTENDED, Launch, Processes
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
 from dsh_acp.seams.sandbox import Remark
 from dsh_acp.seams.secrets import redacted
 from dsh_acp.seams.session import Session
@@ -40,7 +40,8 @@ def apply(ctx: Context) -> None:
         command: Command, show: Callable[[bytes], Awaitable[None]], statuses: Statuses | None = None
     ) -> int:
         argv = ("bash", "-c", statuses.script() if statuses else command.line)
-        launch = Launch(argv, command.workdir, command.reach, UNATTENDED, merge_stderr=True)
+        env = variables(ctx) | UNATTENDED
+        launch = Launch(argv, command.workdir, command.reach, env, merge_stderr=True)
         async with ctx[Processes].spawn(launch) as process:
             assert process.stdout
             output = statuses.without_reports(process.stdout) if statuses else process.stdout

@@ -1,11 +1,11 @@
-"""Which model a subagent gets."""
+"""From the model that an agent's or a skill's file names to one that the user has."""
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.options import Options
 
 
 def model_for(wanted: str, options: Options) -> str | None:
-    """None stands for the parent's. A word, such as `haiku`, never leads to another provider."""
+    """None stands for the current one. A word, such as `haiku`, never leads to another provider."""
     wanted, picker = wanted.strip(), options.offered.get("model")
     if wanted.lower() in ("", "inherit") or picker is None:
         return None
@@ -19,4 +19,4 @@ def model_for(wanted: str, options: Options) -> str | None:
         name, _, id = model.partition("/")
         if name == provider and wanted.lower() in id.lower():
             return model
-    raise Failure(f"The subagent asks for `{wanted}`, and {provider} offers no such model.")
+    raise Failure(f"It asks for `{wanted}`, and {provider} offers no such model.")

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams import frontmatter
-from dsh_acp.seams.setup_files import MAX_DEPTH, MAX_FOLDERS, SetupFiles
+from dsh_acp.seams.data import Json
+from dsh_acp.seams.setup_files import SetupFiles
 
 MAX_DESCRIPTION = 1024
 
@@ -24,31 +25,25 @@ class Skill(Struct, frozen=True):
     for_model: bool
     for_user: bool
 
-    async def text(self) -> str:
-        return frontmatter.parse(await self.files.read(self.path))[1]
+    async def read(self) -> tuple[Json, str]:
+        return frontmatter.parse(await self.files.read(self.path))
 
 
-async def paths(files: SetupFiles, shelf: Path, skills: bool, known: Iterable[Path]) -> list[Path]:
+async def paths(files: SetupFiles, top: Path, skills: bool, known: Iterable[Path]) -> list[Path]:
     """The folder of a `known` skill is not listed again, since that may be a round trip."""
     if not skills:
-        return await files.markdown_in(shelf)
+        return await files.markdown_in(top)
     mains = {path.parent: path for path in known if path.name.lower() == "skill.md"}
-    found, folders = [], [shelf]
-    for folder in folders:
-        if folder in mains:
-            found.append(mains[folder])
-            continue
-        names = [name for name in await files.names(folder) if not name.startswith(".")]
-        if main := next((name for name in names if name.lower() == "skill.md"), None):
-            found.append(folder / main)
-            continue
-        if len(folder.parts) - len(shelf.parts) < MAX_DEPTH:
-            inner = [folder / name for name in names if name.endswith("/")]
-            folders += inner[: MAX_FOLDERS - len(folders)]
+    found = []
+    async for folder, names in files.walk(top, skip=mains):
+        listed = [folder / name for name in names if name.lower() == "skill.md"]
+        if folder in mains or listed:
+            found.append(mains.get(folder) or listed[0])
+            names.clear()
     return found
 
 
-async def load(files: SetupFiles, shelf: Path, path: Path, is_skill: bool) -> Skill:
+async def load(files: SetupFiles, top: Path, path: Path, is_skill: bool) -> Skill:
     fields, text = frontmatter.parse(await files.read(path))
 
     def field(key: str) -> str:
@@ -60,10 +55,10 @@ async def load(files: SetupFiles, shelf: Path, path: Path, is_skill: bool) -> Sk
     if is_skill:
         name = field("name") or path.parent.name
     else:
-        name = ":".join(path.relative_to(shelf).with_suffix("").parts)
+        name = ":".join(path.relative_to(top).with_suffix("").parts)
     return Skill(
         re.sub(r"[^\w.:-]+", "-", name.lower())[:100],
-        description[:MAX_DESCRIPTION],
+        f"{description} {field('when_to_use')}".strip()[:MAX_DESCRIPTION],
         field("argument-hint") or "arguments",
         path,
         files,

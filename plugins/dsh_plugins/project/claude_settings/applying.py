@@ -1,0 +1,103 @@
+"""The settings at work in one session."""
+
+from pathlib import Path
+
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.seams.checkup import Finding
+from dsh_acp.seams.events import TurnEnded
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.processes import FindVariables
+from dsh_acp.seams.rules import FindRules, Rule, TurnRules
+from dsh_acp.seams.secrets import is_secret_name
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup_files import Complaints
+from dsh_acp.seams.subagents import ChildOpened
+from dsh_acp.seams.tools import Firm, PreExecute, Tools, Verdict
+from dsh_acp.seams.trust import Trust
+from dsh_plugins.project.claude_settings.reading import Settings, read
+from dsh_plugins.project.claude_settings.translation import ToolRule
+
+
+class Applied:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._complaints = ctx, Complaints(ctx[Session])
+        self._files: dict[Path, Settings] = {}
+        self._turn, self._denied_in_turn = Settings(), list[str]()
+        ctx.on(FindRules)(self._give_rules)
+        ctx.on(FindVariables)(self._give_variables)
+        ctx.on(TurnEnded)(self._forget_turn)
+        ctx.on(ChildOpened)(lambda child: child.ctx.emit(TurnRules([], self._denied_in_turn)))
+        ctx.wrap(PreExecute)(self._judge_by_name)
+
+    def read(self, paths: list[Path], own: Path) -> None:
+        session, before = self._ctx[Session], self._files
+        is_trusted = paths != [own] and self._ctx[Trust].trusts_config(session.local_cwd)
+        self._files = {}
+        for path in paths:
+            label, anchor = session.label(path), "~/.claude" if path == own else "."
+            try:
+                self._files[path] = read(path, label, anchor, may_loosen=path == own or is_trusted)
+            except (Failure, OSError) as error:
+                # A slip while editing the file must not lift the rules that it had.
+                kept = [r for r in before.get(path, Settings()).rules if r.decision != "allow"]
+                problem = f"The permissions in {code(label)} cannot be read: {error}."
+                self._files[path] = Settings(kept, problems=[problem])
+
+    def add_for_turn(self, rules: TurnRules) -> None:
+        self._denied_in_turn = [*self._denied_in_turn, *rules.deny]
+        self._turn.add("a skill", "allow", rules.allow, ".")
+        self._turn.add("a skill", "deny", rules.deny, ".")
+        self.tell_problems()
+
+    def tell_problems(self) -> None:
+        for settings in self._all:
+            for problem in settings.problems:
+                self._complaints.tell(problem)
+
+    def findings(self) -> list[Finding]:
+        texts = (text for each in self._all for text in (*each.problems, *each.remarks))
+        return [Finding("settings", text, "Mend or remove that.") for text in texts]
+
+    def may_be_offered(self, name: str) -> bool:
+        """A skill's rules change no tool list, since that would cost the cache."""
+        rules = (rule for settings in self._files.values() for rule in settings.rules)
+        denied = (r for r in rules if isinstance(r, ToolRule) and r.decision == "deny")
+        return not any(self._names(rule, name) for rule in denied if not rule.parameter)
+
+    @property
+    def _all(self) -> list[Settings]:
+        return [*self._files.values(), self._turn]
+
+    def _names(self, rule: ToolRule, name: str) -> bool:
+        tool = self._ctx[Tools].offered.get(name)
+        return tool is not None and rule.names(name, tool.full_name or name)
+
+    async def _judge_by_name(self, point: PreExecute, next: Next[Verdict]) -> Verdict:
+        call, intent = point.call, point.intent
+        rules = (r for settings in self._all for r in settings.rules if isinstance(r, ToolRule))
+        decisions = {
+            rule.decision
+            for rule in rules
+            if self._names(rule, call.name) and rule.fits(call.arguments, intent.hosts)
+        }
+        if "deny" in decisions:
+            return Verdict("deny", "Refused by a deny rule. Do not try another way to do it.")
+        verdict = await next()
+        if "ask" in decisions and verdict.decision != "deny":
+            return Firm("ask", "A rule in Claude Code's settings asks about this.")
+        is_plain = verdict is point.by_default and not (intent.command or intent.writes)
+        return Verdict("allow") if "allow" in decisions and is_plain else verdict
+
+    def _give_rules(self, wanted: FindRules) -> None:
+        for settings in self._all:
+            wanted.found += [rule for rule in settings.rules if isinstance(rule, Rule)]
+            wanted.described += [*settings.described, *settings.problems, *settings.remarks]
+
+    def _give_variables(self, wanted: FindVariables) -> None:
+        for settings in self._files.values():
+            for name, value in settings.env.items():
+                if wanted.with_secrets or not is_secret_name(name):
+                    wanted.found[name] = value
+
+    def _forget_turn(self, _: TurnEnded) -> None:
+        self._turn, self._denied_in_turn = Settings(), []

@@ -1,0 +1,68 @@
+"""What one settings file says about permissions and variables."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams.data import encode
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.rules import Decision, Rule
+from dsh_acp.seams.secrets import conceal, is_secret_name
+from dsh_acp.seams.setup_files import read_json
+from dsh_plugins.project.claude_settings.translation import ToolRule, translate
+
+# The program that builds the sandbox gets a command's variables too, and sets the proxy's.
+_STEERS_THE_SANDBOX = re.compile(r"(LD|DYLD)_.*|GCONV_PATH|PATH|HOME|BASH_ENV|ENV|(?i:.*_proxy)")
+
+
+class Settings(Struct):
+    rules: list[Rule | ToolRule] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    described: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """What the user counts on, and does not get."""
+    remarks: list[str] = field(default_factory=list)
+    """The `allow` rules that are left out, which costs only a question."""
+
+    def add(self, origin: str, decision: Decision, rules: Iterable[object], anchor: str) -> None:
+        taken, left_out = [], []
+        for rule in rules:
+            try:
+                self.rules += translate(rule, decision, anchor)
+                taken.append(code(str(rule)))
+            except Failure as reason:
+                left_out.append(f"{code(str(rule))} ({reason})")
+        if taken:
+            self.described.append(f"{origin}, {decision}: {', '.join(taken)}")
+        if left_out:
+            text = f"These {decision} rules in {origin} are not applied: {', '.join(left_out)}."
+            (self.remarks if decision == "allow" else self.problems).append(text)
+
+
+def read(path: Path, label: str, anchor: str, *, may_loosen: bool) -> Settings:
+    """Raises `Failure` or `OSError` if nothing can be made of the file."""
+    whole, settings, origin = read_json(path), Settings(), code(label)
+    permissions, env = whole.get("permissions") or {}, whole.get("env") or {}
+    if not isinstance(permissions, dict):
+        raise Failure("its `permissions` is not an object")
+    decisions: list[Decision] = ["deny", "ask", "allow"] if may_loosen else ["deny", "ask"]
+    for decision in decisions:
+        rules = permissions.get(decision) or []
+        settings.add(origin, decision, rules if isinstance(rules, list) else [rules], anchor)
+    if not may_loosen:
+        return settings
+    if not isinstance(env, dict):
+        settings.problems.append(f"The `env` in {origin} is not applied: it is not an object.")
+        return settings
+    for name, value in env.items():
+        text = value if isinstance(value, str) else encode(value).decode()
+        if _STEERS_THE_SANDBOX.fullmatch(name) or not name.isidentifier() or "\0" in text:
+            settings.problems.append(f"The variable {code(name)} in {origin} cannot be set there.")
+            continue
+        settings.env[name] = text
+        if is_secret_name(name) and not text.startswith("/"):
+            conceal(text)
+    return settings

@@ -1,0 +1,39 @@
+"""Rules whose front matter has `paths`. Each waits until such a file is touched."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from dsh_acp.kernel import Failure
+from dsh_acp.seams import frontmatter
+from dsh_acp.seams.setup_files import SetupFiles
+
+
+class PathRule(Struct, frozen=True):
+    path: Path
+    files: SetupFiles
+    base: Path
+    patterns: tuple[str, ...]
+
+    def is_about(self, touched: Iterable[Path]) -> bool:
+        from wcmatch import glob  # slow to import
+
+        names = [str(p.relative_to(self.base)) for p in touched if p.is_relative_to(self.base)]
+        patterns = [pattern.removeprefix("./").strip("/") for pattern in self.patterns]
+        patterns += [f"{pattern}/**" for pattern in patterns]
+        try:
+            flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
+            return bool(glob.globfilter(names, patterns, flags=flags))
+        except Exception:  # braces past the library's limit: better sent than lost
+            return True
+
+
+async def path_rule(files: SetupFiles, path: Path, base: Path) -> PathRule | None:
+    """None for a rule that always applies, which one with broken front matter does."""
+    with suppress(Failure, OSError):
+        fields, _ = frontmatter.parse(await files.read(path))
+        if patterns := frontmatter.listed(fields.get("paths"), separators=","):
+            return PathRule(path, files, base, tuple(patterns))
+    return None
