@@ -125,7 +125,7 @@ class Translate(Point[Call]):
 
     Middleware replaces `call` before `next`, or the call that `next` gives, and may raise
     `ToolError`. The outcome is checked against its tool's schema, and is all that policy, hooks and
-    cards see.
+    cards see. A call that a hook rewrites is a new one, and is translated in its turn.
     """
 
     call: Call

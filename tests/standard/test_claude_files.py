@@ -86,6 +86,19 @@ def test_allowed_tools_need_trust_and_last_for_the_turn(world, folder, trusted, 
 
 
 @pytest.mark.interop
+def test_a_link_to_a_folder_that_only_looks_protected_allows_nothing(world):
+    file = world.write(
+        world.root / "elsewhere/.claude/note.md", "---\nallowed-tools: Edit\n---\nGo."
+    )
+    (world.workspace / ".agents").mkdir()
+    (world.workspace / ".agents/commands").symlink_to(file.parent)
+    editor, session = world.open()
+    editor.prompt(session, "/trust")
+    world.turn(editor, session, call("write", file_path="a.md", content="1"), prompt="/note")
+    assert "Go." in world.model.requests[-1].text and len(editor.questions()) == 1
+
+
+@pytest.mark.interop
 def test_a_skills_model_lasts_for_the_turn(world):
     world.write(".claude/commands/quick.md", "---\nmodel: deepseek/small\n---\nBe quick.")
     editor, session = world.open()

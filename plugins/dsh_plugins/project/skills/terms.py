@@ -40,8 +40,8 @@ async def _may_allow(ctx: Context, skill: Skill) -> bool:
         return True
     session = ctx[Session]
     real, top = await ctx[Files].resolve_all([skill.path, session.cwd])
-    folders = real.relative_to(top).parts if real.is_relative_to(top) else real.parts[-4:]
-    return any(name in PROTECTED for name in folders) and ctx[Trust].trusts(session.local_cwd)
+    protected = (folder / name for folder in (top, *top.parents) for name in PROTECTED)
+    return any(map(real.is_relative_to, protected)) and ctx[Trust].trusts(session.local_cwd)
 
 
 async def _use_model(ctx: Context, wanted: str) -> None:
