@@ -240,3 +240,12 @@ def test_only_a_trusted_workspace_sets_a_target_and_a_wrong_one_is_refused(world
         (world.home / "config.toml").write_text(wrong)
         with pytest.raises(AgentError, match=advice):
             editor.new_session()
+
+
+@pytest.mark.interop
+def test_the_closing_line_knows_a_pipes_statuses_over_ssh(world, target, sshd):
+    target(sshd)
+    write = call("write", file_path="check.sh", content="exit 3\n")
+    editor, session = world.open()
+    world.turn(editor, session, write, call("bash", command="sh check.sh | tail -1"))
+    assert editor.footnotes() == ["✗ 1 file edited. `sh check.sh` failed after the last edit."]

@@ -14,7 +14,9 @@ BASH = os.environ.get("BASH_UNDER_TEST", "bash")
 
 
 def bash(script):
-    done = subprocess.run([BASH, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    done = subprocess.run(
+        [BASH, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=10
+    )
     return done.stdout, done.returncode
 
 

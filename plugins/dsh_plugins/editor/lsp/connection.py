@@ -142,7 +142,7 @@ class Connection:
         """Of a file that has been shown. It waits for as long as the server says nothing."""
         uri = path.as_uri()
         if self._wraps_tsserver:
-            return await self._from_tsserver(uri)
+            return await self._from_tsserver(path)
         if not self._pulls:
             document = self._documents[uri]
             if document.version < self._last_change:  # what it imports may have changed
@@ -197,10 +197,10 @@ class Connection:
         self._client.text_document_did_change(lsp.DidChangeTextDocumentParams(named, [change]))
         return document
 
-    async def _from_tsserver(self, uri: str) -> list[lsp.Diagnostic]:
+    async def _from_tsserver(self, path: Path) -> list[lsp.Diagnostic]:
         diagnostics = []
         for command in ("syntacticDiagnosticsSync", "semanticDiagnosticsSync"):
-            asked = lsp.ExecuteCommandParams(TSSERVER_REQUEST, [command, {"file": uri}])
+            asked = lsp.ExecuteCommandParams(TSSERVER_REQUEST, [command, {"file": str(path)}])
             answer = await self.request(lsp.WORKSPACE_EXECUTE_COMMAND, asked)
             if not isinstance(answer, dict) or "body" not in answer:
                 raise ToolError(f"{self._program} gave no diagnostics.")

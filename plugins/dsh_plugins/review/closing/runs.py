@@ -19,23 +19,27 @@ NOT_FOUND, BROKEN_PIPE = 127, 141
 # Whether these succeed says nothing about the code.
 _CHORES = re.compile(
     r"awk|basename|cat|cd|chmod|column|cp|cut|date|diff|dirname|du|echo|env|exit|export|false|fd"
-    r"|file|find|git|gh|[ef]?grep|head|jq|kill|ln|ls|mkdir|mktemp|mv|nl|od|patch|perl|popd|printf"
+    r"|base64|command|file|find|git|gh|[ef]?grep|head|jq|kill|ln|ls|mkdir|mktemp|mv|nl|od|patch|perl|popd|printf"
     r"|ps|pushd|pwd|read|realpath|rg|rm|rmdir|sed|set|sleep|sort|source|stat|tail|tar|tee|test"
     r"|touch|tr|trap|tree|true|type|uniq|unset|unzip|wait|wc|which|xargs|xxd|\.|:|\[\[?"
 )
 # What stands before the program that matters.
 _LAUNCHER = re.compile(
     r"((env( \w+=\S*)*|time|nice|timeout \S+|npx( -\S+)*|bunx|uvx|(python[\d.]*) -m"
-    r"|(uv|poetry|pdm|pipenv|hatch) run( -\S+)*|(bundle|pnpm) exec) )+"
+    r"|(uv|poetry|pdm|pipenv|hatch) run( -\S+)*|(bundle|pnpm) exec|mise exec --) )+"
 )
-_INSTALL = re.compile(r"(uv )?(pip3?|uv|npm|pnpm|yarn|bun|poetry|cargo) (install|i|ci|add|sync)\b")
-_ONLY_ASKS = re.compile(r" --(version|help|collect-only|co|list|dry-run)\b")
+_INSTALL = re.compile(
+    r"(uv )?(pip3?|uv|npm|pnpm|yarn|bun|poetry|cargo) (install|i|ci|add|sync)\b|go (get|mod)\b"
+)
+_ONLY_ASKS = re.compile(
+    r" --(version|help|collect-only|co|list|dry-run)\b|^go (env|doc|list|version)\b"
+)
 # Of these we may say "passed". Of any other program, only that it ran without an error.
 _CHECK = re.compile(
     r"(pytest|unittest|tox|nox|mypy|pyright|basedpyright|ty check|ruff check|flake8|pylint"
     r"|jest|vitest|mocha|tsc|eslint|rspec|rubocop|phpunit|ctest|shellcheck|node --test"
     r"|(cargo|go|dotnet|swift|mix|deno|zig) (test|check|clippy|vet|build)"
-    r"|(npm|pnpm|yarn|bun|make|just|rake|mvnw?|gradlew?)( run| -\S+)*"
+    r"|golangci-lint run|tsgo|(npm|pnpm|yarn|bun|make|mise|just|rake|mvnw?|gradlew?)( run| -\S+)*"
     r" (test|check|lint|typecheck|build|verify|ci)\S*)( |$)"
 )
 

@@ -48,7 +48,7 @@ def _account(
     titles = [r.event.title for r in records if isinstance(r.event, events.Titled)]
     turns = enumerate(turns_in(records), start=1)
     turn = "".join(f"turn {n} of " for n, span in turns if span.start <= version.seq < span.end)
-    title = f" ({_quoted(titles[-1])})" if titles else ""
+    title = f", {_quoted(titles[-1])}" if titles else ""
     parts = [
         f"The agent wrote it on {_when(version)}, in {turn}session {code(version.session)}{title}."
     ]
