@@ -27,6 +27,7 @@ class Places:
     def __init__(self, files: Files, boundary: Boundary, temp: Temp | None) -> None:
         self._files, self._boundary, self._temp = files, boundary, temp
         self._resolved: dict[Path, Path] = {}
+        self._secrets: tuple[Sequence[Path], dict[str, Path]] = (), {}
         self._protected: list[Path] | None = None
         self.resolve, self.read = files.resolve, files.read_saved
 
@@ -64,11 +65,16 @@ class Places:
 
     async def is_secret(self, real: Path) -> bool:
         """Whether it is in a secret folder, or is a folder whose search would reach one."""
-        secrets = await self._folders(self._boundary.secret)
-        for secret in secrets:
-            if _holds(real, secret) and await self._files.stat(secret):
+        if self._secrets[0] != self._boundary.secret:
+            secrets = await self._folders(self._boundary.secret)
+            self._secrets = self._boundary.secret, {_prefix(secret): secret for secret in secrets}
+        name, around = _prefix(real), []
+        for prefix, secret in self._secrets[1].items():
+            if prefix.startswith(name) and await self._files.stat(secret):
                 return True
-        return _is_within(_innermost(real, secrets), await self._open_folder(real))
+            if name.startswith(prefix):
+                around.append(secret)
+        return bool(around) and _is_within(_innermost(real, around), await self._open_folder(real))
 
     async def is_protected(self, path: Path, real: Path) -> bool:
         for spelling, roots in (
@@ -120,13 +126,14 @@ class Places:
 
 
 def _innermost(path: Path, folders: Iterable[Path]) -> Path | None:
-    around = (folder for folder in folders if _holds(folder, path))
+    name = _prefix(path)
+    around = (folder for folder in folders if name.startswith(_prefix(folder)))
     return max(around, key=lambda folder: len(folder.parts), default=None)
 
 
-def _holds(folder: Path, path: Path) -> bool:
-    # `is_relative_to` is twenty times slower, and each read asks this some fifty times.
-    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
+def _prefix(path: Path) -> str:
+    """What the name of everything in it begins with. `is_relative_to` is twenty times slower."""
+    return f"{str(path).rstrip('/')}/"
 
 
 def _is_within(inner: Path | None, outer: Path | None) -> bool:

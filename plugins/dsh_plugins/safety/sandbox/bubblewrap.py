@@ -82,14 +82,15 @@ def lost_a_socket(output: str) -> bool:
 
 def lent_from_tmp(launch: Launch, plan: Plan) -> set[Path]:
     """What the private `/tmp` would hide, though programs need it."""
-    used = existing([launch.cwd, Path.home(), Path(sys.prefix), Path(launch.argv[0])])
-    paths = (*plan.rules, *plan.links) if plan.is_closed else (*plan.rules, *used)
-    inside = (path for path in paths if path.parts[:2] == TMP.parts and len(path.parts) > 2)
-    return {Path(*path.parts[:3]) for path in inside} - plan.links.keys()
+    used = (launch.cwd, os.path.expanduser("~"), sys.prefix, launch.argv[0])
+    others = plan.links if plan.is_closed else map(os.path.realpath, filter(os.path.exists, used))
+    names = map(str, (*plan.rules, *others))
+    tops = {name.split("/")[2] for name in names if name.startswith(f"{TMP}/")}
+    return {TMP / top for top in tops} - plan.links.keys()
 
 
 def _still_needed() -> Iterator[Path]:
-    for path in _STILL_NEEDED:
+    for path in filter(os.path.exists, _STILL_NEEDED):
         for spelling in {path, *existing([path])}:
             if any(map(spelling.is_relative_to, _EMPTIED)) and spelling.exists():
                 yield spelling
