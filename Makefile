@@ -26,11 +26,13 @@ test-lowest: $(INSTALLED)
 		--constraints $(LOWEST)/floors.txt --editable '.[dev,web,e2b]'
 	$(LOWEST)/bin/pytest -q -n 3
 
-lint: $(INSTALLED)
+lint: $(INSTALLED) $(NPM)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(NPM)/.bin/oxlint --deny-warnings plugins/dsh_plugins/web/page/static
+	$(NPM)/.bin/tsc --project .
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only --quiet

@@ -13,7 +13,7 @@ from dsh_acp.acp.view import View
 from dsh_acp.kernel import Context
 from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.events import ToolCalled, UserAsked
 from dsh_acp.seams.options import OptionsChanged
 from dsh_acp.seams.peer import Peer, RpcError
 from dsh_acp.seams.session import Session
@@ -52,6 +52,7 @@ class Panel(User):
     ) -> str | None:
         options = [{"optionId": a.id, "name": a.label, "kind": a.kind} for a in answers]
         question = {**self._about(card, note), "options": options}
+        self.session.append(UserAsked(card.id))
         match (await self._put("session/request_permission", question)).get("outcome"):
             case {"outcome": "cancelled"}:
                 return None
@@ -61,6 +62,7 @@ class Panel(User):
 
     async def ask(self, card: ToolCalled, questions: Sequence[Question]) -> list[str]:
         if self._traits.forms:
+            self.session.append(UserAsked(card.id))
             response = await self._put("elicitation/create", forms.form(card.id, questions))
             return forms.answers(response, questions)
         if not self._traits.names_options:

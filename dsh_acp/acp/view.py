@@ -20,6 +20,7 @@ MAX_CARD_CHARACTERS = 10_000
 MAX_PROGRESS_CHARACTERS = 2000
 FOOTNOTE = "dsh-acp/footnote"
 """The key in an update's `_meta` that marks the program's own line."""
+REJECTED = "Rejected."
 INTERRUPTED = "The agent was stopped before this turn ended."
 
 
@@ -33,9 +34,12 @@ class Card:
         self.sessions: list[str] = []
         """Those of the subagents that it has started."""
         self.changed: events.CommandChanged | None = None
+        self.is_rejected = False
 
     def texts(self, result: events.ToolFinished | None = None) -> list[str]:
         """The Markdown for a card with no terminal."""
+        if self.is_rejected:  # its result is worded for the model
+            return [REJECTED]
         # A command's output is its result. Any other call's is progress, shown above that.
         texts = [markdown.block(self.output)] if self.output and self.call.workdir is None else []
         is_edit = self.call.diffs and self.call.workdir is None
@@ -45,6 +49,8 @@ class Card:
 
     def last_words(self, result: events.ToolFinished) -> str:
         """For a terminal: why a command that has no exit status was refused or stopped."""
+        if self.is_rejected:
+            return f"{REJECTED}\n"
         if result.exit_code is not None:
             return ""
         said = text_of(result.content)
@@ -55,7 +61,8 @@ class View(ABC):
     def __init__(self, traits: Traits, blob: Callable[[str], bytes] | None = None) -> None:
         self._traits, self._blob = traits, blob
         self._cards: dict[str, Card] = {}
-        self._cost: float | None = None
+        self._cost: float | None = 0
+        """None once a request has no price, since a part must not pass for the total."""
         self._context: Json | None = None
 
     def feed(self, record: Record, *, live: bool) -> Iterator[Json]:
@@ -65,6 +72,8 @@ class View(ABC):
             case events.ToolCalled():
                 self._cards[event.id] = Card(event)
                 yield from self._called(self._cards[event.id])
+            case events.UserAnswered(id, "reject_once") if id in self._cards:
+                self._cards[id].is_rejected = True
             case events.ToolStarted(id) if id in self._cards:
                 yield from self._started(self._cards[id])
             case events.ToolOutput(id, text) if card := self._cards.get(id):
@@ -132,8 +141,10 @@ class View(ABC):
             yield from self._output(card, "")
 
     def _usage(self, usage: events.Usage) -> Iterator[Json]:
-        if usage.cost is not None:
-            self._cost = (self._cost or 0) + usage.cost
+        if usage.cost is None or self._cost is None:
+            self._cost = None
+        else:
+            self._cost += usage.cost
         if not usage.aside:
             used = usage.input + usage.output
             self._context = {"used": used, "size": usage.window} if usage.window else None

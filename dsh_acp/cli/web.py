@@ -9,7 +9,7 @@ from dsh_acp.seams.web import WebPage
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=0, help="default: any free one")
+    parser.add_argument("--port", type=int, default=0, help="default: this folder's usual one")
     add_option_flags(parser)
 
 

@@ -13,15 +13,27 @@ from dsh_acp.seams.store import Summary
 class Hit(Struct, frozen=True):
     session: Summary
     excerpt: str
+    seq: int | None = None
+    """Where in the log the message is."""
 
 
 class Archive(Protocol):
     async def search(self, text: str, cwd: Path | None) -> list[Hit]:
         """The latest sessions, of a workspace or of all, with all these words in one message."""
 
+    async def latest(self, text: str, cwd: Path | None, limit: int) -> list[Hit]:
+        """As `search`, for a caller that says how many it wants."""
+        return (await self.search(text, cwd))[:limit]
+
     async def why(self, cwd: Path, path: Path, data: bytes, line: int) -> str:
         """Markdown that tells which session wrote a line, counted from 1, of a file that now holds
         `data`. The path has no links in it, and is relative to the workspace if it is inside."""
+
+
+def words_in(text: str) -> list[str]:
+    """What a search looks for: each word, and as one whatever stands in quotes."""
+    found = re.finditer(r"""["“'`]([^"“”'`]*\S)["”'`](?!\S)|(\S+)""", text)
+    return [word[1] or word[2] for word in found]
 
 
 def place_in(text: str) -> tuple[str, int]:

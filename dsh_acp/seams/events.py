@@ -224,6 +224,21 @@ class ToolCalled(Event, frozen=True):
     """Where it runs, if the call is a command."""
 
 
+class UserAsked(Event, frozen=True):
+    """A question on a call's card is put to the user. It is open until that call's next event."""
+
+    type = "user/asked"
+    id: str
+
+
+class UserAnswered(Event, frozen=True):
+    """What the user said to a call that needed approval."""
+
+    type = "approval/answer"
+    id: str
+    answer: str
+
+
 class ToolStarted(Event, frozen=True):
     """The call is allowed. If it has effects, this line is on disk before they begin."""
 

@@ -63,6 +63,10 @@ class Store(Protocol):
     def claim(self, id: str) -> tuple[Header, list[Json], Journal]:
         """Take an existing log for writing, and set a torn last line aside."""
 
+    def is_claimed(self, header: Header) -> bool:
+        """Whether some process holds the log for writing. A store that cannot tell says yes."""
+        return True
+
     def read(self, id: str) -> tuple[Header, list[Json]]:
         """The log so far. Takes no lock and repairs nothing."""
 

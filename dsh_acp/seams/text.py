@@ -188,6 +188,8 @@ def diff(path: Path, old: bytes | None, new: bytes) -> tuple[Diff, int]:
     if old is None:
         return Diff(str(path), None, decode(new)), 1
     before, after = decode(old), decode(new)
+    if before == after and old != new:  # only the line endings or the BOM differ, so they stay in
+        before, after = (data.decode(_encoding(data), errors="replace") for data in (old, new))
     head = _shared_length(before, after)
     line = before.count("\n", 0, head) + 1
     if len(old) + len(new) <= MAX_WHOLE_DIFF_CHARACTERS:

@@ -10,11 +10,13 @@ import pytest
 
 from dsh_acp.seams import text
 from dsh_acp.seams.patches import git_patch
-from harness import AgentError, Editor, call, need, say, wait_for
+from harness import AgentError, Editor, Reply, call, need, say, wait_for
 
 SLOW = say(*["word "] * 1000, pause=0.02)
 KEYS = ("messageId", "toolCallId", "terminalId", "compactionId", "sessionId")
 NOT_HISTORY = ("state_update", "notice", "replay_complete")
+SAID_AGAIN = {"dsh-acp/severity", "dsh-acp/ending"}
+"""Of the messages in which a replay tells of notices and states."""
 
 
 class Client(Editor):
@@ -53,6 +55,8 @@ class Client(Editor):
         for update in copy.deepcopy(self.sent(session)):
             kind = update.pop("sessionUpdate")
             if kind in NOT_HISTORY or kind == "available_commands_update":
+                continue
+            if SAID_AGAIN & update.get("_meta", {}).keys():
                 continue
             key = next(((name, update[name]) for name in KEYS if name in update), kind)
             entry = held.setdefault(key, {"kind": kind.removesuffix("_chunk")})
@@ -125,6 +129,36 @@ def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
         "state_update",
     ]
     assert later.states() == ["idle"]
+
+
+@pytest.mark.interop
+def test_a_replay_tells_of_a_stop_an_undo_and_an_error_in_messages(world):
+    client = connect(world)
+    session = client.new_session()
+    world.model.script(SLOW, say("Forget me."), Reply(status=400, error="Out of order"))
+    client.submit(session, "Go")
+    assert wait_for(client.text)
+    client.cancel(session)
+    client.ending(session, 0)
+    for prompt in ("Again", "/undo", "Fail"):
+        client.prompt(session, prompt)
+    [undone] = client.updates("notice")
+    client.crash()
+
+    later = connect(world)
+    later.resume(session, replayFrom={"type": "start"})
+    stop, undo, error = (m["content"][0]["text"] for m in later.updates("agent_message"))
+    assert stop == "> Stopped." and undone["title"] in undo and "Out of order" in error
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_rejected_call_reads_rejected_and_not_what_the_model_is_told(world, version):
+    client = connect(world) if version == 2 else world.launch()
+    client.answer = lambda _: "reject_once"
+    [told] = world.turn(client, client.new_session(), call("bash", command="touch a"))
+    shown = str(client.calls("session/update"))
+    assert "Rejected: touch a" in shown and told not in shown
 
 
 @pytest.mark.interop

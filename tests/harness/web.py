@@ -1,4 +1,4 @@
-"""The page's server as a process, and a real Chromium to open it in."""
+"""The page's server as a process, a real Chromium to open it in, and ways about the page."""
 
 import subprocess
 
@@ -26,6 +26,23 @@ class Served:
         self.origin, self.token = self.link.split("/#token=")
         self.host = self.origin.removeprefix("http://")
 
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(20)
+
 
 def chromium(playwright):
     return playwright.chromium.launch(executable_path=need("chromium"), args=QUIET.split())
+
+
+def send(page, text):
+    page.get_by_label("Prompt").fill(text)
+    page.keyboard.press("Enter")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def row(page, text):
+    return page.get_by_role("treeitem").filter(has_text=text)

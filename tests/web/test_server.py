@@ -149,3 +149,19 @@ def test_without_the_extra_the_command_says_how_to_get_it(world):
     command = [sys.executable, "-c", program, "web"]
     done = subprocess.run(command, env=world.env, capture_output=True, text=True, timeout=60)
     assert done.returncode == 1 and "missing: uvicorn" in done.stderr and "[web]" in done.stderr
+
+
+@pytest.mark.interop
+def test_an_export_is_as_private_as_the_log(world):
+    editor, session = world.open()
+    world.turn(editor, session)
+    world.write("old.md", "").chmod(0o644)
+    for name in ("new.html", "old.md"):
+        world.run("sessions", "export", session, "-o", name)
+        assert (world.workspace / name).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.interop
+def test_a_config_that_names_the_former_module_still_serves_the_page(world):
+    world.configure('[plugins.web-page]\nuse = "dsh_plugins.sessions.web"\nscope = "process"')
+    assert httpx.get(Served(world).origin, trust_env=False).status_code == 200

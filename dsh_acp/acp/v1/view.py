@@ -69,6 +69,8 @@ class ViewV1(View):
 
     def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
         id, status = card.call.id, "failed" if result.failed else "completed"
+        if card.is_rejected:  # the protocol has no such status, and a folded card shows no text
+            yield card_change(id, title=f"Rejected: {card.call.title}")
         if not self._has_terminal(card):
             yield card_change(id, status=status, content=_content(card, card.texts(result)))
             return

@@ -9,9 +9,25 @@ from dsh_acp.acp.prompts import as_sent
 from dsh_acp.acp.view import Card, View, card_change
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.jobs import JobEnded, JobStarted
 from dsh_acp.seams.patches import git_patch
 
 CANCELLABLE: Json = {"cancel": {}}
+
+# Keys in an update's `_meta`.
+SEVERITY = "dsh-acp/severity"
+ENDING = "dsh-acp/ending"
+REJECTED = "dsh-acp/rejected"
+JOB = "dsh-acp/job"
+
+ENDINGS = {
+    "cancelled": "Stopped.",
+    "interrupted": view.INTERRUPTED,
+    "max_tokens": "The reply reached the model's limit.",
+    "max_turn_requests": "The turn reached its limit of steps.",
+    "refusal": "The model refused.",
+    "error": "The turn failed.",
+}
 
 
 class ViewV2(View):
@@ -44,11 +60,17 @@ class ViewV2(View):
                 yield {"sessionUpdate": "plan_update", "plan": plan}
             case events.Compacting():
                 yield self._compacting(event, seq)
-            # Notices and states are not history.
+            case JobStarted(id, title):
+                yield _session_info({JOB: {"id": id, "title": title, "running": True}})
+            case JobEnded(id):
+                yield _session_info({JOB: {"id": id, "running": False}})
+            # Notices and states are not history, so a replay tells of them in messages.
             case events.Notice(text, severity) if live:
                 title, _, rest = text.strip().partition("\n")
                 more = {"description": rest} if rest else {}
                 yield {"sessionUpdate": "notice", "severity": severity, "title": title, **more}
+            case events.Notice(text, severity):
+                yield _footnote(seq, text, {SEVERITY: severity})
             case events.TurnStarted() if live:
                 yield {"sessionUpdate": "state_update", "state": "running"}
             case events.TurnEnded(reason, error):
@@ -56,6 +78,8 @@ class ViewV2(View):
                     yield self._compacting(events.Compacting("cancelled"), seq)
                 if live:
                     yield {"sessionUpdate": "state_update", **view.idle(reason, error)}
+                elif reason in ENDINGS:
+                    yield _footnote(seq, error or ENDINGS[reason], {ENDING: reason})
 
     def _called(self, card: Card) -> Iterator[Json]:
         call = card.call
@@ -95,7 +119,10 @@ class ViewV2(View):
             yield _terminal(card.call.id, exitStatus=_exit_status(result), capabilities=None)
         status = "cancelled" if result.stopped else "failed" if result.failed else "completed"
         content = _content(card, [result.note] if card.call.workdir else card.texts(result))
-        yield card_change(card.call.id, status=status, content=content, capabilities=None)
+        update = card_change(card.call.id, status=status, content=content, capabilities=None)
+        if card.is_rejected:  # the protocol has no such status
+            update |= {"title": f"Rejected: {card.call.title}", "_meta": {REJECTED: True}}
+        yield update
 
     def _compacting(self, event: events.Compacting, seq: int) -> Json:
         id = self._compaction or f"compaction-{seq}"
@@ -114,6 +141,15 @@ def message_id(kind: str, seq: int) -> str:
 
 def _message(kind: str, seq: int, content: Iterable[Json]) -> Json:
     return {"sessionUpdate": kind, "messageId": message_id(kind, seq), "content": list(content)}
+
+
+def _footnote(seq: int, text: str, meta: Json) -> Json:
+    message = _message("agent_message", seq, [view.text_block(view.quoted(text))])
+    return message | {"_meta": {view.FOOTNOTE: True, **meta}}
+
+
+def _session_info(meta: Json) -> Json:
+    return {"sessionUpdate": "session_info_update", "_meta": meta}
 
 
 def _terminal(id: str, **fields: object) -> Json:

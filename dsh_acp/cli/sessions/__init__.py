@@ -1,21 +1,26 @@
 """List, read, search, fork, check and delete past sessions, and ask which one wrote a line."""
 
+import os
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from dsh_acp.boot import boot
 from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure, Scope
-from dsh_acp.seams.archive import Archive, place_in
+from dsh_acp.seams.archive import Archive, place_in, words_in
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import Store, Summary
 from dsh_acp.seams.transcript import verify
 from dsh_acp.seams.web import WebPage
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown"}
+
+MORE = "There are more. Raise `--limit` to see them."
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +38,9 @@ def configure(parser: ArgumentParser) -> None:
 
     add(_list).add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
     add(_show)
-    add(_search).add_argument("words", nargs="+", metavar="TEXT")
+    search = add(_search)
+    search.add_argument("words", nargs="+", metavar="TEXT")
+    search.add_argument("--limit", type=int, default=20, metavar="N", help="default: 20")
     add(_why).add_argument("place", metavar="PATH:LINE")
     add(_fork).add_argument("--turn", type=int, metavar="N", help="keep only turns 1 to N")
     add(_verify)
@@ -58,8 +65,7 @@ async def main(arguments: Namespace) -> int:
 
 async def _list(scope: Scope, arguments: Namespace) -> None:
     """this folder's sessions, newest first"""
-    if arguments.limit < 1:
-        raise Failure("`--limit` must be at least 1.")
+    _check_limit(arguments)
     cwd = None if arguments.all else Path.cwd()
     summaries, cursor = scope[Store].page(cwd, None)
     while cursor and len(summaries) < arguments.limit:
@@ -68,7 +74,7 @@ async def _list(scope: Scope, arguments: Namespace) -> None:
     for summary in summaries[: arguments.limit]:
         print(_line(summary, arguments.all))
     if cursor or len(summaries) > arguments.limit:
-        print("There are more. Raise `--limit` to see them.", file=sys.stderr)
+        print(MORE, file=sys.stderr)
     elif not summaries:
         print(f"There is no session{_here(arguments)}", file=sys.stderr)
 
@@ -82,11 +88,16 @@ async def _show(scope: Scope, arguments: Namespace) -> None:
 
 async def _search(scope: Scope, arguments: Namespace) -> None:
     """the latest sessions that have all these words in one message"""
-    cwd = None if arguments.all else Path.cwd()
-    if not (hits := await scope[Archive].search(" ".join(arguments.words), cwd)):
+    _check_limit(arguments)
+    text, cwd = " ".join(arguments.words), None if arguments.all else Path.cwd()
+    hits = await scope[Archive].latest(text, cwd, arguments.limit + 1)
+    for hit in hits[: arguments.limit]:
+        print(_line(hit.session, arguments.all))
+        print(f"    {_marked(harmless(hit.excerpt), words_in(text))}")
+    if len(hits) > arguments.limit:
+        print(MORE, file=sys.stderr)
+    elif not hits:
         print(f"Nothing was found{_here(arguments)}", file=sys.stderr)
-    for hit in hits:
-        print(f"{_line(hit.session, arguments.all)}\n    {harmless(hit.excerpt)}")
 
 
 async def _why(scope: Scope, arguments: Namespace) -> None:
@@ -142,7 +153,7 @@ async def _export(scope: Scope, arguments: Namespace) -> None:
         print(harmless(document) if sys.stdout.isatty() else document, end="")
         return
     try:
-        file.write_text(document, "utf-8")
+        _write_privately(file, document)
     except OSError as error:
         raise Failure(f"Cannot write {file}: {error.strerror}.") from None
 
@@ -151,6 +162,25 @@ async def _delete(scope: Scope, arguments: Namespace) -> None:
     """delete a session, with its subagents and snapshots"""
     scope[Store].delete(arguments.id)
     print(f"Deleted {arguments.id}.")
+
+
+def _check_limit(arguments: Namespace) -> None:
+    if arguments.limit < 1:
+        raise Failure("`--limit` must be at least 1.")
+
+
+def _marked(excerpt: str, words: list[str]) -> str:
+    if not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return excerpt
+    return re.sub("|".join(map(re.escape, words)), "\x1b[7m\\g<0>\x1b[0m", excerpt, flags=re.I)
+
+
+def _write_privately(file: Path, document: str) -> None:
+    """An export holds what the log does, so it gets the log's mode."""
+    with open(file, "w", encoding="utf-8", opener=partial(os.open, mode=0o600)) as stream:
+        if file.is_file():  # one that was there keeps its mode otherwise
+            os.fchmod(stream.fileno(), 0o600)
+        stream.write(document)
 
 
 def _line(summary: Summary, with_workspace: bool) -> str:

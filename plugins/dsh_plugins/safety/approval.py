@@ -1,18 +1,12 @@
 """Asks the user about a call. Anything but a clear yes is a no."""
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.events import Event
+from dsh_acp.seams.events import UserAnswered
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Approve, AskUser, Verdict
 from dsh_acp.seams.user import Answer, Unanswered, User
 
 needs = (Session, User)
-
-
-class UserAnswered(Event, frozen=True):
-    type = "approval/answer"
-    id: str
-    answer: str
 
 
 def apply(ctx: Context) -> None:

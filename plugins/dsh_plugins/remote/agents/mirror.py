@@ -35,6 +35,8 @@ class Mirror:
 
     def update(self, update: Json) -> None:
         match update:
+            case {"_meta": {"dsh-acp/footnote": True}}:
+                pass  # another dsh-acp's closing line, which is no part of its answer
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._words.append(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(id)}:

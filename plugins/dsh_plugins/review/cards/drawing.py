@@ -77,7 +77,7 @@ def _text(session: Session, state: State) -> bytes | None:
     data = b"" if state == ABSENT else content_of(session.folder, state)
     if data is None or len(data) > MAX_FILE_BYTES or text.is_binary(data):
         return None
-    return redact(text.decode(data)).encode()
+    return text.rewrite(data, redact(text.decode(data)))  # with its line endings, which may change
 
 
 def _name(change: Change) -> str:

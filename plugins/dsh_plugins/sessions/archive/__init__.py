@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 needs = (Home, Store)
 provides = (Archive, Store)
 
+USUAL_HITS = 20
+
 
 class IndexedArchive(Archive):
     def __init__(self, ctx: Context) -> None:
@@ -25,7 +27,10 @@ class IndexedArchive(Archive):
         self._changes_file = self._file.with_name("changes-1.db")
 
     async def search(self, text: str, cwd: Path | None) -> list[Hit]:
-        return await run_sync(self._index().search, text, cwd, abandon_on_cancel=True)
+        return await self.latest(text, cwd, USUAL_HITS)
+
+    async def latest(self, text: str, cwd: Path | None, limit: int) -> list[Hit]:
+        return await run_sync(self._index().search, text, cwd, limit, abandon_on_cancel=True)
 
     async def why(self, cwd: Path, path: Path, data: bytes, line: int) -> str:
         from dsh_plugins.sessions.archive import origins

@@ -10,27 +10,29 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams import events
-from dsh_acp.seams.archive import Hit
+from dsh_acp.seams.archive import Hit, words_in
 from dsh_acp.seams.cache import with_index
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.messages import text_of
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.store import NoSuchSession, Store, StoreError, Summary
 
-MAX_HITS = 20
 MAX_QUERY_CHARACTERS = 500
 EXCERPT_CHARACTERS = 300
+CHARACTERS_BEFORE_MATCH = 40
 CLOCK_SLACK_MILLISECONDS = 2000
 ROWS = 2**32
 """A message's rowid is its session's number times this, plus its `seq`."""
 TABLES = """
     create table if not exists sessions (number integer primary key, id text unique, lines integer);
-    create table if not exists checked (workspace text primary key, time integer);
+    create table if not exists updates (number integer primary key, time integer);
+    create table if not exists caught_up (workspace text primary key, time integer);
     create virtual table if not exists messages using fts5(workspace, text, tokenize = trigram);
 """
 SEARCHED = (events.Prompted, events.Replied, events.ToolCalled, events.ToolFinished)
@@ -43,39 +45,40 @@ class Index:
     def __init__(self, store: Store, file: Path) -> None:
         self._store, self._file = store, file
 
-    def search(self, text: str, cwd: Path | None) -> list[Hit]:
-        words = text.encode(errors="replace").decode().replace("\0", " ").split()
-        if not words or len(text) > MAX_QUERY_CHARACTERS:
-            raise Failure(f"Give some words to search for, in {MAX_QUERY_CHARACTERS} characters.")
+    def search(self, text: str, cwd: Path | None, limit: int) -> list[Hit]:
+        if len(text) > MAX_QUERY_CHARACTERS:
+            raise Failure(f"Search for at most {MAX_QUERY_CHARACTERS} characters.")
+        words = words_in(text.encode(errors="replace").decode().replace("\0", " "))
+        if not words:
+            raise Failure("Give some words to search for.")
 
         def work(db: Connection) -> list[Hit]:
             self._catch_up(db, cwd)
-            return list(self._hits(db, words, cwd))
+            return list(islice(self._hits(db, words, cwd), limit))
 
-        hits = with_index(self._file, TABLES, work)
-        return sorted(hits, key=lambda hit: hit.session.updated, reverse=True)
+        return with_index(self._file, TABLES, work)
 
     def forget(self, id: str) -> None:
         with_index(self._file, TABLES, lambda db: _forget(db, id))
 
     def _catch_up(self, db: Connection, cwd: Path | None) -> None:
         now, workspace = time.time_ns() // 10**6, _token(cwd) if cwd else ""
-        query = "select max(time) from checked where workspace in (?, '')"
+        query = "select max(time) from caught_up where workspace in (?, '')"
         since = (db.execute(query, (workspace,)).fetchone()[0] or 0) - CLOCK_SLACK_MILLISECONDS
         stale = []
         for summary in self._newest_first(cwd):
             known = db.execute("select 1 from sessions where id = ?", (summary.header.id,))
             if known.fetchone() and summary.updated < since:
                 break
-            stale.append(summary.header.id)
-        for count, id in enumerate(reversed(stale), start=1):
-            self._take_in(db, id)
+            stale.append(summary)
+        for count, summary in enumerate(reversed(stale), start=1):
+            self._take_in(db, summary)
             if count % 100 == 0:
                 db.commit()  # which lets another process in
         if len(stale) >= 100:
             db.execute("insert into messages (messages) values ('optimize')")
         if stale:
-            db.execute("replace into checked values (?, ?)", (workspace, now))
+            db.execute("replace into caught_up values (?, ?)", (workspace, now))
         db.commit()
 
     def _newest_first(self, cwd: Path | None) -> Iterator[Summary]:
@@ -85,11 +88,13 @@ class Index:
             summaries, cursor = self._store.page(cwd, cursor)
             yield from summaries
 
-    def _take_in(self, db: Connection, id: str) -> None:
+    def _take_in(self, db: Connection, summary: Summary) -> None:
+        id = summary.header.id
         db.execute("insert or ignore into sessions (id, lines) values (?, 0)", (id,))
         number, done = db.execute(
             "select number, lines from sessions where id = ?", (id,)
         ).fetchone()
+        db.execute("replace into updates values (?, ?)", (number, summary.updated))
         with suppress(StoreError):  # one damaged log must not stop the search
             header, lines = self._store.read(id)
             workspace = _token(header.cwd)
@@ -101,32 +106,40 @@ class Index:
             db.execute("update sessions set lines = ? where id = ?", (len(lines), id))
 
     def _hits(self, db: Connection, words: list[str], cwd: Path | None) -> Iterator[Hit]:
-        terms = [_padded(word) for word in words]
-        phrases = ['text: "{}"'.format(term.replace('"', '""')) for term in terms if len(term) > 2]
-        phrases += [f'workspace: "{_token(cwd)}"'] if cwd else []
-        values = [" AND ".join(phrases)] if phrases else []
-        short = [term for term in terms if len(term) <= 2]
-        tests = ["messages match ?"] * len(values) + ["instr(lower(text), lower(?))"] * len(short)
-        query = f"select rowid, text from messages where {' and '.join(tests)} and rowid < ?"
-        below, found = 2**63 - 1, 0
-        while found < MAX_HITS:
-            latest = db.execute(f"{query} order by rowid desc limit 1", (*values, *short, below))
-            if (row := latest.fetchone()) is None:
-                return
-            number = row[0] // ROWS
-            below = number * ROWS
-            (id,) = db.execute("select id from sessions where number = ?", (number,)).fetchone()
+        for id, rowid in _matches(db, words, cwd):
+            (text,) = db.execute("select text from messages where rowid = ?", (rowid,)).fetchone()
             try:
-                yield Hit(self._store.summary(id), _excerpt(row[1], words[0]))
-                found += 1
+                yield Hit(self._store.summary(id), _excerpt(text, words[0]), rowid % ROWS)
             except NoSuchSession:  # its log was removed by hand
                 _forget(db, id)
+
+
+def _matches(db: Connection, words: list[str], cwd: Path | None) -> list[tuple[str, int]]:
+    """Each session with a match, and the rowid of its last one. The latest session is first."""
+    terms = [_padded(word) for word in words]
+    phrases = ['text: "{}"'.format(term.replace('"', '""')) for term in terms if len(term) > 2]
+    if cwd:
+        phrases.append(f'workspace: "{_token(cwd)}"')
+    values = [term for term in terms if len(term) <= 2]
+    tests = ["instr(lower(text), lower(?))" for _ in values]
+    if phrases:
+        tests.append("messages match ?")
+        values.append(" AND ".join(phrases))
+    query = f"""
+        select id, last from (
+            select rowid / {ROWS} as number, max(rowid) as last from messages
+            where {" and ".join(tests)} group by number
+        ) join sessions using (number) left join updates using (number)
+        order by time desc, id desc
+    """
+    return db.execute(query, values).fetchall()
 
 
 def _forget(db: Connection, id: str) -> None:
     for (number,) in db.execute("select number from sessions where id = ?", (id,)).fetchall():
         span = number * ROWS, (number + 1) * ROWS
         db.execute("delete from messages where rowid >= ? and rowid < ?", span)
+        db.execute("delete from updates where number = ?", (number,))
         db.execute("delete from sessions where number = ?", (number,))
 
 
@@ -154,6 +167,8 @@ def _padded(text: str) -> str:
 
 def _excerpt(padded: str, word: str) -> str:
     text = " ".join(re.sub(f" ({_WIDE}) ", r"\1", padded).split())
-    start = max(0, text.lower().find(word.lower()) - EXCERPT_CHARACTERS // 3)
+    start = max(0, text.lower().find(word.lower()) - CHARACTERS_BEFORE_MATCH)
     end = start + EXCERPT_CHARACTERS
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    return before + text[start:end] + after

@@ -126,6 +126,10 @@ class JsonlStore(Store):
                 raise
         return header, lines, journal
 
+    def is_claimed(self, header: Header) -> bool:
+        # Trying the log's own lock could turn away a writer that came at the same moment.
+        return self._marks.is_held(self.folder(header).with_suffix(".jsonl"))
+
     def read(self, id: str) -> tuple[Header, list[Json]]:
         path = self._find(id)
         with _explained(path):

@@ -26,6 +26,16 @@ class Marks:
                 return mark
             os.close(mark)  # it was collected before we had the lock
 
+    def is_held(self, log: Path) -> bool:
+        try:
+            with self._of(log).open("rb") as mark:
+                fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
     def note_creation(self, log: Path, folder_time_before: int) -> None:
         self._of(log).write_text(f"{folder_time_before} {log.parent.stat().st_mtime_ns}")
 

@@ -157,7 +157,12 @@ class Child(User):
                 self._log.append(events.ToolOutput(self._task.call_id, f"{event.title}\n"))
                 if event.diffs or event.workdir:
                     self._mirror(event)
-            case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
+            case (
+                events.UserAnswered()
+                | events.ToolStarted()
+                | events.ToolOutput()
+                | events.ToolFinished()
+            ):
                 # The end of the parent's turn may have closed the card already.
                 if event.id in self._mirrored and self._log.transcript.stopping(event.id):
                     self._log.append(event)

@@ -1,0 +1,60 @@
+"""A question takes only the input that was meant for it, and shows what it is about."""
+
+import pytest
+from playwright.sync_api import expect
+
+from harness import call, say
+from harness.model import together
+from harness.web import Served, button, send
+
+pytestmark = pytest.mark.interop
+
+# The second click of a double click, at the worst moment and in the worst place.
+CLICK_THE_NEXT_QUESTION = """() => new MutationObserver(() => {
+  document.querySelector(".question[aria-label*=precious] .primary")?.click();
+}).observe(document.body, { childList: true, subtree: true })"""
+
+
+def test_a_double_click_approves_only_the_first_of_two_calls(world, page):
+    precious = world.write("precious.txt", "Keep me")
+    first, second = call("bash", command="mkdir first"), call("bash", command="rm precious.txt")
+    world.model.script(together(first, second), say("Done."))
+    page.goto(Served(world).link)
+    page.evaluate(CLICK_THE_NEXT_QUESTION)
+    send(page, "Tidy up")
+    button(page, "Allow").dblclick()
+    question = page.get_by_role("group", name="rm precious.txt")
+    expect(question.locator(".primary")).to_be_enabled()
+    question.locator(".primary").dispatch_event("click", {"detail": 2})  # a slow one
+    assert "`" not in question.text_content()
+    button(question, "Reject").click()
+    expect(page.locator(".card .status")).to_have_text(["Done", "Rejected"])
+    assert precious.exists() and (world.workspace / "first").is_dir()
+    assert "Do not try" not in page.locator(".thread").text_content()
+
+
+def test_a_question_leaves_the_typing_alone_and_escape_stops_the_turn(world, page):
+    world.model.script(call("bash", command="touch never"))
+    page.goto(Served(world).link)
+    send(page, "Go")
+    expect(button(page, "Allow")).to_be_visible()
+    page.keyboard.type("and then")
+    expect(page.get_by_label("Prompt")).to_have_value("and then")
+    button(page, "Reject").focus()
+    page.keyboard.press("Escape")
+    expect(page.locator(".thread .notice")).to_have_text("Stopped.")
+    assert not (world.workspace / "never").exists()
+
+
+def test_a_change_of_only_line_endings_or_the_last_newline_shows(world, page):
+    world.write("a.txt", "one\n")
+    world.write("b.txt", "two\n")
+    world.model.script(
+        together(call("read", file_path="a.txt"), call("read", file_path="b.txt")),
+        call("bash", command="sed -i 's/$/\\r/' a.txt"),
+        call("write", file_path="b.txt", content="two"),
+        say("Done."),
+    )
+    page.goto(Served(world, "--mode", "auto").link)
+    send(page, "Go")
+    expect(page.locator(".patch .ending")).to_have_text(["LF", "CRLF", "No newline at the end"])
