@@ -82,9 +82,9 @@ def lost_a_socket(output: str) -> bool:
 
 def lent_from_tmp(launch: Launch, plan: Plan) -> set[Path]:
     """What the private `/tmp` would hide, though programs need it."""
-    used = (launch.cwd, os.path.expanduser("~"), sys.prefix, launch.argv[0])
-    others = plan.links if plan.is_closed else map(os.path.realpath, filter(os.path.exists, used))
-    names = map(str, (*plan.rules, *others))
+    used = (str(launch.cwd), os.path.expanduser("~"), sys.prefix, launch.argv[0])
+    real = [os.path.realpath(name) for name in used if os.path.exists(name)]
+    names = map(str, (*plan.rules, *(plan.links if plan.is_closed else real)))
     tops = {name.split("/")[2] for name in names if name.startswith(f"{TMP}/")}
     return {TMP / top for top in tops} - plan.links.keys()
 
