@@ -4,7 +4,6 @@ the environment, flags."""
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
@@ -23,7 +22,9 @@ def find_home() -> Home:
     if folder := os.environ.get("DSH_ACP_HOME"):
         path = Path(os.path.expanduser(folder)).resolve()
         return Home(path, path)
-    folders = import_module("platformdirs").PlatformDirs("dsh-acp")  # slow to import
+    from platformdirs import PlatformDirs  # slow to import
+
+    folders = PlatformDirs("dsh-acp")
     return Home(folders.user_config_path, folders.user_data_path)
 
 
@@ -66,7 +67,8 @@ class LayeredConfig(Config):
         return Tree("", {}, merge(self._profile))
 
     def _user_layers(self, workspace: Layer | None) -> Iterator[Layer]:
-        if os.path.exists(file := self._home.config / "config.toml"):
+        file = self._home.config / "config.toml"
+        if os.path.exists(file):
             yield Layer.read(file)
         if workspace:
             yield workspace

@@ -49,7 +49,8 @@ class ScriptedSession(AgentSession):
 
     async def call(self, tool: str, /, **arguments: object) -> Result:
         """Run a turn in which the model makes this call, and give what came of it."""
-        self.model.replies.append(call := ToolCall(new_call_id(), tool, json.dumps(arguments)))
+        call = ToolCall(new_call_id(), tool, json.dumps(arguments))
+        self.model.replies.append(call)
         events = [event async for event in self.stream(f"Call {tool}.")]
         [result] = (e for e in events if isinstance(e, ToolFinished) and e.id == call.id)
         return Result(result.content, result.failed, result.exit_code, result.note)

@@ -105,7 +105,8 @@ async def _open(peer: Peer, arguments: Namespace) -> str:
     here: Json = {"cwd": str(Path.cwd())}
     session: str | None = arguments.resume
     if arguments.latest:
-        if not (sessions := (await peer.request("session/list", here))["sessions"]):
+        sessions = (await peer.request("session/list", here))["sessions"]
+        if not sessions:
             raise Failure("This folder has no session to continue.")
         session = sessions[0]["sessionId"]
     if session is None:

@@ -2,7 +2,6 @@
 
 import logging
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 
 from dsh_acp.seams.config import Home
@@ -26,7 +25,9 @@ class _Deferred(logging.Handler):
 
     @cached_property
     def _sinks(self) -> list[logging.Handler]:
-        return list(import_module(".sinks", __name__).open_sinks(self._file, self._to_stderr))
+        from dsh_acp.diagnostics.sinks import open_sinks
+
+        return list(open_sinks(self._file, self._to_stderr))
 
     def emit(self, record: logging.LogRecord) -> None:
         for sink in self._sinks:

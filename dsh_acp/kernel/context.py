@@ -119,7 +119,8 @@ class Context:
             while self._undos:
                 _, undo = self._undos.popitem()
                 try:
-                    if inspect.isawaitable(result := undo()):
+                    result = undo()
+                    if inspect.isawaitable(result):
                         await result
                 except Exception:
                     log.exception("plugin %s failed to clean up", self.name)

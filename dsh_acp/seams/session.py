@@ -6,8 +6,9 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import anyio
 import msgspec
@@ -21,6 +22,8 @@ from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import standing
 
 E = TypeVar("E", bound=Event)
+P = ParamSpec("P")
+Apply = Callable[Concatenate[Context, P], None]
 
 
 class CatchUp(Point[None]):
@@ -50,6 +53,11 @@ class Session:
         self._unread: dict[str, list[Json]] = {}
         self._read_late: list[Record] = []
         self._unannounced: deque[Record] = deque()
+
+    @property
+    def is_subagent(self) -> bool:
+        """Whether a model writes its prompts, so that a command in them is not the user's."""
+        return bool(self.header.parent)
 
     def restore(self, journal: Journal, records: Iterable[Record], next_seq: int) -> None:
         """Take up a claimed log where it ends."""
@@ -211,6 +219,17 @@ def _as(kind: type[E], event: Event) -> E:
             f"The `{kind.type}` events in this session's log do not fit `{kind.__name__}`: "
             f"{error}. Give a new field a default."
         ) from None
+
+
+def not_in_subagents(apply: Apply[P]) -> Apply[P]:
+    """Decorate the `apply` of a plugin that only the user's own session has."""
+
+    @wraps(apply)
+    def unless_subagent(ctx: Context, /, *settings: P.args, **more: P.kwargs) -> None:
+        if not ctx[Session].is_subagent:
+            apply(ctx, *settings, **more)
+
+    return unless_subagent
 
 
 def _moved(path: Path, old: Path, new: Path) -> Path:

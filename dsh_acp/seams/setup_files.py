@@ -86,7 +86,8 @@ class WorkspaceFiles(SetupFiles):
 
     async def lineage(self) -> list[Path]:
         """The folders from the repository's root down to the workspace."""
-        if self._lineage[-1:] != [cwd := self._session.cwd]:
+        cwd = self._session.cwd
+        if self._lineage[-1:] != [cwd]:
             upwards = [cwd, *cwd.parents]
             self._lineage = upwards[await self._steps_to_root(upwards) :: -1]
         return self._lineage

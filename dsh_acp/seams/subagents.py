@@ -48,8 +48,10 @@ class Delegate(Point[str]):
             stop, answer = await turn(prompt)
             if stop != "end_turn":
                 raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())
-            if not self.objection or not (prompt := self.objection(answer) or ""):
+            objection = self.objection(answer) if self.objection else None
+            if not objection:
                 break
+            prompt = objection
         return answer or "(The subagent gave no answer.)"
 
 

@@ -73,7 +73,8 @@ class SqliteStore(Store):
     @cached_property
     def _db(self) -> sqlite3.Connection:
         self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (path := self._root / "sessions.db").touch(0o600)
+        path = self._root / "sessions.db"
+        path.touch(0o600)
         db = sqlite3.connect(path, check_same_thread=False)
         self._ctx.effect(db.close)
         db.executescript(TABLES)

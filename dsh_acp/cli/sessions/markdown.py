@@ -22,7 +22,7 @@ def render(header: Header, records: Sequence[Record]) -> str:
 
 def _draw(entry: Entry) -> Iterator[str]:
     if entry.call:
-        failed = " (failed)" * bool(entry.result and entry.result.failed)
+        failed = " (failed)" if entry.result and entry.result.failed else ""
         is_short = "\n" not in entry.text
         yield f"**Tool** {code(entry.text if is_short else entry.call.name)}{failed}"
         if not is_short:

@@ -99,4 +99,5 @@ async def _run(
 def _said(result: events.ToolFinished | None) -> str:
     if result is None:
         return "(It was not called.)"
-    return text_of(result.content) + "\n(It failed.)" * result.failed
+    text = text_of(result.content)
+    return f"{text}\n(It failed.)" if result.failed else text

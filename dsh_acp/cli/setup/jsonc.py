@@ -20,7 +20,8 @@ def put(source: str, keys: Sequence[str], value: object) -> str:
     tokens = _tokens(source)
     newline = "\r\n" if "\r\n" in source else "\n"
     if not tokens:
-        return put(f"{source}{newline * bool(source.strip())}{{{newline}}}{newline}", keys, value)
+        comments = source + newline if source.strip() else source
+        return put(comments + "{" + newline + "}" + newline, keys, value)
     _check(source, tokens)
     for depth, key in enumerate(keys, start=1):
         if tokens[0].text != "{":
@@ -30,7 +31,9 @@ def put(source: str, keys: Sequence[str], value: object) -> str:
             for inner in reversed(keys[depth:]):
                 value = {inner: value}
             member = f"\n{json.dumps(key)}: {json.dumps(value, indent=2, ensure_ascii=False)}"
-            member = member.replace("\n", newline + "  " * depth) + "," * bool(members)
+            member = member.replace("\n", newline + "  " * depth)
+            if members:
+                member += ","
             at = tokens[0].end
             if not source[at:].lstrip(" \t").startswith(("\n", "\r")):
                 member += newline + "  " * (depth - 1)

@@ -51,8 +51,8 @@ class LoggedPrompt(Prompt):
             except Exception as error:
                 self._leave_out(f"The fact `{name}`", error)
                 continue
-            if text and not session.transcript.has_told(reminder := Reminder(name, text)):
-                session.append(reminder)
+            if text and not session.transcript.has_told(Reminder(name, text)):
+                session.append(Reminder(name, text))
 
     async def _prefix(self, point: Assemble) -> Prefix:
         tools = (tool for tool in self._specs() if all(keep(tool.name) for keep in point.filters))

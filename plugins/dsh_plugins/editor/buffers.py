@@ -74,7 +74,8 @@ class BufferedFiles:
             self._reloaded_at = time.monotonic() + RELOAD_SECONDS
 
     async def read(self, path: Path) -> bytes:
-        if (data := (await self._view(await self._plain(path))).data) is None:
+        data = (await self._view(await self._plain(path))).data
+        if data is None:
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", str(path))
         return data
 
@@ -126,7 +127,8 @@ class BufferedFiles:
         data = await self._on_disk(path)
         if data and not _is_text(data):
             return View(data, "disk")
-        if (buffer := await self._editor.read(path)) is None:
+        buffer = await self._editor.read(path)
+        if buffer is None:
             return View(data, "disk")
         now = Seen(_lines(data or b""), _lines(buffer.encode(errors="replace")))
         if _is_saved(now):

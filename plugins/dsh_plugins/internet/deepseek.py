@@ -66,7 +66,8 @@ class DeepSeekSearch(WebSearch):
 def _hits(blocks: list[Json]) -> list[Hit]:
     """The sources. The model's prose is dropped, but what it cites from them is their snippet."""
     found = [block["content"] for block in blocks if block.get("type") == "web_search_tool_result"]
-    if not (lists := [results for results in found if isinstance(results, list)]):
+    lists = [results for results in found if isinstance(results, list)]
+    if not lists:
         raise Failure(f"DeepSeek did not search. {found[0] if found else ''}".strip())
     cited = {c.get("url"): c.get("cited_text") for b in blocks for c in b.get("citations") or ()}
     titles = {result["url"]: result.get("title") for results in lists for result in results}

@@ -34,6 +34,7 @@ class Searxng(WebSearch):
 
 def apply(ctx: Context, settings: Settings) -> None:
     if settings.url:
-        if not (searxng := Searxng(ctx[Http], settings.url)).host():
+        searxng = Searxng(ctx[Http], settings.url)
+        if not searxng.host():
             raise Failure("its `url` must begin with http:// or https://.")
         ctx.provide(WebSearch, searxng)

@@ -50,7 +50,7 @@ class RecordedModel(Llm):
         return Reply(message)
 
     def _log(self) -> str:
-        if not self._session.header.parent:
+        if not self._session.is_subagent:
             return self._settings.log
         for log in self._settings.subagents:
             if _recorded(log, Prompted)[:1] == self._session.all(Prompted)[:1]:

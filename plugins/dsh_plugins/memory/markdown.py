@@ -30,7 +30,9 @@ class MarkdownMemory(Memory):
 
     async def read(self) -> str:
         text = self._text()
-        return text[:MAX_CHARACTERS] + "\n(The rest is cut.)" * (len(text) > MAX_CHARACTERS)
+        if len(text) > MAX_CHARACTERS:
+            return f"{text[:MAX_CHARACTERS]}\n(The rest is cut.)"
+        return text
 
     async def change(self, add: str = "", remove: str = "") -> None:
         try:

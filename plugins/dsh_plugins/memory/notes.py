@@ -36,7 +36,7 @@ def apply(ctx: Context) -> None:
         return f"{heading}\n{notes or '(None.)'}" if ever_told else None
 
     ctx[Prompt].fact(ctx, "memory", standing_notes)
-    if ctx[Session].header.parent:
+    if ctx[Session].is_subagent:
         return
 
     @ctx[Tools].add(ctx, kind="think")

@@ -123,6 +123,6 @@ def apply(ctx: Context) -> None:
 
     # A model writes a subagent's prompts, and must not widen its own workspace.
     commands = ctx.get(Commands)
-    if commands and not session.header.parent:
+    if commands and not session.is_subagent:
         about = "Let this session read and change another folder too"
         commands.register(ctx, SlashCommand("add-dir", about, add_folder, "path"))

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from dsh_acp.kernel import Context, Table
 from dsh_acp.seams.boundary import Mode
+from dsh_acp.seams.mode import MODE, mode_of
 from dsh_acp.seams.options import Choice, Option, Options
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.target import Target
@@ -47,9 +48,9 @@ def apply(ctx: Context, settings: Settings) -> None:
     if ctx.get(Target):
         meanings = meanings | {mode: f"{text} {_UNCONFINED}" for mode, text in _ON_A_TARGET.items()}
         choices = [structs.replace(c, description=meanings[c.value]) for c in choices]
-    options.add(ctx, Option("mode", "Mode", settings.mode, lambda: choices, "mode"))
+    options.add(ctx, Option(MODE, "Mode", settings.mode, lambda: choices, "mode"))
 
     async def mode() -> str:
-        return f"The mode is {options.get('mode')}. {meanings.get(options.get('mode'), '')}"
+        return f"The mode is {mode_of(ctx)}. {meanings.get(mode_of(ctx), '')}"
 
     ctx[Prompt].fact(ctx, "mode", mode)

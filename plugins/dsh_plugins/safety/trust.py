@@ -36,7 +36,8 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
     def config_files(self, cwd: Path) -> list[Path]:
         files = [cwd / name for name in _FILES]
         files += [path for pattern in _PROGRAMS for path in cwd.glob(pattern)]
-        if (layer := _read(cwd)) and layer.values != _harmless(layer.values):
+        layer = _read(cwd)
+        if layer and layer.values != _harmless(layer.values):
             files += [cwd / _CONFIG, *(cwd / ".dsh" / use for use in _plugin_files(layer.values))]
         return sorted({f for f in files if os.path.isfile(f) and "__pycache__" not in f.parts})
 
@@ -57,7 +58,8 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
 
 
 def _read(cwd: Path) -> Layer | None:
-    if not os.path.isfile(path := cwd / _CONFIG):
+    path = cwd / _CONFIG
+    if not os.path.isfile(path):
         return None
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than 1 MB, which is the limit for config.")
@@ -69,7 +71,8 @@ def _harmless(values: dict[str, Any]) -> dict[str, Any]:
     kept: dict[str, Any] = {key: values[key] for key in ("model", "thinking") if key in values}
     if values.get("mode") == "read-only":
         kept["mode"] = "read-only"
-    if isinstance(rules := values.get("permissions"), dict):
+    rules = values.get("permissions")
+    if isinstance(rules, dict):
         kept["permissions"] = {key: rules[key] for key in ("deny", "ask") if key in rules}
     return kept
 

@@ -5,7 +5,7 @@ from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, TurnStarted
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.trust import Trust, TrustChanged
 
@@ -14,17 +14,17 @@ needs = (Commands, Session, Sessions, Trust)
 ADVICE = "Read it, then type /trust or run `dsh-acp trust`."
 
 
+@not_in_subagents  # a model writes a subagent's prompts, and trust is not a model's to give
 def apply(ctx: Context) -> None:
     session, workspaces = ctx[Session], ctx[Trust]
-    if session.header.parent:
-        return  # a model writes a subagent's prompts, and trust is not a model's to give
     told = ""
 
     def files() -> str:
         return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.local_cwd))
 
     def warning() -> str:
-        if not (ignored := files()) or workspaces.trusts_config(session.local_cwd):
+        ignored = files()
+        if not ignored or workspaces.trusts_config(session.local_cwd):
             return ""
         changed = workspaces.trusts(session.local_cwd)
         why = "has changed since you trusted it" if changed else "is not trusted"
@@ -38,13 +38,15 @@ def apply(ctx: Context) -> None:
         nonlocal told
         if any(p.typed.lower().split()[:1] == ["/trust"] for p in session.transcript.prompts):
             return
-        if (text := warning()) and text != told:
+        text = warning()
+        if text and text != told:
             session.append(Notice(f"{text} {ADVICE}", "warning"))
         told = text
 
     @ctx.wrap(Checkup)
     async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
-        untrusted = [Finding("trust", text, ADVICE)] if (text := warning()) else []
+        text = warning()
+        untrusted = [Finding("trust", text, ADVICE)] if text else []
         return [*await next(), *untrusted]
 
     @ctx[Commands].add(ctx, hint="off")

@@ -79,7 +79,8 @@ class CredentialFile(Credentials):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with open(self._path.with_suffix(".lock"), "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                yield (stored := self._read())
+                stored = self._read()
+                yield stored
                 draft.unlink(missing_ok=True)
                 draft.touch(mode=0o600)
                 draft.write_bytes(msgspec.json.format(msgspec.json.encode(stored)))

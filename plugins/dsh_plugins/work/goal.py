@@ -9,7 +9,7 @@ from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands, Expansion
 from dsh_acp.seams.events import Event, Notice, PromptAccepted, PromptDismissed, Reminder, TurnEnded
 from dsh_acp.seams.prompt import Prompt
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.tools import ToolError, Tools
 
 needs = (Session, Tools, Prompt, Commands)
@@ -32,14 +32,15 @@ class Goal(Event, frozen=True):
 
     def for_editor(self) -> Notice:
         state = f"round {self.round}" if self.status == "active" else self.status
-        resume = self.status in ("paused", "blocked", "out of rounds")
-        return Notice(f"Goal, {state}: {self.objective}" + " (`/goal resume` goes on)" * resume)
+        text = f"Goal, {state}: {self.objective}"
+        if self.status in ("paused", "blocked", "out of rounds"):
+            text += " (`/goal resume` goes on)"
+        return Notice(text)
 
 
+@not_in_subagents
 def apply(ctx: Context, settings: Settings) -> None:
     session = ctx[Session]
-    if session.header.parent:
-        return
 
     proposed: list[Goal] = []  # until its prompt is accepted, since a hook may block that
 
@@ -99,7 +100,8 @@ def apply(ctx: Context, settings: Settings) -> None:
         await next()
         transcript = session.transcript
         goes_on = transcript.awaits_reply or transcript.prompts
-        if (goal := active()) is None or not stopping.steps or goes_on:
+        goal = active()
+        if goal is None or not stopping.steps or goes_on:
             return
         if goal.round >= settings.rounds:
             session.append(structs.replace(goal, status="out of rounds"))

@@ -9,11 +9,11 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.seams.agent import PreStep, TurnStopping
-from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.commands import Commands
-from dsh_acp.seams.events import Notice, OptionSet, Prompted, Reminder, TurnEnded
+from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded
 from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Remarks, Work
 from dsh_acp.seams.markdown import code
+from dsh_acp.seams.mode import on_read_only
 from dsh_acp.seams.output import SAVED_BYTES, Output, as_on_a_terminal
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
@@ -81,7 +81,7 @@ class JobTable(Jobs):
         self._news = anyio.Event()
         ctx.on(Prompted)(lambda _: self._news.set())
         ctx.on(Reminder)(lambda _: self._news.set())
-        ctx.on(OptionSet)(self._end_with_mode)
+        on_read_only(ctx, self._end_with_mode)
         ctx.on(TurnEnded)(self._end_with_turn)
         ctx.wrap(PreStep)(self._report_lost)
         ctx.wrap(TurnStopping)(self._hold_turn)
@@ -158,13 +158,12 @@ class JobTable(Jobs):
             self._news = anyio.Event()
             await self._news.wait()
 
-    def _end_with_mode(self, option: OptionSet) -> None:
+    def _end_with_mode(self) -> None:
         # A job keeps the sandbox that it started in, which would outlast a stricter mode.
-        if option.id == "mode" and option.value in READ_ONLY_MODES:
-            for job in self._running():
-                if not job.within_turn:
-                    job.lifetime.cancel()
-                    self._session.append(Notice(f"Job {job.id} is stopped: the mode changed."))
+        for job in self._running():
+            if not job.within_turn:
+                job.lifetime.cancel()
+                self._session.append(Notice(f"Job {job.id} is stopped: the mode changed."))
 
     def _end_with_turn(self, _: TurnEnded) -> None:
         for job in self._running():

@@ -3,8 +3,9 @@
 from dsh_acp.kernel import Context
 from dsh_acp.seams.commands import Commands, Expansion
 from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.mode import MODE
 from dsh_acp.seams.options import Options
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
 from dsh_acp.seams.user import Answer, User
 
@@ -19,15 +20,14 @@ ANSWERS = (
 MODES = {"allow_once": "ask", "allow_always": "auto"}
 
 
+@not_in_subagents  # a subagent's mode is its parent's
 def apply(ctx: Context) -> None:
     session, options = ctx[Session], ctx[Options]
-    if session.header.parent:
-        return  # a subagent's mode is its parent's
 
     @ctx[Tools].add(ctx, kind="switch_mode")
     async def exit_plan_mode(call: Call, plan: str) -> Intent:
         """In plan mode, show the user your plan, in Markdown, and ask to carry it out."""
-        if options.get("mode") != "plan":
+        if options.get(MODE) != "plan":
             raise ToolError("The session is not in plan mode.")
 
         async def ask() -> str:
@@ -35,7 +35,7 @@ def apply(ctx: Context) -> None:
             mode = MODES.get(await ctx[User].choose(card, ANSWERS) or "")
             if mode is None:
                 raise ToolError("The user did not accept the plan. Ask what should change.")
-            await options.set("mode", mode)
+            await options.set(MODE, mode)
             return f"The user accepted the plan. Carry it out, in {mode} mode."
 
         return Intent("Carry out this plan?", ask, detail=plan, alone=True)
@@ -45,7 +45,7 @@ def apply(ctx: Context) -> None:
         @commands.add(ctx, hint="what to plan")
         async def plan(text: str) -> str | Expansion:
             """Plan before changing anything"""
-            await options.set("mode", "plan")
+            await options.set(MODE, "plan")
             return (
                 Expansion(text) if text else "Plan mode: nothing changes until you accept a plan."
             )

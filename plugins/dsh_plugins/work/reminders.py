@@ -13,7 +13,7 @@ from msgspec import Meta, structs
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.events import Event, Notice, Reminder
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.tools import ToolError, Tools
 from dsh_acp.seams.user import User
 
@@ -74,10 +74,9 @@ class Schedule:
         self._changed.set()
 
 
+@not_in_subagents  # a subagent's session ends with its task
 def apply(ctx: Context) -> None:
     session, tools = ctx[Session], ctx[Tools]
-    if session.header.parent:
-        return  # a subagent's session ends with its task
     schedule = Schedule(ctx)
     if ctx[User].sees_unprompted_turns:
         ctx.spawn(schedule.keep_time)
@@ -107,8 +106,9 @@ def apply(ctx: Context) -> None:
         reminder = Scheduled(session.id, id, text, due, every_seconds)
         said = reminder.describe()
         session.append(reminder)
-        late = "\nIf this turn has ended by then, it waits for the user's next prompt."
-        return said + late * (not ctx[User].sees_unprompted_turns)
+        if not ctx[User].sees_unprompted_turns:
+            said += "\nIf this turn has ended by then, it waits for the user's next prompt."
+        return said
 
     @tools.add(ctx, title="List the reminders")
     async def reminder_list() -> str:

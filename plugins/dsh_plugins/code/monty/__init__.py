@@ -1,7 +1,6 @@
 """Runs scripts in Monty, a Python interpreter that has no access to the machine."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Annotated
 
 from msgspec import Meta
@@ -30,9 +29,9 @@ class Monty(Scripts):
         self._settings = settings
 
     async def run(self, code: str, functions: Mapping[str, Function]) -> Result:
-        limits = self._settings.seconds, self._settings.megabytes
-        result: Result = await import_module(".runner", __name__).run(code, functions, *limits)
-        return result
+        from dsh_plugins.code.monty.runner import run
+
+        return await run(code, functions, self._settings.seconds, self._settings.megabytes)
 
 
 def apply(ctx: Context, settings: Settings) -> None:

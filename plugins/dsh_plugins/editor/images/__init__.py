@@ -1,7 +1,5 @@
 """Checks and scales each image as it comes in, from a prompt, a file or a tool."""
 
-from importlib import import_module
-
 from dsh_acp.kernel import Context
 from dsh_acp.seams.images import Images
 from dsh_acp.seams.messages import Image
@@ -16,7 +14,9 @@ class ScaledImages(Images):
         self._session = session
 
     def admit(self, data: bytes) -> Image:
-        data, media_type = import_module(".scaling", __name__).fit(data)  # Pillow is slow to import
+        from dsh_plugins.editor.images.scaling import fit  # Pillow is slow to import
+
+        data, media_type = fit(data)
         return Image(self._session.save_blob(data), media_type)
 
 

@@ -35,8 +35,10 @@ def _scaled(original: Image.Image) -> tuple[bytes, str]:
     image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((MAX_SIDE, MAX_SIDE))
     # PNG keeps the text of a screenshot sharp. A photograph is too large in it.
-    image.save(png := BytesIO(), "PNG")
+    png = BytesIO()
+    image.save(png, "PNG")
     if png.tell() <= MAX_BYTES:
         return png.getvalue(), "image/png"
-    image.convert("RGB").save(jpeg := BytesIO(), "JPEG", quality=75)
+    jpeg = BytesIO()
+    image.convert("RGB").save(jpeg, "JPEG", quality=75)
     return jpeg.getvalue(), "image/jpeg"

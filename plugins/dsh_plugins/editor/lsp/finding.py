@@ -57,7 +57,8 @@ def _installed(language: Language, project: Path | None) -> Iterator[Server]:
         yield server(program, path if project else program.command[0])
     if not project:
         return
-    if (languages := _zed() / "languages").is_dir():
+    languages = _zed() / "languages"
+    if languages.is_dir():
         for program in language.programs:
             found = languages.glob(program.in_zed) if program.in_zed else ()
             if paths := [str(path) for path in found if _can_serve(str(path))]:
@@ -69,7 +70,8 @@ def _installed(language: Language, project: Path | None) -> Iterator[Server]:
 def _within(folders: list[str], language: Language) -> Iterator[tuple[Program, str]]:
     for program in language.programs:
         for folder in filter(os.path.isabs, folders):
-            if _can_serve(path := f"{folder}/{program.command[0]}"):
+            path = f"{folder}/{program.command[0]}"
+            if _can_serve(path):
                 yield program, path
 
 

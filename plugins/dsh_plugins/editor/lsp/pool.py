@@ -96,7 +96,8 @@ class Pool:
         for language, server in self.servers.items():
             # Some servers know of no project until one of its files is open.
             pattern = f"*{{{','.join(server.extensions)}}}"
-            if not (files := await self._ctx[Search].glob(pattern, self._session.cwd, 1)):
+            files = await self._ctx[Search].glob(pattern, self._session.cwd, 1)
+            if not files:
                 continue
             try:
                 async with self._asking(language) as connection:
@@ -125,7 +126,7 @@ class Pool:
 
     def explain_gaps(self) -> None:
         """Tell the user, once for a workspace, why a language's files go unchecked."""
-        if self._session.header.parent:
+        if self._session.is_subagent:
             return
         for text in sorted(self._gaps - self._explained):
             self._explained.add(text)

@@ -24,8 +24,11 @@ def save(
         raise ToolError(f"There is no preset `{extends}` to extend.")
     if file.exists() and not row:
         raise ToolError(f"{file} exists. Mount the plugin under another name.")
-    addition = f'\n[presets.{preset}]\nextends = "{extends}"\n' * (preset not in own)
-    addition += f'\n[presets.{preset}.plugins.{name}]\nuse = "plugins/{name}.py"\n' * (not row)
+    addition = ""
+    if preset not in own:
+        addition += f'\n[presets.{preset}]\nextends = "{extends}"\n'
+    if not row:
+        addition += f'\n[presets.{preset}.plugins.{name}]\nuse = "plugins/{name}.py"\n'
     try:
         tomllib.loads(before + addition)
     except tomllib.TOMLDecodeError as error:

@@ -1,7 +1,6 @@
 """One fetch, through its redirects, within limits of size and time."""
 
 from functools import partial
-from importlib import import_module
 
 import anyio
 import httpx
@@ -92,13 +91,15 @@ async def _text(response: httpx.Response, url: httpx.URL) -> str:
         body += data
         if len(body) > MAX_BYTES:
             break
-    cut, kept = "\n\n(Cut after 2 MB.)" * (len(body) > MAX_BYTES), bytes(body[:MAX_BYTES])
+    kept = bytes(body[:MAX_BYTES])
+    cut = "\n\n(Cut after 2 MB.)" if len(body) > MAX_BYTES else ""
 
     def convert() -> str:
         if kind not in _HTML:
             return kept.decode(response.encoding or "utf-8", errors="replace")
-        html = import_module(".html", __package__)  # slow to import
-        return str(html.to_markdown(kept, response.charset_encoding, str(url)))
+        from dsh_plugins.internet.fetch.html import to_markdown  # slow to import
+
+        return to_markdown(kept, response.charset_encoding, str(url))
 
     text = await anyio.to_thread.run_sync(convert, abandon_on_cancel=True)
     return (text.strip() or "(The page has no text.)") + cut

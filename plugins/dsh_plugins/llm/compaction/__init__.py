@@ -7,7 +7,7 @@ from dsh_acp.seams.events import Compacting, PrefixReset, StopReason, Usage
 from dsh_acp.seams.llm import Llm, ModelError, Reply
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
-from dsh_plugins.llm.compaction.gauge import Gauge
+from dsh_plugins.llm.compaction.token_estimate import TokenEstimate
 
 needs = (Session, Options, Llm)
 wants = (Commands,)
@@ -20,7 +20,7 @@ MAX_OVERFLOWS = 4
 class Compactor:
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._session = ctx, ctx[Session]
-        self.gauge = Gauge(self._session.transcript)
+        self.estimate = TokenEstimate(self._session.transcript)
         self._stated: dict[str, int] = {}  # the windows that overflow errors have given
 
     def window(self) -> int | None:
@@ -28,7 +28,8 @@ class Compactor:
         return self._stated.get(model) or self._ctx[Llm].info(model).window
 
     async def before_step(self, _: PreStep, step: Next[StopReason | None]) -> StopReason | None:
-        if (window := self.window()) and self.gauge.used() > window * FULL:
+        window = self.window()
+        if window and self.estimate.used() > window * FULL:
             await self.compact(window)
         return await step()
 
@@ -42,7 +43,7 @@ class Compactor:
                 if error.window:
                     self._stated[self._ctx[Options].get("model")] = error.window
                 # Whatever the window is said to be, this much did not fit.
-                used = self.gauge.used()
+                used = self.estimate.used()
                 try:
                     compacted = await self.compact(min(self.window() or used, used))
                 except Failure as failure:
@@ -58,17 +59,17 @@ class Compactor:
     async def _compact(self, window: int, focus: str | None) -> bool:
         from dsh_plugins.llm.compaction.shrink import shrink
 
-        gauge, before = self.gauge, self.gauge.used()
-        room = int(window * FULL / gauge.scale) - gauge.fixed()
+        estimate, before = self.estimate, self.estimate.used()
+        room = int(window * FULL / estimate.scale) - estimate.fixed()
         self._session.append(Compacting("in_progress"))
         ending = Compacting("cancelled")
         try:
             messages, how = await shrink(self._ctx, room, focus)
             self._session.append(PrefixReset("compaction", messages=messages))
-            outcome = f"Compacted from about {before:,} to {gauge.used():,} tokens: {how}."
+            outcome = f"Compacted from about {before:,} to {estimate.used():,} tokens: {how}."
             ending = Compacting("completed", outcome)
         except Failure as failure:
-            gauge.scale = 1  # only a reply corrects it, so a wrong one must not block them all
+            estimate.scale = 1  # only a reply corrects it, so a wrong one must not block them all
             ending = Compacting("failed", str(failure))
             raise
         finally:
@@ -78,7 +79,7 @@ class Compactor:
 
 def apply(ctx: Context) -> None:
     compactor = Compactor(ctx)
-    ctx.on(Usage)(compactor.gauge.correct)
+    ctx.on(Usage)(compactor.estimate.correct)
     ctx.wrap(PreStep)(compactor.before_step)
     ctx.wrap(Ask)(compactor.after_overflow)
     if not (commands := ctx.get(Commands)):
@@ -87,11 +88,11 @@ def apply(ctx: Context) -> None:
     @commands.add(ctx, hint="what the summary should focus on")
     async def compact(focus: str) -> None:
         """Summarise the conversation, to free the context window"""
-        await compactor.compact(compactor.window() or 2 * compactor.gauge.used() + 8000, focus)
+        await compactor.compact(compactor.window() or 2 * compactor.estimate.used() + 8000, focus)
 
     @commands.add(ctx)
     async def context(_: str) -> str:
         """Show what fills the context window, and the cache hit rate"""
         from dsh_plugins.llm.compaction.report import report
 
-        return report(ctx[Session], compactor.gauge, compactor.window())
+        return report(ctx[Session], compactor.estimate, compactor.window())

@@ -3,17 +3,17 @@
 from dsh_acp.seams.events import PrefixReset, Usage
 from dsh_acp.seams.messages import AssistantMessage, Message, Prefix, ToolMessage
 from dsh_acp.seams.session import Session
-from dsh_plugins.llm.compaction.gauge import Gauge, size, tokens_in
+from dsh_plugins.llm.compaction.token_estimate import TokenEstimate, size, tokens_in
 
 
-def report(session: Session, gauge: Gauge, window: int | None) -> str:
+def report(session: Session, estimate: TokenEstimate, window: int | None) -> str:
     if (prefix := session.transcript.prefix) is None:
         return "Nothing has been sent to the model yet."
-    used = gauge.used()
+    used = estimate.used()
     share = f" of {window:,} ({used / window:.0%})" if window else "; the window is not known"
     lines = [f"About {used:,} tokens{share}.", "", "| Part | Tokens, estimated |", "|---|--:|"]
-    for name, tokens in _parts(session, prefix, gauge).items():
-        lines.append(f"| {name} | {round(tokens * gauge.scale):,} |")
+    for name, tokens in _parts(session, prefix, estimate).items():
+        lines.append(f"| {name} | {round(tokens * estimate.scale):,} |")
     usages = session.all(Usage)
     if own := [usage for usage in usages if usage.input and not usage.aside]:
         rate = sum(usage.cached for usage in own) / sum(usage.input for usage in own)
@@ -27,9 +27,9 @@ def report(session: Session, gauge: Gauge, window: int | None) -> str:
     return "\n".join(lines)
 
 
-def _parts(session: Session, prefix: Prefix, gauge: Gauge) -> dict[str, int]:
+def _parts(session: Session, prefix: Prefix, estimate: TokenEstimate) -> dict[str, int]:
     system = tokens_in(prefix.system)
-    parts = {"System prompt": system, f"Tools ({len(prefix.tools)})": gauge.fixed() - system}
+    parts = {"System prompt": system, f"Tools ({len(prefix.tools)})": estimate.fixed() - system}
     for message in session.transcript.messages:
         parts[_kind(message)] = parts.get(_kind(message), 0) + size([message])
     return parts

@@ -13,8 +13,8 @@ from msgspec import structs
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.messages import AssistantMessage, Message, Text, ToolMessage, UserMessage
 from dsh_acp.seams.session import Session
-from dsh_plugins.llm.compaction.gauge import IMAGE_TOKENS, size
 from dsh_plugins.llm.compaction.summary import SOURCE, clip, summarise
+from dsh_plugins.llm.compaction.token_estimate import IMAGE_TOKENS, size
 
 MIN_ROOM = 400
 MAX_RECENT = 20_000

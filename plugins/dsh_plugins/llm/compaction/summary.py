@@ -22,7 +22,7 @@ from dsh_acp.seams.messages import (
 )
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
-from dsh_plugins.llm.compaction.gauge import BYTES_PER_TOKEN
+from dsh_plugins.llm.compaction.token_estimate import BYTES_PER_TOKEN
 
 SOURCE = "compaction"
 MAX_SUMMARY = 4000
@@ -54,7 +54,8 @@ async def summarise(ctx: Context, old: Sequence[Message], room: int, focus: str)
     reply = await _ask(ctx, record, ask, room)
     if reply.usage:
         session.append(structs.replace(reply.usage, aside=True))
-    if reply.stop == "refusal" or not (notes := reply.message.text.strip()):
+    notes = reply.message.text.strip()
+    if reply.stop == "refusal" or not notes:
         raise Failure("The model gave no summary. Try /compact again, or pick another model.")
     opening = "Your notes on the conversation so far, which was compacted:"
     text = "\n\n".join([opening, clip(notes, length), *_standing(session, length // 3)])
@@ -96,7 +97,8 @@ def _lines(messages: Sequence[Message]) -> Iterator[str]:
 
 def _standing(session: Session, tokens: int) -> Iterator[str]:
     """What the log knows better than any summary."""
-    if (plan := session.last(TodosWritten)) and plan.todos:
+    plan = session.last(TodosWritten)
+    if plan and plan.todos:
         steps = "".join(f"\n- [{todo.status}] {todo.content}" for todo in plan.todos)
         yield clip(f"The plan:{steps}", tokens)
     ended = {job.id for job in session.all(JobEnded)}

@@ -136,7 +136,8 @@ class ChatGpt(SignIn):
         try:
             return msgspec.json.decode(self._file.read_text("utf-8-sig"), type=Registration)
         except FileNotFoundError:
-            self._save(first := Registration(uuid.uuid4().urn))
+            first = Registration(uuid.uuid4().urn)
+            self._save(first)
             return first
         except (OSError, ValueError) as error:
             raise Failure(f"Cannot read {self._file}: {error}. Delete it, and sign in.") from None

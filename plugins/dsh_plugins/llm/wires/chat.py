@@ -148,7 +148,8 @@ class ChatReader(Reader):
             if call and call.name and not id and function.get("name"):
                 call = None
         if call is None or (id and call.id and id != call.id):
-            self._calls.append(call := _Call())
+            call = _Call()
+            self._calls.append(call)
         self._at_index[index] = call
         call.id, call.name = id or call.id, function.get("name") or call.name
         call.extra = part.get("extra_content") or call.extra

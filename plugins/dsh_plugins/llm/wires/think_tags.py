@@ -30,8 +30,10 @@ class ThinkTags:
                 thought, self._held = thought[:start], thought[start:]
             if thought:
                 self._pieces.append((True, thought))
-        if self._state == "gap" and (text := text.lstrip()):
-            self._state = "text"
+        if self._state == "gap":
+            text = text.lstrip()
+            if text:
+                self._state = "text"
         if text:
             self._pieces.append((False, text))
 

@@ -59,12 +59,14 @@ def apply(ctx: Context) -> None:
     @ctx[Commands].add(ctx)
     async def hooks(_: str) -> str:
         """List the hooks"""
-        said = loaded.describe() if (loaded := read()) else ""
+        loaded = read()
+        said = loaded.describe() if loaded else ""
         return said or "There are no hooks. Those of a workspace need /trust."
 
     @ctx.wrap(Checkup)
     async def check(_: Checkup, next: Next[list[Finding]]) -> list[Finding]:
-        problems = loaded.problems if (loaded := read()) else []
+        loaded = read()
+        problems = loaded.problems if loaded else []
         return [*await next(), *(Finding("hooks", p, "Mend or remove that.") for p in problems)]
 
 

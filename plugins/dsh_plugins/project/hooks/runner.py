@@ -8,7 +8,7 @@ from dsh_acp.kernel import Context
 from dsh_acp.seams.changes import TouchUp
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Notice, Reminder
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import mode_of
 from dsh_acp.seams.session import Session
 from dsh_plugins.project.hooks.running import Decision, Outcome, run
 from dsh_plugins.project.hooks.settings import Hook, Loaded
@@ -57,7 +57,7 @@ class Runner:
             "session_id": self._session.id,
             "transcript_path": f"{self._session.folder}.jsonl",
             "cwd": str(self._session.cwd),
-            "permission_mode": _MODES.get(self._ctx[Options].get("mode"), "default"),
+            "permission_mode": _MODES.get(mode_of(self._ctx), "default"),
         }
 
     async def run(self, hooks: list[Hook], details: Json) -> Outcome:

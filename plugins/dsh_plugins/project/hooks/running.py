@@ -90,9 +90,11 @@ def _read(output: str, hook: Hook, payload: Json) -> Outcome:
     if not isinstance(said, dict):
         heard = hook.event in ("SessionStart", "UserPromptSubmit")
         return Outcome(context=_text(output) if heard else "")
-    if isinstance(specific := said.get("hookSpecificOutput"), dict):
+    specific = said.get("hookSpecificOutput")
+    if isinstance(specific, dict):
         said |= specific
-    if isinstance(answer := said.get("decision"), dict):  # to a request for permission
+    answer = said.get("decision")
+    if isinstance(answer, dict):  # to a request for permission
         said |= answer | {"decision": answer.get("behavior"), "reason": answer.get("message")}
     if said.get("continue") is False or said.get("interrupt") is True:
         reason = _text(said.get("stopReason") or said.get("reason"))

@@ -8,7 +8,6 @@ from dsh_acp.seams.agent import Compact
 from dsh_acp.seams.events import Notice, TurnEnded, TurnStarted
 from dsh_acp.seams.messages import UserMessage, text_of
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.subagents import Delegate
 from dsh_plugins.project.hooks.runner import Runner
 from dsh_plugins.project.hooks.running import run
@@ -24,7 +23,7 @@ class SessionPoints:
         self._prompted = anyio.Event()
         ctx.wrap(Compact)(self._around_compaction)
         ctx.wrap(Delegate)(self._before_subagent)
-        if not ctx[Opening].parent:
+        if not ctx[Session].is_subagent:
             ctx.on(TurnStarted)(lambda _: self._prompted.set())
             ctx.on(TurnEnded)(self._after_turn)
             ctx.on(Closing)(lambda _: ctx.effect(self._end))

@@ -27,7 +27,7 @@ _START = "session-start hook"
 class TurnPoints:
     def __init__(self, ctx: Context, runner: Runner) -> None:
         self._ctx, self._session, self._runner = ctx, ctx[Session], runner
-        self._is_subagent = bool(ctx[Opening].parent)
+        self._is_subagent = ctx[Session].is_subagent
         self._complaints = Complaints(self._session)
         self._source = (
             "resume" if ctx[Opening].id and self._session.last(RequestSent) else "startup"
@@ -87,9 +87,10 @@ class TurnPoints:
         goes_on = session.transcript.awaits_reply or session.transcript.prompts
         if goes_on or self._runner.halted or not stopping.steps:
             return
+        last = session.last(Replied)
         details = {
             "stop_hook_active": self._refusals_to_stop > 0,
-            "last_assistant_message": last.message.text if (last := session.last(Replied)) else "",
+            "last_assistant_message": last.message.text if last else "",
         }
         outcome = await self._runner.fire("SubagentStop" if self._is_subagent else "Stop", details)
         if outcome.decision != "deny" or outcome.halts:

@@ -16,7 +16,7 @@ from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.providers import FindAccounts
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.sessions import Opened, Opening
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust, TrustChanged
@@ -53,9 +53,8 @@ class Settings(Table, frozen=True):
     mcp: dict[str, Server] = field(default_factory=dict)
 
 
+@not_in_subagents  # a subagent is lent its parent's connections
 def apply(ctx: Context, settings: Settings) -> None:
-    if ctx[Opening].parent:
-        return  # a subagent is lent its parent's connections
     pool: Pool | None = None
 
     def trusted_file() -> Path | None:

@@ -161,7 +161,8 @@ async def _all(page_of: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
     for _ in range(MAX_LISTED):
         page = await page_of(cursor=cursor)
         items += getattr(page, field)
-        if not (cursor := page.next_cursor) or len(items) >= MAX_LISTED:
+        cursor = page.next_cursor
+        if not cursor or len(items) >= MAX_LISTED:
             break
     return items[:MAX_LISTED]
 

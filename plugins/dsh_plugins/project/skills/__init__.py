@@ -60,7 +60,7 @@ def apply(ctx: Context) -> None:
     @ctx.wrap(Opened)
     async def fill_the_menu(_: Opened, next: Next[None]) -> None:
         await next()
-        if not ctx[Session].header.parent:
+        if not ctx[Session].is_subagent:
             ctx.spawn(finder.look)
 
     async def refresh(_: object, next: Next[object]) -> object:

@@ -1,7 +1,6 @@
 """Other ACP agents as subagents: one kind for each `[agents.*]` table."""
 
 from functools import partial
-from importlib import import_module
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -31,7 +30,9 @@ class Settings(Table, frozen=True):
 
 def apply(ctx: Context, settings: Settings) -> None:
     async def run(program: Program, task: Delegate) -> str:
-        return str(await import_module(".client", __name__).Client(ctx, program, task).run())
+        from dsh_plugins.remote.agents.client import Client
+
+        return await Client(ctx, program, task).run()
 
     for name, program in settings.agents.items():
         ctx[Subagents].register(ctx, AgentKind(name, program.description, partial(run, program)))

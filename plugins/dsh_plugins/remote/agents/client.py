@@ -9,11 +9,10 @@ from anyio.abc import Process
 from anyio.streams.stapled import StapledByteStream
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import OptionSet
 from dsh_acp.seams.markdown import block, code
 from dsh_acp.seams.messages import new_call_id
+from dsh_acp.seams.mode import on_read_only
 from dsh_acp.seams.peer import AUTH_REQUIRED, NO_SUCH_METHOD, Peer, RpcError
 from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.secrets import redact
@@ -49,17 +48,12 @@ class Client:
             f"Run {name}: {self._task.description}",
             self._drive,
             command=None if apart else Command(line, self._cwd, "unsandboxed"),
-            effect=f"running the agent {name} {where}, with no sandbox" * apart,
+            effect=f"running the agent {name} {where}, with no sandbox" if apart else "",
             detail=f"{code(line)} follows its own rules, and asks only "
             f"when those say so.\n\n{block(self._task.prompt)}",
         )
         follower = self._ctx.branch()
-
-        @follower.on(OptionSet)
-        def stop_if_read_only(option: OptionSet) -> None:
-            if option.id == "mode" and option.value in READ_ONLY_MODES:
-                tools.stop(self._call.id)
-
+        on_read_only(follower, lambda: tools.stop(self._call.id))
         try:
             result = await tools.perform(self._call, "execute", intent)
         finally:
@@ -104,7 +98,8 @@ class Client:
     async def _converse(self, peer: Peer) -> str:
         with anyio.move_on_after(STARTING_SECONDS) as starting:
             hello = {"protocolVersion": 1, "clientCapabilities": {}}
-            if (version := (await peer.request("initialize", hello)).get("protocolVersion")) != 1:
+            version = (await peer.request("initialize", hello)).get("protocolVersion")
+            if version != 1:
                 raise ToolError(f"`{self._task.agent}` speaks version {version} of ACP, not 1.")
             opened = await peer.request("session/new", {"cwd": str(self._cwd), "mcpServers": []})
         if starting.cancelled_caught:

@@ -13,7 +13,7 @@ from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Diff, ToolCalled, ToolFinished, ToolOutput, ToolStarted
 from dsh_acp.seams.markdown import block, code
 from dsh_acp.seams.messages import Text, new_call_id
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import mode_of
 from dsh_acp.seams.secrets import redact
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.user import Answer, Unanswered, User
@@ -60,9 +60,10 @@ class Mirror:
         card, offered = self._card(call), dict[str, Json]()
         for option in sorted(options, key=lambda option: _ANSWERS.index(option["kind"])):
             # Our front ends know an answer by its kind.
-            offered[option["kind"] + f"_{len(offered)}" * (option["kind"] in offered)] = option
+            kind = option["kind"]
+            offered[f"{kind}_{len(offered)}" if kind in offered else kind] = option
         choice = "allow_once"
-        if self._ctx[Options].get("mode") != "full-access" or choice not in offered:
+        if mode_of(self._ctx) != "full-access" or choice not in offered:
             answers = [Answer(id, str(o["name"]), o["kind"]) for id, o in offered.items()]
             choice = await self._put(card, answers)
         if choice.startswith("allow"):

@@ -1,7 +1,5 @@
 """Targets: other machines for files and commands. `target` moves the session to one."""
 
-from importlib import import_module
-
 from msgspec import field
 
 from dsh_acp.kernel import Context, Failure, Table, did_you_mean
@@ -53,4 +51,6 @@ def apply(ctx: Context, settings: Settings) -> None:
         raise Failure(f"there is no table [targets.{settings.target}].{hint}")
     ctx.provide(Settings, settings)  # for isolation
     if settings.target or ctx.get(Target) is not None:
-        import_module(".moving", __name__).move(ctx, settings)
+        from dsh_plugins.remote.targets.moving import move
+
+        move(ctx, settings)

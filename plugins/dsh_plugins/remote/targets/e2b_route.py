@@ -4,7 +4,6 @@ import logging
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -36,9 +35,9 @@ class E2b(Route):
         self,
         ctx: Context,
         template: str,
-        furnish: Callable[[], Awaitable[tuple[tuple[str, ...], bytes]]] | None,
+        upload: Callable[[], Awaitable[tuple[tuple[str, ...], bytes]]] | None,
     ) -> None:
-        self._ctx, self._template, self._furnish = ctx, template, furnish
+        self._ctx, self._template, self._upload = ctx, template, upload
         self._sandbox: AsyncSandbox | None = None
         self.description = f"E2B template {template}"
         ctx.effect(self._delete)
@@ -86,18 +85,18 @@ class E2b(Route):
 
     async def _create(self) -> None:
         try:
-            e2b = await anyio.to_thread.run_sync(import_module, "e2b")  # slow to import
+            sandboxes = await anyio.to_thread.run_sync(_import_sandbox)
         except ImportError:
             install = "pipx install --force '.[e2b]' (or pip install '.[e2b]')"
             raise Failure(f"E2B needs its extra. In a clone, run: {install}") from None
-        furnishing = await self._furnish() if self._furnish else None
+        uploading = await self._upload() if self._upload else None
         with anyio.CancelScope(shield=True):  # or one could be made that we never learn of
-            sandbox = await e2b.AsyncSandbox.create(self._template, timeout=LEASE_SECONDS)
+            sandbox = await sandboxes.create(self._template, timeout=LEASE_SECONDS)
         self._sandbox = sandbox
         try:
-            if furnishing:
-                await sandbox.files.write(_PARCEL, furnishing[1])
-                await sandbox.commands.run(f"{shlex.join(furnishing[0])} <{_PARCEL}", timeout=0)
+            if uploading:
+                await sandbox.files.write(_PARCEL, uploading[1])
+                await sandbox.commands.run(f"{shlex.join(uploading[0])} <{_PARCEL}", timeout=0)
         except BaseException:
             await self._delete()
             raise
@@ -139,3 +138,10 @@ def _as_os_errors() -> Iterator[None]:
         yield
     except Exception as error:
         raise ConnectionError(f"E2B says: {error}") from error
+
+
+def _import_sandbox() -> "type[AsyncSandbox]":
+    """For a thread, as it takes seconds."""
+    from e2b import AsyncSandbox
+
+    return AsyncSandbox

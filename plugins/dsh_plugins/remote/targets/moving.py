@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,11 @@ from anyio.abc import Process
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
-from dsh_acp.seams.events import OptionSet, ToolCalled, ToolFinished
+from dsh_acp.seams.events import ToolCalled, ToolFinished
 from dsh_acp.seams.files import Entry, Files
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import is_read_only, on_read_only
 from dsh_acp.seams.processes import Confinement, Launch, Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
@@ -95,9 +94,9 @@ class MovedFiles(Files):
 class MovedProcesses(Processes):
     def __init__(self, ctx: Context, there: Processes) -> None:
         self._here, self._there, self._session = ctx[Processes], there, ctx[Session]
-        self._options = ctx[Options]
+        self._ctx = ctx
         self._at_work: set[Process] = set()
-        ctx.on(OptionSet)(self._follow_the_mode)
+        on_read_only(ctx, self._end_those_at_work)
 
     def spawn(self, launch: Launch) -> AbstractAsyncContextManager[Process]:
         if launch.reach == "host":
@@ -109,18 +108,18 @@ class MovedProcesses(Processes):
 
     @asynccontextmanager
     async def _spawn_there(self, launch: Launch) -> AsyncIterator[Process]:
-        mode = self._options.get("mode")
+        may_write = not is_read_only(self._ctx)
         async with self._there.spawn(launch) as process:
-            if launch.reach != "unsandboxed" and mode not in READ_ONLY_MODES:
+            if launch.reach != "unsandboxed" and may_write:
                 self._at_work.add(process)
             try:
                 yield process
             finally:
                 self._at_work.discard(process)
 
-    def _follow_the_mode(self, option: OptionSet) -> None:
+    def _end_those_at_work(self) -> None:
         """As in the sandbox, what was started to change things ends when nothing may change."""
-        while option.id == "mode" and option.value in READ_ONLY_MODES and self._at_work:
+        while self._at_work:
             self._at_work.pop().kill()
 
 
@@ -179,6 +178,8 @@ def _arrive(ctx: Context, settings: Settings) -> Target:
     session.cwd = Path(address.path or (E2B_FOLDER if address.e2b else before))
     ctx.effect(lambda: setattr(session, "cwd", before))
     if address.e2b:
-        loan = import_module(".loan", __package__).Loan(ctx, settings.target)
-        return open_target(ctx, ctx[Processes], settings.target, address, loan.furnish)
+        from dsh_plugins.remote.targets.workspace_sync import WorkspaceSync
+
+        sync = WorkspaceSync(ctx, settings.target)
+        return open_target(ctx, ctx[Processes], settings.target, address, sync.upload)
     return open_target(ctx, ctx[Processes], settings.target, address)

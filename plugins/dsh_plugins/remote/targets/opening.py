@@ -1,7 +1,6 @@
 """From an address in the config to a target. Nothing connects until it is first used."""
 
 from collections.abc import Awaitable, Callable
-from importlib import import_module
 
 from dsh_acp.kernel import Context
 from dsh_acp.seams.processes import Processes
@@ -17,11 +16,13 @@ def open_target(
     local: Processes,
     name: str,
     address: Address,
-    furnish: Callable[[], Awaitable[tuple[tuple[str, ...], bytes]]] | None = None,
+    upload: Callable[[], Awaitable[tuple[tuple[str, ...], bytes]]] | None = None,
 ) -> Target:
-    """It lasts as long as `ctx`. `furnish` gives a command to run in a new sandbox, with input."""
+    """It lasts as long as `ctx`. `upload` gives a command to run in a new sandbox, with input."""
     if address.e2b:
-        route = import_module(".e2b_route", __package__).E2b(ctx, address.e2b, furnish)
+        from dsh_plugins.remote.targets.e2b_route import E2b
+
+        route: routes.Route = E2b(ctx, address.e2b, upload)
     else:
         route = routes.by_command(local, address)
     connection = Connection(ctx, name, route)

@@ -54,7 +54,9 @@ class RemoteProcess(Process):
 
     async def start(self) -> None:
         launch, mark = self._launch, self._mark
-        redirections = "</dev/null " * (not launch.stdin) + "2>&1" * launch.merge_stderr
+        redirections = "" if launch.stdin else "</dev/null "
+        if launch.merge_stderr:
+            redirections += "2>&1"
         env = (f"{name}={value}" for name, value in launch.env.items())
         words = (self._connection.tag, mark, launch.cwd, redirections, *env, "--", *launch.argv)
         try:
@@ -82,7 +84,8 @@ class RemoteProcess(Process):
                 async for data in self._shell.stderr:
                     said, found, status = (held + data).partition(mark)
                     # The mark may be split between two reads.
-                    kept = max(n for n in range(len(mark)) if said.endswith(mark[:n])) * (not found)
+                    starts = (n for n in range(len(mark)) if said.endswith(mark[:n]))
+                    kept = 0 if found else max(starts)
                     said, held = said[: len(said) - kept], said[len(said) - kept :] + found + status
                     self._last_words = (self._last_words + said)[-500:]
                     if said and not self._launch.merge_stderr:

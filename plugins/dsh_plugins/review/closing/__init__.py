@@ -4,17 +4,16 @@ from dsh_acp.kernel import Context
 from dsh_acp.seams.agent import TurnClosing
 from dsh_acp.seams.changes import FilesChanged
 from dsh_acp.seams.events import Footnote, Record, Rewound, TurnStarted
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.target import Target
 
 needs = (Session,)
 wants = (Target,)
 
 
+@not_in_subagents  # its edits and commands are in its parent's turn
 def apply(ctx: Context) -> None:
     session = ctx[Session]
-    if session.header.parent:
-        return  # its edits and commands are in its parent's turn
 
     @ctx.on(TurnClosing)
     def close(_: TurnClosing) -> None:

@@ -12,7 +12,7 @@ from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
 from dsh_acp.seams.events import ToolFinished
 from dsh_acp.seams.files import Files
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import mode_of
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.rules import FindRules
 from dsh_acp.seams.sandbox import Temp, Terms
@@ -81,7 +81,7 @@ class Gate:
 
     @property
     def _mode(self) -> str:
-        return self._ctx[Options].get("mode")
+        return mode_of(self._ctx)
 
     async def _verdict(self, call: Call, intent: Intent) -> Verdict:
         ruling = await judge(intent, await self._situation(intent))

@@ -116,5 +116,6 @@ class Grants:
 
 
 def _copy(source: Session, target: Session) -> None:
-    if (held := source.last(SessionGrants)) and held != target.last(SessionGrants):
+    held = source.last(SessionGrants)
+    if held and held != target.last(SessionGrants):
         target.append(held)

@@ -16,7 +16,7 @@ from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import OptionSet
+from dsh_acp.seams.mode import mode_of
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
 from dsh_acp.seams.prompt import Prompt
@@ -91,9 +91,7 @@ def apply(ctx: Context, settings: Settings) -> None:
 
     def has_own_tmp() -> bool:
         is_sandboxed = settings.sandbox.provider != "none" and ctx.get(Target) is None
-        return (
-            is_sandboxed and sys.platform == "linux" and ctx[Options].get("mode") != "full-access"
-        )
+        return is_sandboxed and sys.platform == "linux" and mode_of(ctx) != "full-access"
 
     temp = TempFolder(has_own_tmp, partial(ctx[Boundary].allow_writing, ctx))
     ctx.effect(temp.remove)
@@ -110,7 +108,7 @@ def apply(ctx: Context, settings: Settings) -> None:
 
     async def rules() -> str | None:
         """Said without trying the sandbox, which would hold up the first answer."""
-        mode = ctx[Options].get("mode")
+        mode = mode_of(ctx)
         if (
             settings.sandbox.provider == "none"
             or ctx.get(Target) is not None
@@ -124,11 +122,6 @@ def apply(ctx: Context, settings: Settings) -> None:
     ctx[Prompt].fact(ctx, "sandbox", rules)
     ctx.on(ChildOpened)(lambda child: child.ctx.emit(_Lend(network)))
     ctx.on(_Lend)(lambda lent: network.join(lent.network))
-
-    @ctx.on(OptionSet)
-    def follow_the_mode(event: OptionSet) -> None:
-        if event.id == "mode" and sandbox.loaded:
-            sandbox.loaded.end_those_beyond(event.value)
 
     @ctx.wrap(Execute)
     async def supervise(point: Execute, next: Next[Result]) -> Result:

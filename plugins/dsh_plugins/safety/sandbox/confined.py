@@ -20,7 +20,7 @@ from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import mode_of, on_mode_change
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
 from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.tools import Call, Intent, Result
@@ -51,12 +51,13 @@ class Confined(Processes):
         self._runs: dict[str, Run] = {}
         self._latest: Run | None = None
         self._can_enter_network: bool | None = None
+        on_mode_change(ctx, self._end_those_beyond)
         # After a reload, nothing would hold its programs to the mode.
         ctx.effect(lambda: self._end_above(-1))
 
     @property
     def _mode(self) -> str:
-        return self._ctx[Options].get("mode")
+        return mode_of(self._ctx)
 
     @property
     def has_network(self) -> bool:
@@ -147,14 +148,14 @@ class Confined(Processes):
             try:
                 if run:
                     run.pid = process.pid
-                self.end_those_beyond(self._mode)  # it may have changed meanwhile
+                self._end_those_beyond(self._mode)  # it may have changed meanwhile
                 yield process
             finally:
                 self._running.pop(process, None)
                 if run:
                     run.pid = None
 
-    def end_those_beyond(self, mode: str) -> None:
+    def _end_those_beyond(self, mode: str) -> None:
         """A running program cannot be put in a tighter sandbox."""
         self._end_above(_FREEDOM[mode])
 

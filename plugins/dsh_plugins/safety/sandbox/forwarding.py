@@ -88,7 +88,7 @@ def apply(ctx: Context) -> None:
         return Intent(f"Forward port {port}", run, effect=effect)
 
     commands = ctx.get(Commands)
-    if commands and not session.header.parent:  # a model writes a subagent's prompts
+    if commands and not session.is_subagent:  # a model writes a subagent's prompts
 
         @commands.add(ctx, hint="port")
         async def forward(port: str) -> str:

@@ -78,12 +78,12 @@ async def problem_with(
     try:
         with anyio.fail_after(10), tempfile.TemporaryDirectory(prefix="dsh-") as temp:
             plan = Plan({}, Path(temp), network=False, network_holder=network_holder)
-            trial = await processes.run(structs.replace(launch, argv=provider.wrap(launch, plan)))
+            probe = await processes.run(structs.replace(launch, argv=provider.wrap(launch, plan)))
     except FileNotFoundError:
         return "not installed"
     except (OSError, TimeoutError) as error:
         return str(error) or "no answer in 10 s"
-    return trial.stderr.decode(errors="replace").strip() if trial.status else None
+    return probe.stderr.decode(errors="replace").strip() if probe.status else None
 
 
 def advice_for(name: str, problem: str) -> str:

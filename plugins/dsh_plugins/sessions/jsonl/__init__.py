@@ -152,7 +152,8 @@ class JsonlStore(Store):
                 raise NoSuchSession(id)
             with _explained(path), path.open("rb") as file:
                 head = file.readline()
-                file.seek(offset := offset or len(head))
+                offset = offset or len(head)
+                file.seek(offset)
                 data = file.read()
             lines = _parse(path, head + data, skipped=count)[1]
             offset, count = offset + data.rfind(b"\n") + 1, count + len(lines)
@@ -187,7 +188,8 @@ class JsonlStore(Store):
         if re.fullmatch(r"[\w-]{1,100}", id):
             with suppress(FileNotFoundError, NotADirectoryError):
                 for folder in os.listdir(self._root):
-                    if os.path.exists(path := f"{self._root}/{folder}/{id}.jsonl"):
+                    path = f"{self._root}/{folder}/{id}.jsonl"
+                    if os.path.exists(path):
                         return Path(path)
         raise NoSuchSession(id)
 

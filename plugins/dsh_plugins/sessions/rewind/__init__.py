@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Next, Table
-from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import ChildExecute, TouchUp
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import PromptAccepted
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.mode import is_read_only
 from dsh_acp.seams.options import Options
-from dsh_acp.seams.session import Session
+from dsh_acp.seams.session import Session, not_in_subagents
 from dsh_acp.seams.sessions import Opened
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, MayWrite, Result, Tools
@@ -34,10 +35,9 @@ class Settings(Table, frozen=True):
     """How much of what its commands make a session keeps copies of."""
 
 
+@not_in_subagents  # a subagent's calls are recorded by its parent
 def apply(ctx: Context, settings: Settings) -> None:
     session = ctx[Session]
-    if session.header.parent:
-        return  # a subagent's calls are recorded by its parent
 
     @cache
     def recorder() -> "Recorder":
@@ -59,7 +59,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         # Any other folder could be a whole home, which is not copied on the chance of a command.
         folders = (session.cwd, *session.cwd.parents)
         is_project = any(os.path.exists(folder / ".git") for folder in folders)
-        if is_project and not ctx.get(Target) and ctx[Options].get("mode") not in READ_ONLY_MODES:
+        if is_project and not ctx.get(Target) and not is_read_only(ctx):
             ctx.spawn(recorder().prepare)
 
     async def record(point: Execute | ChildExecute, next: Next[Result]) -> Result:

@@ -16,6 +16,7 @@ from dsh_acp.seams.data import Json
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import AssistantMessage, Image, Prefix, Text
+from dsh_acp.seams.mode import MODE, on_mode_change
 from dsh_acp.seams.model_names import model_for
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble
@@ -80,7 +81,8 @@ class Child(User):
         async def turn(prompt: str) -> tuple[object, str]:
             session.append(events.Prompted((Text(prompt),)))
             stop = await scope[Agent].start().wait()
-            return stop, reply.message.text if (reply := session.last(events.Replied)) else ""
+            reply = session.last(events.Replied)
+            return stop, reply.message.text if reply else ""
 
         return await task.converse(turn)
 
@@ -106,16 +108,13 @@ class Child(User):
                 session.append(events.OptionSet(id, parent[Options].get(id)))
         if not is_follow_up:
             self._choose_model(session)
-        if task.read_only:
-            session.append(events.OptionSet("mode", "read-only"))
         # Listening through a context of its own lets the child take the listener away with it.
         follower = parent.branch()
         ctx.effect(follower.close)
-
-        @follower.on(events.OptionSet)
-        def follow_mode(option: events.OptionSet) -> None:
-            if option.id == "mode" and not task.read_only:
-                session.append(option)
+        if task.read_only:
+            session.append(events.OptionSet(MODE, "read-only"))
+        else:
+            on_mode_change(follower, lambda mode: session.append(events.OptionSet(MODE, mode)))
 
         @ctx.wrap(Assemble)
         async def instruct(_: Assemble, next: Next[Prefix]) -> Prefix:

@@ -1,7 +1,5 @@
 """`workflow`: a script that fans tasks out to subagents and combines their answers."""
 
-from importlib import import_module
-
 from dsh_acp.kernel import Context
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import block
@@ -34,8 +32,11 @@ def apply(ctx: Context) -> None:
         ) -> object:
             title = description or " ".join(prompt.split())[:60]
             task = Delegate(new_call_id(), title, prompt, agent, isolation=isolation)
-            form = import_module(".form", __name__).Form(schema) if schema else None
-            if form:
+            form = None
+            if schema:
+                from dsh_plugins.subagents.workflow.form import Form  # it loads jsonschema
+
+                form = Form(schema)
                 task.prompt, task.objection = f"{prompt}\n\n{form.instruction}", form.objection
             own_card = Call(task.call_id, "subagent", {"prompt": prompt}, parent=call.id)
             intent = Intent(f"Subagent: {title}", lambda: subagents.run(task))

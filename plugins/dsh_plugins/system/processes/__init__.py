@@ -11,7 +11,7 @@ from anyio.abc import Process
 
 from dsh_acp.kernel import Context, Table
 from dsh_acp.seams.processes import Confinement, Launch, Processes
-from dsh_plugins.system.processes import strays
+from dsh_plugins.system.processes import orphans
 from dsh_plugins.system.processes.environment import inherited
 from dsh_plugins.system.processes.watchdog import Watchdog
 
@@ -35,7 +35,7 @@ class LocalProcesses(Processes):
     @asynccontextmanager
     async def spawn(self, launch: Launch) -> AsyncIterator[Process]:
         self._watchdog.start()
-        older, tree = strays.running(), os.urandom(8).hex()
+        older, tree = orphans.running(), os.urandom(8).hex()
         env = {**inherited(self._settings.pass_env), "PWD": str(launch.cwd), **launch.env}
         with anyio.CancelScope(shield=True):
             process = await anyio.open_process(
@@ -51,7 +51,7 @@ class LocalProcesses(Processes):
             if process.pid in self._watchdog.groups:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
-                strays.end(f"{self._watchdog.mark}={tree}", older)
+                orphans.end(f"{self._watchdog.mark}={tree}", older)
                 self._watchdog.forget(process.pid)
 
         async def end_on_exit() -> None:

@@ -3,7 +3,7 @@
 import anyio
 
 from dsh_acp.kernel import Context, Table
-from dsh_acp.seams.events import OptionSet
+from dsh_acp.seams.mode import on_mode_change
 from dsh_acp.seams.output import Output
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
@@ -22,19 +22,17 @@ class Settings(Table, frozen=True):
 def apply(ctx: Context, settings: Settings) -> None:
     session = ctx[Session]
     shell = Shell(ctx, session.cwd)
-
-    @ctx.on(OptionSet)
-    def leave_old_sandbox(option: OptionSet) -> None:
-        if option.id == "mode":  # a sandbox is fixed when its program starts
-            shell.retire()
+    on_mode_change(ctx, lambda _: shell.retire())  # a sandbox is fixed when its program starts
 
     async def run(call: Call, command: str) -> Result:
         with Output(session, call.id) as output:
             status, ending = None, f"Stopped after {settings.seconds:g} s. {AFRESH}"
             with anyio.move_on_after(settings.seconds):
                 status, lives = await shell.run(command, output.feed)
-                ending = f"Exit status {status}." * bool(status)
-                ending = ending if lives else f"The shell exited with status {status}. {AFRESH}"
+                if lives:
+                    ending = f"Exit status {status}." if status else ""
+                else:
+                    ending = f"The shell exited with status {status}. {AFRESH}"
             text = output.finish().rstrip() + (ending and f"\n({ending})")
         return Result.of(text.strip() or "(No output.)", failed=status != 0, exit_code=status)
 

@@ -77,7 +77,8 @@ class OrderedBatch(Batch):
                     # It may depend on those calls, as an edit does on a read.
                     prepared = await self._prepare(translated)
                 return await carry_out(self._ctx, prepared, self._under_way)
-            self._overlapping.add(finished := anyio.Event())
+            finished = anyio.Event()
+            self._overlapping.add(finished)
         try:
             return await carry_out(self._ctx, prepared, self._under_way)
         finally:
@@ -123,7 +124,8 @@ class OrderedBatch(Batch):
 
 async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Result:
     session, call, intent = ctx[Session], prepared.call, prepared.intent
-    session.append(card := _card(prepared, session))
+    card = _card(prepared, session)
+    session.append(card)
     result = Result.of("The user stopped this call.", failed=True)
     try:
         with under_way.setdefault(call.id, anyio.CancelScope()):

@@ -1,7 +1,5 @@
 """Isolated subagents. Each works in a copy, here or on a target, and leaves a patch."""
 
-from importlib import import_module
-
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Processes
@@ -21,8 +19,9 @@ def apply(ctx: Context) -> None:
     async def isolate(task: Delegate, next: Next[str]) -> str:
         if task.isolation != "worktree" and task.isolation not in addresses:
             return await next()
-        errand = import_module(".errand", __name__).Errand(ctx, task, next)
-        return str(await errand.run(addresses.get(task.isolation)))
+        from dsh_plugins.remote.targets.isolation.isolated_task import IsolatedTask
+
+        return await IsolatedTask(ctx, task, next).run(addresses.get(task.isolation))
 
     async def listing() -> str:
         return f"A subagent's `isolation` can name these targets: {', '.join(addresses)}."

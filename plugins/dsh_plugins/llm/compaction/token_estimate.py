@@ -30,7 +30,7 @@ def size(messages: Iterable[Message]) -> int:
     return total
 
 
-class Gauge:
+class TokenEstimate:
     """Only new messages cost time."""
 
     def __init__(self, transcript: Transcript) -> None:

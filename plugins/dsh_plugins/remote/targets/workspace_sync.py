@@ -1,4 +1,4 @@
-"""A workspace lent to a sandbox: copied in at first use, and its changes offered back each turn."""
+"""A workspace copied into a sandbox at first use, whose changes are offered back each turn."""
 
 import anyio
 
@@ -16,7 +16,7 @@ from dsh_plugins.remote.targets import copies
 MAX_SHOWN_CHARACTERS = 100_000
 
 
-class Loan:
+class WorkspaceSync:
     def __init__(self, ctx: Context, name: str) -> None:
         self._ctx, self._name, self._session = ctx, name, ctx[Session]
         self._here = copies.Place(ctx[Processes], self._session.local_cwd, "host")
@@ -26,7 +26,7 @@ class Loan:
         if commands := ctx.get(Commands):
             commands.add(ctx)(self.pull)
 
-    async def furnish(self) -> tuple[tuple[str, ...], bytes]:
+    async def upload(self) -> tuple[tuple[str, ...], bytes]:
         there = copies.Place(self._ctx.scope[Processes], self._session.cwd)
         parcel = await copies.pack(self._here)
         self._copy = await copies.unpacked(self._here, parcel, there)
@@ -69,7 +69,7 @@ class Loan:
             bring_back,
             effect="this patch to the files on this machine",
             once=True,
-            detail=f"This is only its start. Read all of it in {saved}.\n\n" * cut
+            detail=(f"This is only its start. Read all of it in {saved}.\n\n" if cut else "")
             + block(text[:MAX_SHOWN_CHARACTERS], "diff"),
         )
         result = await self._ctx[Tools].perform(Call(new_call_id(), "pull", {}), "edit", intent)

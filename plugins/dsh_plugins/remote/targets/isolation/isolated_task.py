@@ -8,10 +8,10 @@ from pathlib import Path
 import anyio
 
 from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.seams.boundary import READ_ONLY_MODES, Boundary
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.events import Reminder
 from dsh_acp.seams.messages import new_call_id
-from dsh_acp.seams.options import Options
+from dsh_acp.seams.mode import is_read_only
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import ChildOpened, Delegate
@@ -24,14 +24,14 @@ MAX_SHOWN_CHARACTERS = 20_000
 TIDYING_SECONDS = 30
 
 
-class Errand:
+class IsolatedTask:
     def __init__(self, ctx: Context, task: Delegate, work: Next[str]) -> None:
         self._task, self._work, self._session = task, work, ctx[Session]
         self._original = copies.Place(ctx[Processes], self._session.cwd)
         self._ctx = ctx.branch()  # what it opens ends with the task
 
     async def run(self, address: Address | None) -> str:
-        if self._ctx[Options].get("mode") in READ_ONLY_MODES:
+        if is_read_only(self._ctx):
             raise ToolError("Nothing can change in this mode, so leave out `isolation`.")
         try:
             copy = await (self._copy_to(address) if address else self._copy_here())
@@ -96,7 +96,7 @@ class Errand:
         if saved is None:
             return "It changed no file."
         text = patch.decode(errors="replace")
-        rest = "\n(The rest is in the file.)" * (len(text) > MAX_SHOWN_CHARACTERS)
+        rest = "\n(The rest is in the file.)" if len(text) > MAX_SHOWN_CHARACTERS else ""
         command = shlex.join(["git", "apply", str(saved)])
         advice = f"It worked in a copy. To take its changes, run `{command}`."
         return f"{advice}\n{text[:MAX_SHOWN_CHARACTERS]}{rest}"
