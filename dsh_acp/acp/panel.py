@@ -52,8 +52,7 @@ class Panel(User):
     ) -> str | None:
         options = [{"optionId": a.id, "name": a.label, "kind": a.kind} for a in answers]
         question = {**self._about(card, note), "options": options}
-        self.session.append(UserAsked(card.id))
-        match (await self._put("session/request_permission", question)).get("outcome"):
+        match (await self._ask_about(card, "session/request_permission", question)).get("outcome"):
             case {"outcome": "cancelled"}:
                 return None
             case {"outcome": "selected", "optionId": id} if any(id == a.id for a in answers):
@@ -62,8 +61,9 @@ class Panel(User):
 
     async def ask(self, card: ToolCalled, questions: Sequence[Question]) -> list[str]:
         if self._traits.forms:
-            self.session.append(UserAsked(card.id))
-            response = await self._put("elicitation/create", forms.form(card.id, questions))
+            response = await self._ask_about(
+                card, "elicitation/create", forms.form(card.id, questions)
+            )
             return forms.answers(response, questions)
         if not self._traits.names_options:
             raise Unanswered("this editor has no dialog for questions")
@@ -72,10 +72,16 @@ class Panel(User):
     async def fill(self, card: ToolCalled, message: str, schema: Json) -> Filled:
         if self._traits.forms:
             form = forms.request(card.id, message, schema)
-            return forms.filled(await self._put("elicitation/create", form))
+            return forms.filled(await self._ask_about(card, "elicitation/create", form))
         if schema.get("properties") and not self._traits.names_options:
             raise Unanswered("this editor has no dialog for questions")
         return await super().fill(card, message, schema)
+
+    async def _ask_about(self, card: ToolCalled, method: str, question: Json) -> Json:
+        self.session.append(UserAsked(card.id))
+        response = await self._put(method, question)
+        self.session.append(UserAsked(card.id, answered=True))
+        return response
 
     async def _put(self, method: str, question: Json) -> Json:
         try:

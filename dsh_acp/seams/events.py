@@ -225,10 +225,11 @@ class ToolCalled(Event, frozen=True):
 
 
 class UserAsked(Event, frozen=True):
-    """A question on a call's card is put to the user. It is open until that call's next event."""
+    """A question on a call's card is put to the user, or has been answered."""
 
     type = "user/asked"
     id: str
+    answered: bool = False
 
 
 class UserAnswered(Event, frozen=True):

@@ -1,5 +1,7 @@
 """A question takes only the input that was meant for it, and shows what it is about."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -13,6 +15,11 @@ pytestmark = pytest.mark.interop
 CLICK_THE_NEXT_QUESTION = """() => new MutationObserver(() => {
   document.querySelector(".question[aria-label*=precious] .primary")?.click();
 }).observe(document.body, { childList: true, subtree: true })"""
+SHOW_A_FORM = """async (asked) => {
+  const { form } = await import("/static/form.js");
+  const keep = (response) => (window.answer = JSON.stringify(response));
+  document.querySelector(".entries").append(form(asked, keep));
+}"""
 
 
 def test_a_double_click_approves_only_the_first_of_two_calls(world, page):
@@ -44,6 +51,29 @@ def test_a_question_leaves_the_typing_alone_and_escape_stops_the_turn(world, pag
     page.keyboard.press("Escape")
     expect(page.locator(".thread .notice")).to_have_text("Stopped.")
     assert not (world.workspace / "never").exists()
+
+
+def test_a_form_gives_each_kind_of_field_its_type(world, page):
+    properties = {
+        "count": {"type": "integer", "minimum": 1},
+        "size": {"type": "string", "enum": ["small", "large"], "default": "large"},
+        "wrapped": {"type": "boolean"},
+        "note": {"type": "string"},
+    }
+    asked = {
+        "message": "The server `desk` asks",
+        "requestedSchema": {"properties": properties, "required": ["count"]},
+    }
+    page.goto(Served(world).link)
+    expect(page.get_by_label("Mode", exact=True)).to_be_visible()
+    page.evaluate(SHOW_A_FORM, asked)
+    expect(page.locator("form code")).to_have_text("desk")
+    button(page, "Answer").click()
+    assert page.evaluate("window.answer") is None
+    page.get_by_label("count").fill("3")
+    button(page, "Answer").click()
+    content = json.loads(page.evaluate("window.answer"))["content"]
+    assert content == {"count": 3, "size": "large", "wrapped": False}
 
 
 def test_a_change_of_only_line_endings_or_the_last_newline_shows(world, page):

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import Reply, call, say, wait_for
+from harness.internet import Internet
 from harness.web import Served, button, row, send
 
 pytestmark = pytest.mark.interop
@@ -33,6 +34,23 @@ def times_in(world, page, session):
     return times
 
 
+def last_wait(world, session):
+    *_, asked, answered = (line for line in world.log(session) if line["type"] == "user/asked")
+    return answered["time"] - asked["time"]
+
+
+def test_a_question_from_a_running_command_is_not_tool_time(world, page):
+    Internet(world)
+    world.model.script(call("bash", command="curl -s http://pypi.test/"), say("Done."))
+    page.goto(Served(world, "--mode", "auto").link)
+    send(page, "Fetch it")
+    button(page.get_by_role("group", name="wants to reach"), "Reject").click()
+    expect(page.locator(".reply")).to_have_text("Done.")
+    session = page.url.split("/")[-2]
+    _, (_, _, step), _ = times_in(world, page, session)
+    assert step["approval"] == last_wait(world, session) >= 600
+
+
 def test_a_subagents_question_is_approval_time_and_its_steps_count(world, page):
     world.model.script(
         Reply(status=429, retry_after="1"),
@@ -54,8 +72,7 @@ def test_a_subagents_question_is_approval_time_and_its_steps_count(world, page):
     expect(page.locator(".totals")).to_contain_text("1 turn, 4 steps")
 
     session = page.url.split("/")[-2]
-    logged = {line["type"]: line["time"] for line in world.log(session)}
-    waited = logged["approval/answer"] - logged["user/asked"]
+    waited = last_wait(world, session)
     turn, step, childs_step, *_ = (phases for *_, phases in times_in(world, page, session))
     assert waited >= 1000 and step["retrying"] >= 1000
     assert turn["approval"] == step["approval"] == waited

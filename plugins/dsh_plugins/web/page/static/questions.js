@@ -5,6 +5,7 @@
 // and it ignores clicks for a moment whenever one comes or goes, which moves the others.
 
 import { h } from "./dom.js";
+import { form } from "./form.js";
 import { markdown, withCode } from "./markdown.js";
 
 const SETTLING_MILLISECONDS = 600;
@@ -98,7 +99,7 @@ export class Questions {
 
   #showReadiness() {
     for (const element of this.#open.keys()) {
-      for (const control of element.querySelectorAll("button, input:not([type=text])")) {
+      for (const control of element.querySelectorAll("button, [type=radio], [type=checkbox]")) {
         control.setAttribute("aria-disabled", `${this.#settling !== undefined}`);
       }
     }
@@ -121,53 +122,4 @@ function permission({ title, description, options }, answer) {
     description && markdown(description),
     h(".buttons", buttons),
   );
-}
-
-/**
- * @typedef {{ const: string, title: string, description?: string }} Choice
- * @typedef {{ type: string, title: string, oneOf?: Choice[], items?: { anyOf: Choice[] } }} Field
- * @param {{ message: string, requestedSchema: { properties: Record<string, Field> } }} asked
- * @param {Answer} answer
- */
-function form({ message, requestedSchema }, answer) {
-  const fields = Object.entries(requestedSchema.properties);
-  /** @param {SubmitEvent} event */
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const filled = new FormData(/** @type {HTMLFormElement} */ (event.target));
-    const content = fields.map(([name, { type }]) => [
-      name,
-      type === "array" ? filled.getAll(name) : (filled.get(name) ?? ""),
-    ]);
-    answer({ action: "accept", content: Object.fromEntries(content) });
-  };
-  return h(
-    "form.question",
-    { onsubmit, "aria-label": message },
-    fields.map(([name, schema]) => field(name, schema)),
-    h(
-      ".buttons",
-      h("button.primary", "Answer"),
-      h("button", { type: "button", onclick: () => answer({ action: "decline" }) }, "Skip"),
-    ),
-  );
-}
-
-/**
- * @param {string} name
- * @param {Field} schema
- */
-function field(name, { title, oneOf, items }) {
-  const choices = oneOf ?? items?.anyOf;
-  const heading = h("span", withCode(title));
-  if (!choices) return h("label.field", heading, h("input", { name, type: "text" }));
-  const labels = choices.map(({ const: value, title, description }) =>
-    h(
-      "label",
-      h("input", { name, value, type: oneOf ? "radio" : "checkbox" }),
-      h("span", withCode(title)),
-      description && h("span.quiet", withCode(description)),
-    ),
-  );
-  return h("fieldset", h("legend", heading), labels);
 }

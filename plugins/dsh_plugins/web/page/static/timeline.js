@@ -90,7 +90,7 @@ class LogFold {
   feed({ seq, time, type, data }) {
     const call = this.#calls.get(data.id);
     const attempt = this.#step?.attempts.at(-1);
-    if (call && ENDS_A_WAIT.includes(type)) {
+    if (call && (data.answered || ENDS_A_WAIT.includes(type))) {
       for (const wait of call.waits) if (wait.start <= time) wait.end ??= time;
     }
     switch (type) {
@@ -147,7 +147,7 @@ class LogFold {
         this.places.set(seq, this.#call(time, data));
         break;
       case "user/asked":
-        call?.waits.push({ phase: "approval", start: time });
+        if (!data.answered) call?.waits.push({ phase: "approval", start: time });
         break;
       case "approval/answer":
         if (call) this.#noteAnswer(call, time, data.answer);
