@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from dsh_acp import __version__
@@ -34,6 +33,8 @@ class Connection(ABC, Generic[P]):
         self.ctx, self.peer = ctx, peer
         self.traits = Traits()
         self.panels: dict[str, P] = {}
+        self._cursors: set[str] = set()
+        """Those that `session/list` has given out."""
         self.methods: Methods = {
             "session/new": (params.Open, self.new),
             "session/fork": (params.Fork, self.fork),
@@ -51,8 +52,14 @@ class Connection(ABC, Generic[P]):
 
     def panel(self, id: str) -> P:
         if id not in self.panels:
-            raise RpcError(NOT_FOUND, f"Session `{id}` is not open. Load or resume it first.")
+            self._refuse_a_subagent(id)
+            message = f"Session `{id}` is not open. Load or resume it first."
+            raise RpcError(NOT_FOUND, message, {"sessionId": id})
         return self.panels[id]
+
+    def _refuse_a_subagent(self, id: str) -> None:
+        if any(id in panel.feed.shown_children for panel in self.panels.values()):
+            raise RpcError(BAD_PARAMS, f"Session `{id}` is a subagent. It can only be cancelled.")
 
     def feed(self, id: str) -> Feed:
         """That of an open session, or of a subagent that is running in one."""
@@ -60,13 +67,15 @@ class Connection(ABC, Generic[P]):
         return next((feed for feed in feeds if feed.session.id == id), None) or self.panel(id).feed
 
     async def open(self, opening: Opening) -> P:
-        if opening.id and (panel := self.panels.get(opening.id)):
-            if opening.cwd.resolve() != Path(folder := panel.session.header.cwd):
-                raise Failure(f"Session {opening.id} belongs to {folder}. Open it from there.")
+        if opening.id:
+            self._refuse_a_subagent(opening.id)
+        if opening.id in self.panels:
+            panel = self.panels[opening.id]
+            panel.session.header.check_folder(opening.cwd)
             # Without a request it may have no log to come back from.
             if panel.scope[Agent].busy or not panel.session.transcript.prefix:
                 return panel
-            await self.close(params.About(opening.id))
+            await self.close(params.About(panel.session.id))
 
         def attach(ctx: Context) -> None:
             ctx.provide(self.panel_kind, self.panel_kind(ctx, self.peer, self.traits))
@@ -82,7 +91,13 @@ class Connection(ABC, Generic[P]):
     async def fork(self, asked: params.Fork) -> Json:
         if asked.cursor_id is not None:
             raise RpcError(BAD_PARAMS, "This agent issued no such `cursorId`. Fork without one.")
-        id = await self.ctx[Sessions].fork(asked.session_id)
+        self._refuse_a_subagent(asked.session_id)
+        try:
+            id = await self.ctx[Sessions].fork(asked.session_id)
+        except NoSuchSession:
+            if asked.session_id not in self.panels:
+                raise
+            return await self._fork_without_a_log(asked)
         try:
             panel = await self.open(asked.opening(id))
         except Failure:
@@ -90,9 +105,24 @@ class Connection(ABC, Generic[P]):
             raise
         return {"sessionId": id, **panel.begin(replay=False)}
 
+    async def _fork_without_a_log(self, asked: params.Fork) -> Json:
+        """Before its first prompt, a session is nothing but its options."""
+        original = self.panels[asked.session_id]
+        original.session.header.check_folder(asked.opening().cwd)
+        chosen = {id: original.scope[Options].get(id) for id in original.scope[Options].offered}
+        panel = await self.open(asked.opening())
+        for id in sorted(chosen, key=lambda id: id != "preset"):  # which brings the others
+            if panel.scope[Options].get(id) != chosen[id]:
+                await panel.scope[Options].set(id, chosen[id])
+        return {"sessionId": panel.session.id, **panel.begin(replay=False)}
+
     async def listing(self, asked: params.Listing) -> Json:
-        cwd = Path(asked.cwd) if asked.cwd else None
+        if asked.cursor and asked.cursor not in self._cursors:
+            raise RpcError(BAD_PARAMS, "This agent issued no such `cursor`. List without one.")
+        cwd = params.absolute(asked.cwd, "The workspace") if asked.cwd else None
         summaries, cursor = self.ctx[Store].page(cwd, asked.cursor)
+        if cursor:
+            self._cursors.add(cursor)
         sessions = [
             {
                 "sessionId": summary.header.id,
@@ -116,8 +146,9 @@ class Connection(ABC, Generic[P]):
         self.feed(about.session_id).ctx[Agent].cancel()
 
     async def close(self, about: params.About) -> None:
-        if panel := self.panels.pop(about.session_id, None):
-            await panel.scope.close()
+        self._refuse_a_subagent(about.session_id)
+        if about.session_id in self.panels:
+            await self.panels.pop(about.session_id).scope.close()
 
     async def delete(self, about: params.About) -> None:
         await self.close(about)

@@ -25,8 +25,14 @@ def parse(params: Json, kind: type[P]) -> P:
         raise RpcError(BAD_PARAMS, f"Bad params: {error}") from None
 
 
+def absolute(folder: str, what: str) -> Path:
+    if not Path(folder).is_absolute():
+        raise RpcError(BAD_PARAMS, f"{what} is not absolute: {folder}")
+    return Path(folder)
+
+
 class Initialize(Params):
-    protocol_version: int
+    protocol_version: Annotated[int, Meta(ge=0, le=65535)]
     client_capabilities: Any = None
     client_info: Any = None
 
@@ -52,13 +58,13 @@ class Open(Params):
     system_prompt: Json | None = None
 
     def opening(self, id: str | None = None) -> Opening:
-        directories = tuple(map(Path, self.additional_directories))
-        for directory in directories:
-            if not directory.is_absolute():
-                raise RpcError(BAD_PARAMS, f"An additional directory is not absolute: {directory}")
+        cwd = absolute(self.cwd, "The workspace")
+        directories = tuple(
+            absolute(folder, "An additional directory") for folder in self.additional_directories
+        )
         if self.system_prompt is not None:
             parse(self.system_prompt, SystemPrompt)
-        return Opening(Path(self.cwd), id, directories, self.mcp_servers, self.system_prompt)
+        return Opening(cwd, id, directories, self.mcp_servers, self.system_prompt)
 
 
 class Reopen(Open, kw_only=True):

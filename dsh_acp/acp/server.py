@@ -1,6 +1,5 @@
 """The ACP server, a plugin like any other."""
 
-from importlib import import_module
 from typing import Any
 
 from anyio.abc import AnyByteStream
@@ -12,7 +11,15 @@ from dsh_acp.kernel import Context
 from dsh_acp.seams.acp import Server
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.llm import AuthRequired
-from dsh_acp.seams.peer import AUTH_REQUIRED, NO_SUCH_METHOD, NOT_FOUND, Peer, RpcError
+from dsh_acp.seams.peer import (
+    AUTH_REQUIRED,
+    INVALID_REQUEST,
+    NO_SUCH_METHOD,
+    NOT_FOUND,
+    UNSUPPORTED_VERSION,
+    Peer,
+    RpcError,
+)
 from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import NoSuchSession, Store
 
@@ -25,13 +32,16 @@ class Switchboard:
 
     def __init__(self, ctx: Context, stream: AnyByteStream) -> None:
         self._ctx, self.peer = ctx, Peer(stream, self._handle)
-        self.connection: Connection[Any] = Version1(ctx, self.peer)
+        self.connection: Connection[Any] | None = None
+        self._is_in_use = False
 
     async def _handle(self, method: str, given: Json) -> Json | None:
-        if method == "initialize" and not self.connection.panels:
-            newer = params.parse(given, params.Initialize).protocol_version > 1
-            version = import_module("dsh_acp.acp.v2").Version2 if newer else Version1
-            self.connection = version(self._ctx, self.peer)
+        if method == "initialize":
+            self.connection = self._connection_for(params.parse(given, params.Initialize))
+        elif self.connection is None:
+            raise RpcError(INVALID_REQUEST, f"Send `initialize` before `{method}`.")
+        else:
+            self._is_in_use = True
         if method not in self.connection.methods:
             raise RpcError(NO_SUCH_METHOD, f"There is no method `{method}`.")
         kind, handler = self.connection.methods[method]
@@ -40,7 +50,23 @@ class Switchboard:
         except AuthRequired as error:
             raise RpcError(AUTH_REQUIRED, str(error)) from None
         except NoSuchSession as error:
-            raise RpcError(NOT_FOUND, str(error)) from None
+            raise RpcError(NOT_FOUND, str(error), {"sessionId": error.id}) from None
+
+    def _connection_for(self, asked: params.Initialize) -> Connection[Any]:
+        if self.connection and self._is_in_use:
+            if not isinstance(self.connection, Version1):  # which has no such rule
+                raise RpcError(INVALID_REQUEST, "`initialize` cannot follow another request.")
+            if self.connection.panels:
+                return self.connection
+        if asked.protocol_version == 0:
+            versions = {"requested": 0, "supported": [1, 2]}
+            raise RpcError(UNSUPPORTED_VERSION, "Ask for ACP version 1 or 2.", versions)
+        if asked.protocol_version == 1:
+            return Version1(self._ctx, self.peer)
+
+        from dsh_acp.acp.v2 import Version2
+
+        return Version2(self._ctx, self.peer)
 
 
 class AcpServer(Server):
@@ -52,7 +78,8 @@ class AcpServer(Server):
         try:
             await client.peer.run()
         finally:
-            await client.connection.close_all()
+            if client.connection:
+                await client.connection.close_all()
 
 
 def apply(ctx: Context) -> None:

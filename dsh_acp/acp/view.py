@@ -10,6 +10,7 @@ from itertools import groupby
 from msgspec import structs
 
 from dsh_acp.acp.clients import Traits
+from dsh_acp.acp.prompts import as_sent
 from dsh_acp.seams import events, markdown
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Event, Record
@@ -58,8 +59,12 @@ class Card:
 
 
 class View(ABC):
-    def __init__(self, traits: Traits, blob: Callable[[str], bytes] | None = None) -> None:
+    def __init__(
+        self, traits: Traits, blob: Callable[[str], bytes] | None = None, parent: str | None = None
+    ) -> None:
         self._traits, self._blob = traits, blob
+        self._parent = parent
+        """The session that this one is a subagent of."""
         self._cards: dict[str, Card] = {}
         self._cost: float | None = 0
         """None once a request has no price, since a part must not pass for the total."""
@@ -68,7 +73,16 @@ class View(ABC):
     def feed(self, record: Record, *, live: bool) -> Iterator[Json]:
         match event := record.event.for_editor():
             case events.Chunk(text, thought):
+                if not live:
+                    yield from self._before_replayed_chunk(thought)
                 yield self._chunk(text, thought)
+            case events.Prompted() if self._parent and self._traits.subagents:
+                yield {
+                    "sessionUpdate": "session_message",
+                    "messageId": f"session_message-{record.seq}",
+                    "senderSessionId": self._parent,
+                    "content": list(as_sent(event, self._blob)),
+                }
             case events.ToolCalled():
                 self._cards[event.id] = Card(event)
                 yield from self._called(self._cards[event.id])
@@ -94,6 +108,12 @@ class View(ABC):
                 yield {"sessionUpdate": "session_info_update", "title": title}
             case Event():
                 yield from self._other(event, record.seq, live)
+
+    def end_of_replay(self) -> Iterable[Json]:
+        return ()
+
+    def _before_replayed_chunk(self, thought: bool) -> Iterable[Json]:
+        return ()
 
     @abstractmethod
     def _chunk(self, text: str, thought: bool) -> Json: ...
@@ -129,13 +149,7 @@ class View(ABC):
             yield from self._finished(card, structs.replace(result, note=note))
 
     def _subagent(self, child: events.SubagentChanged) -> Iterator[Json]:
-        yield {
-            "sessionUpdate": "subagent_update",
-            "sessionId": child.session,
-            "title": child.title,
-            "state": idle(child.ended) if child.ended else {"state": "running"},
-            "capabilities": {} if child.ended else {"cancel": {}},
-        }
+        yield subagent_update(child)
         if not child.ended and (card := self._cards.get(child.call_id)):
             card.sessions.append(child.session)
             yield from self._output(card, "")
@@ -193,6 +207,16 @@ def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:
             chunks = list(run)
             text = "".join(r.event.text for r in chunks if isinstance(r.event, events.Chunk))
             yield Record(chunks[0].seq, chunks[0].time, events.Chunk(text, thought))
+
+
+def subagent_update(child: events.SubagentChanged) -> Json:
+    return {
+        "sessionUpdate": "subagent_update",
+        "sessionId": child.session,
+        "title": child.title,
+        "state": idle(child.ended) if child.ended else {"state": "running"},
+        "capabilities": {} if child.ended else {"cancel": {}},
+    }
 
 
 def idle(ending: events.Ending, error: str = "") -> Json:

@@ -26,6 +26,7 @@ PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, BAD_PARAMS, INTERNAL_ERROR = (
     -32700, -32600, -32601, -32602, -32603,
 )  # fmt: skip
 AUTH_REQUIRED, NOT_FOUND, CANCELLED = -32000, -32002, -32800
+UNSUPPORTED_VERSION = -32022
 
 Handler = Callable[[str, Json], Awaitable[Json | None]]
 
@@ -33,9 +34,9 @@ log = logging.getLogger(__name__)
 
 
 class RpcError(Failure):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, data: Json | None = None) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.data = code, data
 
 
 class Peer:
@@ -163,8 +164,9 @@ class Peer:
             failure = Failure.of(error)
             if failure is not error:
                 log.error("%s failed", method, exc_info=error)
-            code = failure.code if isinstance(failure, RpcError) else INTERNAL_ERROR
-            return _error(code, str(failure))
+            if isinstance(failure, RpcError):
+                return _error(failure.code, str(failure), failure.data)
+            return _error(INTERNAL_ERROR, str(failure))
 
     def _refuse(self, code: int, message: str, id: int | str | None = None) -> None:
         self._send({"id": id, **_error(code, message)})
@@ -193,7 +195,10 @@ class Peer:
             self._awaited.popitem()[1](_error(INTERNAL_ERROR, "The connection closed."))
 
 
-def _error(code: int, message: str) -> Json:
-    # Zed shows an internal error's `details` alone, and otherwise the raw JSON.
-    details = {"data": {"details": message}} if code == INTERNAL_ERROR else {}
-    return {"error": {"code": code, "message": message, **details}}
+def _error(code: int, message: str, data: Json | None = None) -> Json:
+    error: Json = {"code": code, "message": message}
+    if data is not None:
+        error["data"] = data
+    elif code == INTERNAL_ERROR:  # Zed shows its `details` alone, and otherwise the raw JSON
+        error["data"] = {"details": message}
+    return {"error": error}

@@ -17,6 +17,7 @@ class StoreError(Failure):
 class NoSuchSession(StoreError):
     def __init__(self, id: str) -> None:
         super().__init__(f"There is no session `{id}`.")
+        self.id = id
 
 
 class Header(Data, frozen=True):
@@ -29,6 +30,11 @@ class Header(Data, frozen=True):
     parent: str | None = None
     """The session that this one is a subagent of."""
     forked_from: str | None = None
+
+    def check_folder(self, cwd: Path) -> None:
+        """Refuse to continue the session anywhere but in its own folder."""
+        if Path(self.cwd) != cwd.resolve():
+            raise Failure(f"Session {self.id} belongs to {self.cwd}. Open it from there.")
 
 
 class Summary(Data, frozen=True):

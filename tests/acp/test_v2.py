@@ -1,9 +1,7 @@
 """Version 2 of the protocol, over the same sessions as version 1."""
 
-import copy
 import random
 import subprocess
-from base64 import b64decode
 from pathlib import Path
 
 import pytest
@@ -11,70 +9,9 @@ import pytest
 from dsh_acp.seams import text
 from dsh_acp.seams.patches import git_patch
 from harness import AgentError, Editor, Reply, call, need, say, wait_for
+from harness.version2 import Client
 
 SLOW = say(*["word "] * 1000, pause=0.02)
-KEYS = ("messageId", "toolCallId", "terminalId", "compactionId", "sessionId")
-NOT_HISTORY = ("state_update", "notice", "replay_complete")
-SAID_AGAIN = {"dsh-acp/severity", "dsh-acp/ending"}
-"""Of the messages in which a replay tells of notices and states."""
-
-
-class Client(Editor):
-    def initialize(self, **capabilities):
-        info = {"name": "test", "version": "1"}
-        return self.request("initialize", protocolVersion=2, info=info, capabilities=capabilities)
-
-    def submit(self, session, text, **more):
-        prompt = [{"type": "text", "text": text}]
-        return self.request("session/prompt", sessionId=session, prompt=prompt, **more)["messageId"]
-
-    def prompt(self, session, text):
-        before = len(self.endings(session))
-        self.submit(session, text)
-        return self.ending(session, before)["stopReason"]
-
-    def resume(self, session, **more):
-        return self.request("session/resume", sessionId=session, cwd=str(self.cwd), **more)
-
-    def sent(self, session):
-        return [p["update"] for p in self.calls("session/update") if p["sessionId"] == session]
-
-    def endings(self, session):
-        return [update for update in self.sent(session) if "stopReason" in update]
-
-    def ending(self, session, number):
-        assert wait_for(lambda: len(self.endings(session)) > number)
-        return self.endings(session)[number]
-
-    def states(self):
-        return [update["state"] for update in self.updates("state_update")]
-
-    def panel(self, session):
-        """What a client holds after applying each upsert and chunk."""
-        held = {}
-        for update in copy.deepcopy(self.sent(session)):
-            kind = update.pop("sessionUpdate")
-            if kind in NOT_HISTORY or kind == "available_commands_update":
-                continue
-            if SAID_AGAIN & update.get("_meta", {}).keys():
-                continue
-            key = next(((name, update[name]) for name in KEYS if name in update), kind)
-            entry = held.setdefault(key, {"kind": kind.removesuffix("_chunk")})
-            if kind == "terminal_output_chunk":
-                entry["output"] = entry.get("output", b"") + b64decode(update["data"])
-            elif kind.endswith("_chunk"):
-                entry["text"] = entry.get("text", "") + update["content"]["text"]
-            elif "messageId" in update:
-                entry["text"] = "".join(block["text"] for block in update["content"])
-            else:
-                entry |= update
-        return list(held.values())
-
-    def shown(self, session, kind):
-        return [entry for entry in self.panel(session) if entry["kind"] == kind]
-
-    def calls_shown(self, session):
-        return [entry for entry in self.panel(session) if "toolCallId" in entry]
 
 
 def connect(world, *arguments, **capabilities):
@@ -124,8 +61,9 @@ def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
     later = connect(world)
     later.resume(session, replayFrom={"type": "start"})
     assert later.panel(session) == client.panel(session)
-    assert [u["sessionUpdate"] for u in later.sent(session)[-2:]] == [
+    assert [u["sessionUpdate"] for u in later.sent(session)[-3:]] == [
         "replay_complete",
+        "session_info_update",
         "state_update",
     ]
     assert later.states() == ["idle"]
@@ -147,7 +85,8 @@ def test_a_replay_tells_of_a_stop_an_undo_and_an_error_in_messages(world):
 
     later = connect(world)
     later.resume(session, replayFrom={"type": "start"})
-    stop, undo, error = (m["content"][0]["text"] for m in later.updates("agent_message"))
+    footnotes = [message for message in later.updates("agent_message") if "_meta" in message]
+    stop, undo, error = (message["content"][0]["text"] for message in footnotes)
     assert stop == "> Stopped." and undone["title"] in undo and "Out of order" in error
 
 
@@ -181,7 +120,7 @@ def test_a_prompt_is_acknowledged_at_once_and_only_once(world):
     with pytest.raises(AgentError, match="replayFrom"):
         client.resume(session, replayFrom={"type": "message"})
     client.resume(session)
-    assert client.sent(session) == [{"sessionUpdate": "state_update", "state": "idle"}]
+    assert client.sent(session)[1:] == [{"sessionUpdate": "state_update", "state": "idle"}]
     assert client.submit(session, "Go", idempotencyKey="k") == first
     assert len(world.log(session, "user/prompt")) == 1
 

@@ -1,7 +1,7 @@
 """The methods of ACP version 2, which is a preview. A version 1 client never loads this."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, structs
 
@@ -14,6 +14,7 @@ from dsh_acp.acp.v2.view import message_id
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
+from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.tools import Tools
 
 CAPABILITIES = {
@@ -26,8 +27,9 @@ CAPABILITIES = {
 
 
 class Initialize(params.Params):
-    info: Json | None = None
-    capabilities: Json | None = None
+    # A later version may give these another shape.
+    info: Any = None
+    capabilities: Any = None
 
 
 class ReplayFrom(params.Params):
@@ -40,6 +42,10 @@ class Resume(params.Reopen, kw_only=True):
 
 class Prompt(params.Prompt):
     idempotency_key: Annotated[str, Meta(min_length=1, max_length=255)] = ""
+
+
+class SetOption(params.SetOption):
+    type: Literal["id"] = "id"
 
 
 class CancelCall(params.About):
@@ -60,6 +66,7 @@ class Version2(Connection[PanelV2]):
             "auth/logout": (params.Params, partial(auth.logout, self.ctx)),
             "session/resume": (Resume, self.resume),
             "session/prompt": (Prompt, self.prompt),
+            "session/set_config_option": (SetOption, self.set_option),
             "tool_call/cancel": (CancelCall, self.cancel_call),
             "terminal/cancel": (CancelTerminal, self.cancel_terminal),
         }
@@ -77,15 +84,21 @@ class Version2(Connection[PanelV2]):
             ],
         }
 
+    async def open(self, opening: Opening) -> PanelV2:
+        _check_mcp_servers(opening.mcp_servers)
+        return await super().open(opening)
+
     async def resume(self, asked: Resume) -> Json:
         panel = await self.open(asked.opening(asked.session_id))
         opened = panel.begin(replay=asked.replay_from is not None)
+        panel.show_title()
         panel.show_state()
         return opened
 
     async def prompt(self, asked: Prompt) -> Json:
         panel, key = self.panel(asked.session_id), asked.idempotency_key
         if not key or key not in panel.keys:
+            _check_resources(asked.prompt)
             agent, prompt = panel.scope[Agent], prompted(asked.prompt, panel.scope)
             panel.keys[key] = panel.session.append(structs.replace(prompt, key=key)).seq
             agent.start()
@@ -99,3 +112,25 @@ class Version2(Connection[PanelV2]):
 
     async def cancel_terminal(self, asked: CancelTerminal) -> None:
         await self.cancel_call(CancelCall(asked.session_id, asked.terminal_id))
+
+
+def _check_mcp_servers(servers: tuple[Json, ...]) -> None:
+    """Version 1 opens the session anyway, because Zed sends every server that the user has."""
+    names = set()
+    for server in servers:
+        name, transport = str(server.get("name")), server.get("type", "stdio")
+        if transport not in ("stdio", "http"):
+            raise RpcError(BAD_PARAMS, f"MCP server `{name}` must use `stdio` or `http`.")
+        if name in names:
+            raise RpcError(BAD_PARAMS, f"Two MCP servers are named `{name}`. Rename one.")
+        names.add(name)
+
+
+def _check_resources(blocks: list[Json]) -> None:
+    """Version 1 takes an empty one for a link."""
+    for block in blocks:
+        match block:
+            case {"type": "resource", "resource": {"text": str()} | {"blob": str()}}:
+                pass
+            case {"type": "resource"}:
+                raise RpcError(BAD_PARAMS, "A `resource` block needs a `text` or a `blob`.")

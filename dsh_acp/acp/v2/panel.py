@@ -6,7 +6,7 @@ from dsh_acp.acp.panel import Panel
 from dsh_acp.acp.v2.view import ViewV2
 from dsh_acp.kernel import Context
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import Prompted, ToolCalled
+from dsh_acp.seams.events import Prompted, Titled, ToolCalled
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.peer import Peer
 
@@ -34,6 +34,13 @@ class PanelV2(Panel):
 
     def config_options(self) -> list[Json]:
         return pickers.config_options(self.scope[Options], key="configId")
+
+    def show_title(self) -> None:
+        update = {"sessionUpdate": "session_info_update"}
+        titled = self.session.last(Titled)
+        if titled:
+            update["title"] = titled.title
+        self.feed.send(update)
 
     def show_state(self) -> None:
         at_work = "requires_action" if self._questions else "running"

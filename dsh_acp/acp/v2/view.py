@@ -36,6 +36,15 @@ class ViewV2(View):
     """The kinds of message that the latest request has begun."""
     _compaction: str | None = None
 
+    def end_of_replay(self) -> Iterator[Json]:
+        yield {"sessionUpdate": "replay_complete"}
+
+    def _before_replayed_chunk(self, thought: bool) -> Iterator[Json]:
+        """A client may still hold the message, and would otherwise append to it."""
+        kind = "agent_thought" if thought else "agent_message"
+        if kind not in self._shown:
+            yield _message(kind, self._request, ())
+
     def _chunk(self, text: str, thought: bool) -> Json:
         kind = "agent_thought" if thought else "agent_message"
         self._shown |= {kind}
@@ -58,6 +67,10 @@ class ViewV2(View):
             case events.TodosWritten(todos):
                 plan = {"type": "items", "planId": "todos", "entries": view.plan_entries(todos)}
                 yield {"sessionUpdate": "plan_update", "plan": plan}
+            case events.UserAsked(id) if id in self._cards:  # it can be stopped while it asks
+                yield card_change(id, capabilities=CANCELLABLE)
+                if self._cards[id].call.workdir:
+                    yield _terminal(id, capabilities=CANCELLABLE)
             case events.Compacting():
                 yield self._compacting(event, seq)
             case JobStarted(id, title):
@@ -84,7 +97,7 @@ class ViewV2(View):
     def _called(self, card: Card) -> Iterator[Json]:
         call = card.call
         if call.workdir:
-            yield _terminal(call.id, command=call.title, cwd=call.workdir)
+            yield _terminal(call.id, command=call.title, cwd=call.workdir, output={"data": ""})
         yield card_change(
             call.id,
             name=call.name,

@@ -106,8 +106,7 @@ class Host(Sessions):
     def _restore(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
         header, lines, journal = self._ctx[Store].claim(opening.id or "")
         ctx.effect(journal.close)
-        if Path(header.cwd) != opening.cwd.resolve():
-            raise Failure(f"Session {header.id} belongs to {header.cwd}. Open it from there.")
+        header.check_folder(opening.cwd)
         tree = self._tree(opening, _logged_preset(lines))
         _learn_events(tree)
         session = Session(ctx, self._ctx[Store], header, opening.cwd)
