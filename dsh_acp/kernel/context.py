@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import anyio
 from msgspec import Struct
 
+from dsh_acp.kernel.errors import Failure
+
 if TYPE_CHECKING:
     from dsh_acp.kernel.scope import Scope
 
@@ -69,7 +71,9 @@ class Context:
 
     def on(self, event: type[T]) -> Callable[[Callable[[T], None]], Callable[[T], None]]:
         """Decorate a listener for events of exactly this type, from this scope or one inside it."""
-        return partial(self._hook, event)
+        if not isinstance(event, type):
+            raise Failure("give `on` the class of an event, as in `@ctx.on(TurnEnded)`.")
+        return partial(self._listen, event)
 
     def emit(self, event: object) -> None:
         for ctx, listener in self.scope.hooks_for(type(event)):
@@ -80,7 +84,9 @@ class Context:
 
     def wrap(self, point: type[P]) -> Callable[[Middleware[P]], Middleware[P]]:
         """Decorate middleware, `async (point, next)`. Earlier rows wrap later ones."""
-        return partial(self._hook, point)
+        if not isinstance(point, type) or not issubclass(point, Point):
+            raise Failure("`wrap` takes a point, such as `Execute`. For an event, use `on`.")
+        return partial(self._wrap, point)
 
     async def run(self, point: Point[R], step: Next[R]) -> R:
         """Carry out `step` inside all the middleware for `point`."""
@@ -125,8 +131,25 @@ class Context:
                 except Exception:
                     log.exception("plugin %s failed to clean up", self.name)
 
-    def _hook(self, kind: type, function: T) -> T:
+    def _listen(self, event: type, listener: T) -> T:
+        if issubclass(event, Point):
+            raise Failure(f"`{event.__name__}` is a point, so use `wrap` and not `on`.")
+        if inspect.iscoroutinefunction(listener):
+            raise Failure("a listener cannot be async. Start async work with `ctx.spawn`.")
+        self._hook(event, listener)
+        return listener
+
+    def _wrap(self, point: type, middleware: Middleware[P]) -> Middleware[P]:
+        # Checks cost each step time, so only a plugin that is a file of its author's gets them.
+        if "__source__" in getattr(middleware, "__globals__", ()):
+            from dsh_acp.kernel.slips import checked
+
+            self._hook(point, checked(self.name, point, middleware))
+        else:
+            self._hook(point, middleware)
+        return middleware
+
+    def _hook(self, kind: type, function: Any) -> None:
         hook = (self, function)
         self.scope.hooks[kind].append(hook)
         self.effect(lambda: self.scope.hooks[kind].remove(hook))
-        return function

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -74,10 +75,11 @@ class Mount:
     async def start(self) -> None:
         ctx = Context(self.scope, self.row.id, self.rank, tuple(self.plugin.provides))
         self.started_with = self.providers()
+        arguments = (ctx, self.settings) if self.plugin.Settings else (ctx,)
         try:
-            self.plugin.apply(*((ctx, self.settings) if self.plugin.Settings else (ctx,)))
+            self.plugin.apply(*arguments)
         except (Exception, SystemExit) as error:
-            failure = Failure.of(error)
+            failure = _wrong_parameters(self.plugin, arguments) or Failure.of(error)
             # Its settings are the likely cause, so name the last layer that touched the row.
             self.error = self.row.describe(f"failed to start: {failure}", key="")
             log.error(self.error, exc_info=failure.__cause__)
@@ -100,3 +102,13 @@ class Mount:
 
     def _provider(self, key: Key[Any]) -> Context | None:
         return self.scope.provider(key, self.rank if key in self.plugin.provides else None)
+
+
+def _wrong_parameters(plugin: Plugin, arguments: tuple[object, ...]) -> Failure | None:
+    try:
+        inspect.signature(plugin.apply).bind(*arguments)
+    except TypeError:
+        if plugin.Settings:
+            return Failure("it has a `Settings` class, so write `def apply(ctx, settings)`.")
+        return Failure("it has no `Settings` class, so write `def apply(ctx)`.")
+    return None

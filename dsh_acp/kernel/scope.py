@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
-from dsh_acp.kernel.context import Context, Key
+from dsh_acp.kernel.context import Context, Key, Point
 from dsh_acp.kernel.errors import ConfigError
 from dsh_acp.kernel.layers import Row
 from dsh_acp.kernel.mount import Mount
@@ -80,6 +80,15 @@ class Scope:
             detail = mount.problem or (provides and f"provides {provides}")
             lines.append(f"{id:20} {mount.state:8} {detail}".rstrip())
         return "\n".join(lines)
+
+    def middleware(self) -> dict[str, list[str]]:
+        """For each point, the rows that wrap it, from the outermost to the innermost."""
+        outer = self.parent.middleware() if self.parent else {}
+        for kind, hooks in self.hooks.items():
+            if hooks and issubclass(kind, Point):
+                rows = [ctx.name for ctx, _ in sorted(hooks, key=lambda hook: hook[0].rank)]
+                outer[kind.__name__] = [*outer.get(kind.__name__, ()), *rows]
+        return outer
 
     def missing(self, key: Key[Any]) -> ConfigError:
         headline = f"No running plugin provides {key.__name__}. Is its row switched off?"

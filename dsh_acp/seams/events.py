@@ -25,7 +25,9 @@ class Event(Data, frozen=True):
 
     def __init_subclass__(cls) -> None:
         if "type" not in vars(cls):  # it is logged as its base class, and read back as that
-            if "for_model" in vars(cls) and hasattr(cls, "type"):
+            if not hasattr(cls, "type"):
+                raise TypeError(f'{cls.__name__} needs a `type`, such as `type = "my/event"`')
+            if "for_model" in vars(cls):
                 raise TypeError(f"{cls.__name__} speaks to the model, so it needs its own `type`")
             return
         owner = EVENT_TYPES.get(cls.type)

@@ -115,6 +115,11 @@ class Verdict(Struct, frozen=True):
     """For the model when it denies, and for the user when it asks."""
     grant: Grant | None = None
 
+    def __post_init__(self) -> None:
+        # Taken for no objection, a misspelt refusal would let the call run.
+        if self.decision not in ("allow", "ask", "deny"):
+            raise Failure(f'A `Verdict` is "allow", "ask" or "deny", and not {self.decision!r}.')
+
 
 class Firm(Verdict, frozen=True):
     """A question that only the user may answer."""

@@ -35,7 +35,12 @@ class CommandTable(Commands):
         return self._commands
 
     def add(self, ctx: Context, *, hint: str = "") -> Callable[[Handler], Handler]:
+        if not isinstance(ctx, Context):
+            raise Failure("call `add` with the context: `@ctx[Commands].add(ctx)`.")
+
         def decorate(run: Handler) -> Handler:
+            if not inspect.signature(run).parameters:
+                raise Failure("a command takes the text after its name: `async def name(text)`.")
             self.register(ctx, SlashCommand(run.__name__, inspect.getdoc(run) or "", run, hint))
             return run
 
@@ -139,7 +144,8 @@ def _split(prompt: Prompted) -> tuple[str, str]:
 
 async def _outcome(command: SlashCommand, rest: str) -> str | Expansion | None:
     try:
-        return await command.run(rest)
+        answer = command.run(rest)
+        return await answer if inspect.isawaitable(answer) else answer
     except Failure as failure:
         return str(failure)
 

@@ -1,5 +1,6 @@
 """Puts the system prompt, the tool list and the standing facts into the log."""
 
+import inspect
 from collections.abc import Iterator
 
 from dsh_acp.kernel import Context, Failure, Registry, Table
@@ -45,7 +46,8 @@ class LoggedPrompt(Prompt):
             session.append(PrefixReset(f"the {changed} changed", prefix))
         for name, current in list(self._facts.items()):
             try:
-                text = await current()
+                told = current()
+                text = await told if inspect.isawaitable(told) else told
             except ConnectionError:  # a target is out of reach, which its tools will report
                 continue
             except Exception as error:

@@ -13,8 +13,11 @@ def apply(ctx: Context) -> None:
 
     @ctx[Commands].add(ctx)
     async def plugins(_: str) -> str:
-        """Show which plugins are running, waiting or failed"""
-        return block(scope.describe())
+        """Show which plugins are running, and the order of their middleware"""
+        points = sorted(scope.middleware().items())
+        order = "\n".join(f"{point:14} {' → '.join(rows)}" for point, rows in points)
+        heading = "The middleware at each point, from the outermost in:"
+        return f"{block(scope.describe())}\n\n{heading}\n\n{block(order)}"
 
     # A command runs while the loop claims its input, which is between two steps.
     @ctx[Commands].add(ctx)

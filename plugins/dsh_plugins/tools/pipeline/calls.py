@@ -32,6 +32,7 @@ from dsh_acp.seams.tools import (
     Verdict,
 )
 from dsh_plugins.tools.pipeline import arguments
+from dsh_plugins.tools.pipeline.outcomes import checked, outcome_of
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +115,7 @@ class OrderedBatch(Batch):
                 hint = did_you_mean(call.name, self._tools)
                 raise ToolError(f"There is no tool `{call.name}`.{hint}")
             call = structs.replace(call, arguments=arguments.conform(call.arguments, tool))
-            intent = await tool.prepare(call)
+            intent = checked(await tool.prepare(call), tool)
             if (intent.kind or kind) in KINDS_WITH_EFFECTS and not intent.has_effects:
                 intent = structs.replace(intent, effect=f"the tool {call.name}")
         except Exception as error:
@@ -156,8 +157,7 @@ async def _run(ctx: Context, call: Call, intent: Intent, card: ToolCalled) -> Re
         return Verdict("deny", "This call needs approval, and no plugin is there to ask for it.")
 
     async def execute() -> Result:
-        outcome = await intent.run()
-        return outcome if isinstance(outcome, Result) else Result.of(outcome)
+        return await outcome_of(intent.run)
 
     async def as_it_is() -> Result:
         return result

@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, get_args, get_type_hints
 
 import msgspec
@@ -15,7 +15,8 @@ from dsh_acp.kernel import Failure
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import ToolKind
 from dsh_acp.seams.messages import ToolSpec
-from dsh_acp.seams.tools import Call, Intent, Result, Tool, ToolError
+from dsh_acp.seams.tools import Call, Intent, Tool, ToolError
+from dsh_plugins.tools.pipeline.outcomes import outcome_of
 
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 """What every provider takes."""
@@ -69,18 +70,12 @@ def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: 
         except (ValueError, msgspec.ValidationError) as error:
             raise ToolError(f"Bad arguments for `{call.name}`: {error}") from None
         arguments |= dict.fromkeys(shape.call_parameters, call)
-        if shape.prepares:
-            intent: Intent = await function(**arguments)
-            return intent
-
-        async def run() -> Result | str:
-            outcome = function(**arguments)
-            outcome = await outcome if inspect.isawaitable(outcome) else outcome
-            if hasattr(outcome, "model_dump"):
-                outcome = outcome.model_dump(mode="json")
-            return outcome if isinstance(outcome, Result | str) else encode(outcome).decode()
-
-        return Intent(title or call.name, run, effect=effect)
+        if not shape.prepares:
+            run = partial(outcome_of, partial(function, **arguments))
+            return Intent(title or call.name, run, effect=effect)
+        prepared = function(**arguments)
+        intent: Intent = await prepared if inspect.isawaitable(prepared) else prepared
+        return intent
 
     return Tool(function.__name__, kind, lambda: its_shape().spec, prepare)
 
@@ -89,9 +84,12 @@ def tool_from(function: Callable[..., Any], kind: ToolKind, title: str, effect: 
 def _shape(key: _Function) -> _Shape:
     function = key.function
     hints = get_type_hints(function, include_extras=True)
+    declared = inspect.signature(function).parameters
+    if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in declared.values()):
+        raise Failure("a tool cannot take `*args` or `**kwargs`. Name each parameter.")
     fields = [
         (name, hints.get(name, Any), ... if p.default is p.empty else p.default)
-        for name, p in inspect.signature(function).parameters.items()
+        for name, p in declared.items()
         if hints.get(name) is not Call
     ]
     schema, definitions, read = _reader(fields)
@@ -110,12 +108,21 @@ def _reader(fields: list[tuple[str, Any, Any]]) -> tuple[Json, Json, Callable[[J
             return pydantic_arguments.reader(fields)
     described = [(name, kind, msgspec.NODEFAULT if d is ... else d) for name, kind, d in fields]
     arguments = msgspec.defstruct("Arguments", described, kw_only=True)
-    (schema,), definitions = msgspec.json.schema_components([arguments], ref_template="{name}")
+    (schema,), definitions = msgspec.json.schema_components(
+        [arguments], ref_template="{name}", schema_hook=_refuse_type
+    )
 
     def read(given: Json) -> Json:
         return msgspec.structs.asdict(msgspec.convert(given, arguments, strict=False))
 
     return schema, definitions, read
+
+
+def _refuse_type(kind: type) -> Json:
+    raise Failure(
+        f"a parameter cannot be a `{kind.__name__}`. Use what JSON has, a dataclass or a pydantic "
+        "model. For a path, take `str`."
+    )
 
 
 def _plain(schema: Json, definitions: Json) -> Json:
