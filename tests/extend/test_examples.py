@@ -1,4 +1,4 @@
-"""The example plugins, and the examples in the manual."""
+"""The example plugins."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dsh_acp.testing import scripted_session
-from harness import call, say
+from harness import call
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "plugins/examples"
@@ -51,31 +51,3 @@ def test_the_package_is_found_by_its_entry_point(world):
     world.env["PYTHONPATH"] = str(world.root / "site")
     world.configure('[plugins.clock]\nuse = "clock"')
     assert re.match(r"\d{4}-\d\d-\d\dT", world.turn(*world.open(), call("clock"))[0])
-
-
-@pytest.mark.interop
-def test_the_examples_in_the_manual_run(world):
-    manual = (ROOT / "docs/plugins.md").read_text()
-    for name, text in re.findall(r"```\w+\n# (\S+\.(?:py|toml))\n(.*?)```", manual, re.DOTALL):
-        world.write(world.home / name, text)
-    editor, session = world.open()
-    assert world.turn(editor, session, call("ticket", number=7)) == [
-        "ABC-7: the login page is slow"
-    ]
-
-    def python(*arguments):
-        options = {"env": world.env, "cwd": world.home, "capture_output": True, "text": True}
-        return subprocess.run([sys.executable, *arguments], check=True, **options).stdout
-
-    assert "1 passed" in python("-m", "pytest", "-q", "test_tickets.py")
-    world.model.script(call("stock", item="tea"), say("There are 12."))
-    assert python("first.py") == "There are 12.\n"
-    assert world.model.requests[-1].results == ["12"]
-
-
-@pytest.mark.interop
-def test_the_manual_lists_every_seam_point_and_event():
-    manual = (ROOT / "docs/plugins.md").read_text()
-    for file in (ROOT / "dsh_acp/seams").glob("[!_]*.py"):
-        names = re.findall(r"^class (\w+)\((?:Point|Event|Protocol)\b", file.read_text(), re.M)
-        assert [name for name in (file.stem, *names) if f"`{name}`" not in manual] == []

@@ -108,16 +108,6 @@ def test_a_session_recorded_in_format_1_opens_verifies_and_continues(world):
     assert file.read_text() == 'print("hello")\n'
 
 
-def test_the_manual_names_every_type_of_event():
-    sources = [*(ROOT / "plugins/dsh_plugins").rglob("*.py"), *(ROOT / "dsh_acp").rglob("*.py")]
-    types = {
-        t for path in sources for t in re.findall(r'^    type = "(.*)"', path.read_text(), re.M)
-    }
-    manual = (ROOT / "docs/sessions.md").read_text()
-    assert {"user/prompt", "goal/set"} <= types
-    assert not [type for type in types if f"| `{type}` |" not in manual]
-
-
 def test_a_replay_stays_in_its_copy_through_a_link_and_leaves_out_talk(world):
     (link := world.root / "link").symlink_to(world.workspace)
     editor = world.launch("--mode", "auto")

@@ -1,0 +1,57 @@
+"""The examples and the tables of docs/plugins.md, and the events of docs/log-format.md."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import call, say
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/plugins.md").read_text()
+
+
+@pytest.fixture
+def examples(world):
+    for name, text in re.findall(r"```\w+\n# (\S+\.(?:py|toml))\n(.*?)```", PAGE, re.DOTALL):
+        world.write(world.home / name, text)
+
+
+def python(world, *arguments):
+    options = {"env": world.env, "cwd": world.home, "capture_output": True, "text": True}
+    return subprocess.run([sys.executable, *arguments], check=True, **options).stdout
+
+
+@pytest.mark.interop
+def test_the_first_plugin_answers(world, examples):
+    results = world.turn(*world.open(), call("ticket", number=7))
+    assert results == ["ABC-7: the login page is slow"]
+
+
+@pytest.mark.interop
+def test_the_test_of_the_first_plugin_passes(world, examples):
+    assert "1 passed" in python(world, "-m", "pytest", "-q", "test_tickets.py")
+
+
+@pytest.mark.interop
+def test_the_sdk_example_runs(world, examples):
+    world.model.script(call("stock", item="tea"), say("There are 12."))
+    assert python(world, "first.py") == "There are 12.\n"
+    assert world.model.requests[-1].results == ["12"]
+
+
+def test_every_seam_point_and_event_is_listed():
+    for file in (ROOT / "dsh_acp/seams").glob("[!_]*.py"):
+        names = re.findall(r"^class (\w+)\((?:Point|Event|Protocol)\b", file.read_text(), re.M)
+        assert [name for name in (file.stem, *names) if f"`{name}`" not in PAGE] == []
+
+
+def test_the_log_format_names_every_type_of_event():
+    sources = [*(ROOT / "plugins/dsh_plugins").rglob("*.py"), *(ROOT / "dsh_acp").rglob("*.py")]
+    text = "".join(path.read_text() for path in sources)
+    types = set(re.findall(r'^    type = "(.*)"', text, re.MULTILINE))
+    page = (ROOT / "docs/log-format.md").read_text()
+    assert {"user/prompt", "goal/set"} <= types
+    assert [type for type in types if f"| `{type}` |" not in page] == []
