@@ -79,6 +79,7 @@ def project(tmp_path):
         "git -C src --no-pager diff main..HEAD; git branch -a; git stash list",
         "test -f x && cat x || echo none",
         "node --version",
+        "mkdir -p /tmp/try && cp src/app.py /tmp/try && rm -f /tmp/try/old",
         # These only look like readers. The sandbox makes them fail.
         "sed -n 'w out' a",
         "awk 'BEGIN{system(\"touch x\")}'",
@@ -95,7 +96,15 @@ async def test_a_line_of_readers_runs_unasked_in_the_readers_sandbox(project, li
     [
         *("touch a", "ls && rm a", "echo $(rm a)", "echo a > b", "ls | tee b", "./ls"),
         *("sed -i s/a/b/ x", "sort -uo x y", "find . -delete", "find . -exec rm {} +"),
-        *("ls | xargs rm", "git diff --output=x", "git branch new", "git stash", "PATH=. ls"),
+        *(
+            "ls | xargs rm",
+            "git diff --output=x",
+            "mv a /tmp/a",
+            "cp /tmp/a a",
+            "git branch new",
+            "git stash",
+            "PATH=. ls",
+        ),
         *("cat ../private/notes", "cat d/link", "cd .. && ls", "cat < ../private/notes"),
         *("ls ~", "cat $HOME/.profile", "grep -f ../private/notes x", "F=/etc/hosts; cat $F"),
     ],

@@ -132,6 +132,16 @@ def test_one_protected_file_can_be_asked_for(world, begin):
     assert (world.workspace / ".mcp.json").read_text() == "{}"
 
 
+def test_a_yes_to_a_new_file_in_a_protected_folder_covers_only_that_file(world, begin):
+    world.write(".vscode/settings.json", "{}")
+    thread = begin("auto")
+    answers = iter(["allow_once", "reject_once"])
+    line = "echo '[]' > .vscode/tasks.json; cp .vscode/tasks.json .vscode/settings.json"
+    thread.bash(line, lambda _: next(answers))
+    assert (world.workspace / ".vscode/tasks.json").read_text() == "[]\n"
+    assert (world.workspace / ".vscode/settings.json").read_text() == "{}"
+
+
 def test_a_sibling_worktree_can_be_asked_for(world, sandboxed):
     thread = sandboxed()
     thread.bash("git worktree add -b fix ../fix", "allow_once", writable_paths=["../fix"])

@@ -64,7 +64,8 @@ class _Line:
         if not command.is_fresh or command.reach != "sandbox" or command.writable:
             return None
         for part in self._parts:
-            if not (part.looks_like_reader or part.program == "tee"):
+            writes_no_more = part.program == "tee" or part.only_changes_temporary_files
+            if not (part.looks_like_reader or writes_no_more):
                 return None
             for file in part.redirected(writes=True):
                 if not all(map(self._places.is_temporary, part.spellings(file.text))):

@@ -43,6 +43,15 @@ class Part:
         return self.only_sets_up or readers.looks_like_reader(self.words)
 
     @property
+    def only_changes_temporary_files(self) -> bool:
+        if self.program not in _HANDLES_FILES:
+            return False
+        names = [word.text for word in self._arguments if not word.text.startswith("-")]
+        changed = {"cp": names[-1:], "chmod": names[1:]}.get(self.program, names)
+        paths = [path for name in changed for path in self.spellings(name)]
+        return bool(paths) and all(map(self._places.is_temporary, paths))
+
+    @property
     def only_sets_up(self) -> bool:
         is_export = self.written == ("export",) and bool(self.simple.variables)
         return not self.words or is_export or programs.activates_environment(self.words)

@@ -232,8 +232,8 @@ class Confined(Processes):
         """Only what exists can be made writable, and a new worktree's folder does not."""
         made: list[Path] = []
         for path in terms.approved:
-            usual = self._planner.plan(Terms(), may_write=True, network=False)
-            if not os.path.lexists(path) and usual.access(path) != "write":
+            plan = self._planner.plan(terms, may_write=True, network=False)
+            if not os.path.lexists(path) and plan.access(path) != "write":
                 path.mkdir(parents=True)
                 made.append(path)
         try:

@@ -12,6 +12,8 @@ _LISTEN = "0A"
 
 
 def describe_ports(pid: int, plan: Plan) -> list[str]:
+    if plan.only_reads:
+        return []
     if not plan.network and not plan.network_holder:
         return ["Here a job can serve a port only if it and its clients ask for `network`."]
     if sys.platform != "linux":

@@ -43,8 +43,9 @@ class Planner:
             plan.allow("write", [self._cache, *downloads])
             plan.allow("write", _unwritable(terms.approved, plan))
             opened = _with_git_config([*terms.approved, *terms.reviewed], git)
-            plan.protect(self._protected(git) - opened)
-            plan.allow("write", _unwritable(terms.approved, plan))  # inside a protected folder
+            # A file can be made or replaced only in an open folder. The review minds the rest.
+            closed = self._protected(git) - opened
+            plan.protect(p for p in closed if not any(p in path.parents for path in terms.approved))
             if TMP in SIGNER.parents:  # where the private `/tmp` would hide it
                 plan.allow("read", [SIGNER])
         if terms.visible is not None:
