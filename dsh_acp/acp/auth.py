@@ -1,23 +1,27 @@
 """Signing in and out. A client that can run `dsh-acp login` in a terminal is offered that. Any
 other is offered the sign-ins that need only a browser."""
 
+from __future__ import annotations
+
 import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import anyio
 
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
-from dsh_acp.acp.trial import trial_session, usable_model
+from dsh_acp.acp.probe_session import probe_session, usable_model
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.credentials import Credentials, Pick, ProviderInfo, Providers, tokens_of
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.providers import Dialog, FindAccounts, SignIn, registered
 from dsh_acp.seams.sessions import Sessions
+
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import shared
 
 METHOD = "login"
 
@@ -42,7 +46,7 @@ class BrowserOnly(Dialog):
             await anyio.sleep_forever()
 
 
-def methods(ctx: Context, traits: Traits) -> dict[str, Json]:
+def methods(ctx: Context, traits: Traits) -> dict[str, shared.AuthMethod]:
     """By id. Some clients call the first one unasked, so that one never opens a browser."""
     offered = {METHOD: _terminal_method(traits)}
     if not (traits.login_by_arguments or traits.login_by_command):
@@ -54,7 +58,7 @@ def methods(ctx: Context, traits: Traits) -> dict[str, Json]:
 async def authenticate(ctx: Context, asked: params.Authenticate) -> None:
     if asked.method_id != METHOD and asked.method_id not in _browser_sign_ins(ctx):
         raise RpcError(BAD_PARAMS, f"There is no method `{asked.method_id}`. Use `login`.")
-    async with trial_session(ctx[Sessions]) as scope:
+    async with probe_session(ctx[Sessions]) as scope:
         if asked.method_id == METHOD:
             usable_model(scope)
         else:
@@ -68,7 +72,7 @@ async def logout(ctx: Context, _: params.Params) -> None:
 async def log_out(ctx: Context, dialog: Dialog, name: str | None = None) -> None:
     """Revoke and forget one provider's sign-in, or all. It forgets even if it cannot revoke."""
     try:
-        async with trial_session(ctx[Sessions]) as scope:
+        async with probe_session(ctx[Sessions]) as scope:
             for provider in scope[Providers].known():
                 sign_in = sign_in_of(scope.owner, provider)
                 if sign_in and name in (None, provider.name):
@@ -114,18 +118,24 @@ def sign_in_of(ctx: Context, provider: ProviderInfo) -> SignIn | None:
     return make() if make else None
 
 
-def _terminal_method(traits: Traits) -> Json:
-    method: Json = {
+def _terminal_method(traits: Traits) -> shared.AuthMethod:
+    method: shared.AuthMethod = {
         "name": "Set up a model",
         "description": "Run `dsh-acp login` to sign in, store a key or pick a local server.",
     }
     if traits.login_by_arguments:
-        method |= {"type": "terminal", "args": ["login"]}
+        method["type"] = "terminal"
+        method["args"] = ["login"]
     if traits.login_by_command:
         # The editor's terminal does not have our environment, and must find the same home.
         env = {name: os.environ[name] for name in ("DSH_ACP_HOME",) if name in os.environ}
-        command = {"command": sys.executable, "args": ["-P", "-m", "dsh_acp", "login"], "env": env}
-        method["_meta"] = {"terminal-auth": {"label": "dsh-acp login", **command}}
+        command: shared.LoginCommand = {
+            "label": "dsh-acp login",
+            "command": sys.executable,
+            "args": ["-P", "-m", "dsh_acp", "login"],
+            "env": env,
+        }
+        method["_meta"] = {"terminal-auth": command}
     return method
 
 

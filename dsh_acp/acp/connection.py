@@ -1,10 +1,12 @@
 """One client, and the sessions it has open. What is here holds in every version of the protocol."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dsh_acp import __version__
 from dsh_acp.acp import params
@@ -13,17 +15,24 @@ from dsh_acp.acp.feed import Feed
 from dsh_acp.acp.panel import Panel
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.agent import Agent
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.options import Options
-from dsh_acp.seams.peer import BAD_PARAMS, NOT_FOUND, Peer, RpcError
+from dsh_acp.seams.peer import BAD_PARAMS, NOT_FOUND, Body, Peer, RpcError
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.store import NoSuchSession, Store
 
-Methods = dict[str, tuple[type[params.Params], Callable[[Any], Awaitable[Json | None]]]]
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import shared
+
+Methods = dict[str, tuple[type[params.Params], Callable[[Any], Awaitable[Body | None]]]]
 P = TypeVar("P", bound=Panel)
 
-INFO = {"name": "dsh-acp", "version": __version__}
-SESSION_EXTRAS = ("fork", "delete", "additionalDirectories", "systemPrompt")
+INFO: shared.Implementation = {"name": "dsh-acp", "version": __version__}
+SESSION_EXTRAS: shared.SessionExtras = {
+    "fork": {},
+    "delete": {},
+    "additionalDirectories": {},
+    "systemPrompt": {},
+}
 
 
 class Connection(ABC, Generic[P]):
@@ -63,8 +72,11 @@ class Connection(ABC, Generic[P]):
 
     def feed(self, id: str) -> Feed:
         """That of an open session, or of a subagent that is running in one."""
-        feeds = (feed for panel in self.panels.values() for feed in panel.feed.family())
-        return next((feed for feed in feeds if feed.session.id == id), None) or self.panel(id).feed
+        for panel in self.panels.values():
+            for feed in panel.feed.family():
+                if feed.session.id == id:
+                    return feed
+        return self.panel(id).feed
 
     async def open(self, opening: Opening) -> P:
         if opening.id:
@@ -84,11 +96,11 @@ class Connection(ABC, Generic[P]):
         self.panels[panel.session.id] = panel
         return panel
 
-    async def new(self, asked: params.Open) -> Json:
+    async def new(self, asked: params.Open) -> shared.Created:
         panel = await self.open(asked.opening())
         return {"sessionId": panel.session.id, **panel.begin(replay=False)}
 
-    async def fork(self, asked: params.Fork) -> Json:
+    async def fork(self, asked: params.Fork) -> shared.Created:
         if asked.cursor_id is not None:
             raise RpcError(BAD_PARAMS, "This agent issued no such `cursorId`. Fork without one.")
         self._refuse_a_subagent(asked.session_id)
@@ -105,7 +117,7 @@ class Connection(ABC, Generic[P]):
             raise
         return {"sessionId": id, **panel.begin(replay=False)}
 
-    async def _fork_without_a_log(self, asked: params.Fork) -> Json:
+    async def _fork_without_a_log(self, asked: params.Fork) -> shared.Created:
         """Before its first prompt, a session is nothing but its options."""
         original = self.panels[asked.session_id]
         original.session.header.check_folder(asked.opening().cwd)
@@ -116,14 +128,12 @@ class Connection(ABC, Generic[P]):
                 await panel.scope[Options].set(id, chosen[id])
         return {"sessionId": panel.session.id, **panel.begin(replay=False)}
 
-    async def listing(self, asked: params.Listing) -> Json:
+    async def listing(self, asked: params.Listing) -> shared.SessionList:
         if asked.cursor and asked.cursor not in self._cursors:
             raise RpcError(BAD_PARAMS, "This agent issued no such `cursor`. List without one.")
         cwd = params.absolute(asked.cwd, "The workspace") if asked.cwd else None
         summaries, cursor = self.ctx[Store].page(cwd, asked.cursor)
-        if cursor:
-            self._cursors.add(cursor)
-        sessions = [
+        sessions: list[shared.SessionInfo] = [
             {
                 "sessionId": summary.header.id,
                 "cwd": asked.cwd or summary.header.cwd,
@@ -132,9 +142,12 @@ class Connection(ABC, Generic[P]):
             }
             for summary in summaries
         ]
-        return {"sessions": sessions} | ({"nextCursor": cursor} if cursor else {})
+        if not cursor:
+            return {"sessions": sessions}
+        self._cursors.add(cursor)
+        return {"sessions": sessions, "nextCursor": cursor}
 
-    async def set_option(self, asked: params.SetOption) -> Json:
+    async def set_option(self, asked: params.SetOption) -> shared.ConfigOptions:
         panel = self.panel(asked.session_id)
         try:
             await panel.scope[Options].set(asked.config_id, asked.value)

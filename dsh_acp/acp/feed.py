@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from dsh_acp.acp.clients import Traits
 from dsh_acp.acp.view import View, subagent_update, with_chunks_joined
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Record, SubagentChanged
 from dsh_acp.seams.peer import Peer
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import CatchUp, Session
 from dsh_acp.seams.store import Store, StoreError
 from dsh_acp.seams.subagents import ChildOpened
+
+if TYPE_CHECKING:
+    from dsh_acp.acp import messages
 
 
 class Feed:
@@ -38,7 +41,7 @@ class Feed:
         if not replay:
             self._announce_children()
 
-    def send(self, update: Json) -> None:
+    def send(self, update: messages.Update) -> None:
         if self._view:
             self._peer.notify("session/update", {"sessionId": self.session.id, "update": update})
 
@@ -62,7 +65,7 @@ class Feed:
 
     def _history(
         self, id: str, records: Iterable[Record], view: View, replay: bool = True
-    ) -> Iterator[tuple[str, Json]]:
+    ) -> Iterator[tuple[str, messages.Update]]:
         for record in with_chunks_joined(records):
             updates = list(view.feed(record, live=False))  # even unseen, the view must keep up
             if not replay:
@@ -72,7 +75,7 @@ class Feed:
             if isinstance(record.event, SubagentChanged) and self._traits.subagents:
                 yield from self._child_history(record.event.session, parent=id)
 
-    def _child_history(self, id: str, parent: str) -> Iterator[tuple[str, Json]]:
+    def _child_history(self, id: str, parent: str) -> Iterator[tuple[str, messages.Update]]:
         if id in self.shown_children:
             return
         self.shown_children.add(id)

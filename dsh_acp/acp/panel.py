@@ -1,8 +1,10 @@
 """One session in a client's panel: its log, its pickers, and what the user is asked."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import anyio
 
@@ -15,9 +17,13 @@ from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import ToolCalled, UserAsked
 from dsh_acp.seams.options import OptionsChanged
-from dsh_acp.seams.peer import Peer, RpcError
+from dsh_acp.seams.peer import Body, Peer, RpcError
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.user import Answer, Filled, Question, Unanswered, User
+
+if TYPE_CHECKING:
+    from dsh_acp.acp import messages
+    from dsh_acp.acp.messages import shared
 
 
 class Panel(User):
@@ -34,24 +40,27 @@ class Panel(User):
         ctx.on(CommandsChanged)(lambda _: self._announce_soon())
 
     @abstractmethod
-    def begin(self, *, replay: bool) -> Json:
+    def begin(self, *, replay: bool) -> shared.ConfigOptions:
         """Start showing the session. Gives the fields for the reply that opens it."""
 
     @abstractmethod
-    def config_options(self) -> list[Json]: ...
+    def config_options(self) -> Sequence[shared.Picker]: ...
 
     @abstractmethod
-    def _commands(self) -> list[Json]: ...
+    def _commands(self) -> Sequence[shared.Command]: ...
 
     @abstractmethod
-    def _about(self, card: ToolCalled, note: str) -> Json:
-        """The fields of a permission request that say what it is for."""
+    def _permission_request(
+        self, card: ToolCalled, note: str, options: list[shared.PermissionOption]
+    ) -> messages.PermissionRequest: ...
 
     async def choose(
         self, card: ToolCalled, answers: Sequence[Answer], note: str = ""
     ) -> str | None:
-        options = [{"optionId": a.id, "name": a.label, "kind": a.kind} for a in answers]
-        question = {**self._about(card, note), "options": options}
+        options: list[shared.PermissionOption] = [
+            {"optionId": answer.id, "name": answer.label, "kind": answer.kind} for answer in answers
+        ]
+        question = self._permission_request(card, note, options)
         match (await self._ask_about(card, "session/request_permission", question)).get("outcome"):
             case {"outcome": "cancelled"}:
                 return None
@@ -77,13 +86,13 @@ class Panel(User):
             raise Unanswered("this editor has no dialog for questions")
         return await super().fill(card, message, schema)
 
-    async def _ask_about(self, card: ToolCalled, method: str, question: Json) -> Json:
+    async def _ask_about(self, card: ToolCalled, method: str, question: Body) -> Json:
         self.session.append(UserAsked(card.id))
         response = await self._put(method, question)
         self.session.append(UserAsked(card.id, answered=True))
         return response
 
-    async def _put(self, method: str, question: Json) -> Json:
+    async def _put(self, method: str, question: Body) -> Json:
         try:
             return await self._peer.request(method, {"sessionId": self.session.id, **question})
         except RpcError as error:
@@ -106,5 +115,6 @@ class Panel(User):
             self._ctx.spawn(announce)
 
     def _announce(self) -> None:
-        update = {"sessionUpdate": "available_commands_update"}
-        self.feed.send({**update, "availableCommands": self._commands()})
+        self.feed.send(
+            {"sessionUpdate": "available_commands_update", "availableCommands": self._commands()}
+        )

@@ -1,33 +1,34 @@
 """A session's options and commands, in the protocol's words."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from dsh_acp.kernel import Scope
 from dsh_acp.seams.commands import Commands, SlashCommand
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.options import Choice, Options
 
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import shared
 
-def config_options(options: Options, key: str) -> list[Json]:
-    """`key` is what this version of the protocol calls an option's id."""
-    return [
-        {
-            key: option.id,
+
+def by_id(options: Options) -> dict[str, shared.Picker]:
+    """Those options that have something to choose from."""
+    pickers: dict[str, shared.Picker] = {}
+    for option in options.offered.values():
+        choices = option.choices()
+        if not choices:
+            continue
+        picker: shared.Picker = {
             "name": option.name,
             "type": "select",
             "currentValue": options.get(option.id),
-            "options": [_choice(choice, "value") for choice in choices],
+            "options": [{"value": choice.value, **labelled(choice)} for choice in choices],
         }
-        | ({"category": option.category} if option.category else {})
-        for option in options.offered.values()
-        if (choices := option.choices())
-    ]
-
-
-def modes(options: Options) -> Json:
-    """The mode picker in its older form, which some clients still read."""
-    if not (mode := options.offered.get("mode")):
-        return {}
-    choices = [_choice(choice, "id") for choice in mode.choices()]
-    return {"modes": {"currentModeId": options.get("mode"), "availableModes": choices}}
+        if option.category:
+            picker["category"] = option.category
+        pickers[option.id] = picker
+    return pickers
 
 
 def commands(scope: Scope) -> list[SlashCommand]:
@@ -35,6 +36,7 @@ def commands(scope: Scope) -> list[SlashCommand]:
     return list(table.offered.values()) if table else []
 
 
-def _choice(choice: Choice, key: str) -> Json:
-    described = {"description": choice.description} if choice.description else {}
-    return {key: choice.value, "name": choice.name, **described}
+def labelled(choice: Choice) -> shared.Labelled:
+    if choice.description:
+        return {"name": choice.name, "description": choice.description}
+    return {"name": choice.name}

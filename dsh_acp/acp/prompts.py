@@ -1,8 +1,11 @@
 """From the content blocks of a prompt to what the model reads, and back for a reload."""
 
+from __future__ import annotations
+
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote
 
 from dsh_acp.acp import wrapping
@@ -14,6 +17,9 @@ from dsh_acp.seams.messages import Image, Part, Text
 from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.text import fingerprint
+
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import shared
 
 MAX_ATTACHMENT_CHARACTERS = 200_000
 
@@ -31,18 +37,22 @@ def prompted(blocks: list[Json], scope: Scope) -> Prompted:
     return Prompted(content, wrapping.typed(blocks), shown, attached=tuple(_attached(blocks)))
 
 
-def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[Json]:
+def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[shared.Block]:
     """The prompt's blocks. Without a way to get blobs, a word stands for each image."""
     for block in prompt.blocks or [_logged({}, part) for part in prompt.content]:
-        if block["type"] != "image":
-            yield block
-            continue
-        try:
-            data = b64encode(blob(block["blob"])).decode() if blob else ""
-        except OSError:
-            data = ""
-        image = {"type": "image", "mimeType": block["mimeType"], "data": data}
-        yield image if data else {"type": "text", "text": "(image)"}
+        yield _image_as_sent(block, blob) if block["type"] == "image" else block
+
+
+def _image_as_sent(
+    logged: Json, blob: Callable[[str], bytes] | None
+) -> shared.ImageBlock | shared.TextBlock:
+    try:
+        data = b64encode(blob(logged["blob"])).decode() if blob else ""
+    except OSError:
+        data = ""
+    if not data:
+        return {"type": "text", "text": "(image)"}
+    return {"type": "image", "mimeType": logged["mimeType"], "data": data}
 
 
 def _attached(blocks: list[Json]) -> Iterator[str]:
@@ -91,7 +101,8 @@ def _image(data: str, scope: Scope) -> Image:
 
 def _place(uri: str) -> str:
     """A file, a folder, a selection or a symbol, as `path:first-last (symbol)`."""
-    if not (file := _FILE.fullmatch(uri)):
+    file = _FILE.fullmatch(uri)
+    if file is None:
         return uri
     path, query, first, last = file.groups()
     lines = f":{first}-{last or first}" if first else ""

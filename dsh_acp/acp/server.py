@@ -17,6 +17,7 @@ from dsh_acp.seams.peer import (
     NO_SUCH_METHOD,
     NOT_FOUND,
     UNSUPPORTED_VERSION,
+    Body,
     Peer,
     RpcError,
 )
@@ -35,7 +36,7 @@ class Switchboard:
         self.connection: Connection[Any] | None = None
         self._is_in_use = False
 
-    async def _handle(self, method: str, given: Json) -> Json | None:
+    async def _handle(self, method: str, given: Json) -> Body | None:
         if method == "initialize":
             self.connection = self._connection_for(params.parse(given, params.Initialize))
         elif self.connection is None:

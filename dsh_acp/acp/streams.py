@@ -28,7 +28,8 @@ class Stdio(ByteStream):
         with suppress(PermissionError):  # a plain file cannot be waited for, and need not be
             await anyio.wait_readable(self._input)
         with suppress(ConnectionError):
-            if data := os.read(self._input, max_bytes):
+            data = os.read(self._input, max_bytes)
+            if data:
                 return data
         raise anyio.EndOfStream
 

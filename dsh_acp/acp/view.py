@@ -3,19 +3,25 @@
 What is here holds in every version of the protocol. Each version adds its own words.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from dsh_acp.acp.clients import Traits
 from dsh_acp.acp.prompts import as_sent
 from dsh_acp.seams import events, markdown
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.messages import text_of
 from dsh_acp.seams.peer import INTERNAL_ERROR
+
+if TYPE_CHECKING:
+    from dsh_acp.acp import messages
+    from dsh_acp.acp.messages import shared
 
 MAX_CARD_CHARACTERS = 10_000
 MAX_PROGRESS_CHARACTERS = 2000
@@ -68,10 +74,12 @@ class View(ABC):
         self._cards: dict[str, Card] = {}
         self._cost: float | None = 0
         """None once a request has no price, since a part must not pass for the total."""
-        self._context: Json | None = None
+        self._context: events.Usage | None = None
+        """The latest request of the conversation itself."""
 
-    def feed(self, record: Record, *, live: bool) -> Iterator[Json]:
-        match event := record.event.for_editor():
+    def feed(self, record: Record, *, live: bool) -> Iterator[messages.Update]:
+        event = record.event.for_editor()
+        match event:
             case events.Chunk(text, thought):
                 if not live:
                     yield from self._before_replayed_chunk(thought)
@@ -90,7 +98,8 @@ class View(ABC):
                 self._cards[id].is_rejected = True
             case events.ToolStarted(id) if id in self._cards:
                 yield from self._started(self._cards[id])
-            case events.ToolOutput(id, text) if card := self._cards.get(id):
+            case events.ToolOutput(id, text) if id in self._cards:
+                card = self._cards[id]
                 card.output = (card.output + text)[-MAX_PROGRESS_CHARACTERS:]
                 yield from self._output(card, text)
             case events.CommandChanged(id) if id in self._cards:
@@ -98,8 +107,7 @@ class View(ABC):
             case events.ToolFinished(id) if id in self._cards:
                 yield from self._finished_with_changes(self._cards.pop(id), event)
             case events.Footnote(text):
-                for update in self._other(events.Answered(quoted(text)), record.seq, live):
-                    yield update | {"_meta": {FOOTNOTE: True}}
+                yield self._footnote(text, record.seq)
             case events.SubagentChanged() if self._traits.subagents:
                 yield from self._subagent(event)
             case events.Usage():
@@ -109,31 +117,36 @@ class View(ABC):
             case Event():
                 yield from self._other(event, record.seq, live)
 
-    def end_of_replay(self) -> Iterable[Json]:
+    def end_of_replay(self) -> Iterable[messages.Update]:
         return ()
 
-    def _before_replayed_chunk(self, thought: bool) -> Iterable[Json]:
+    def _before_replayed_chunk(self, thought: bool) -> Iterable[messages.Update]:
         return ()
 
     @abstractmethod
-    def _chunk(self, text: str, thought: bool) -> Json: ...
+    def _chunk(self, text: str, thought: bool) -> messages.Update: ...
 
     @abstractmethod
-    def _called(self, card: Card) -> Iterator[Json]: ...
+    def _footnote(self, text: str, seq: int) -> messages.Update: ...
 
     @abstractmethod
-    def _started(self, card: Card) -> Iterator[Json]: ...
+    def _called(self, card: Card) -> Iterator[messages.Update]: ...
 
     @abstractmethod
-    def _output(self, card: Card, text: str) -> Iterator[Json]: ...
+    def _started(self, card: Card) -> Iterator[messages.Update]: ...
 
     @abstractmethod
-    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]: ...
+    def _output(self, card: Card, text: str) -> Iterator[messages.Update]: ...
 
     @abstractmethod
-    def _other(self, event: Event, seq: int, live: bool) -> Iterator[Json]: ...
+    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[messages.Update]: ...
 
-    def _finished_with_changes(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
+    @abstractmethod
+    def _other(self, event: Event, seq: int, live: bool) -> Iterator[messages.Update]: ...
+
+    def _finished_with_changes(
+        self, card: Card, result: events.ToolFinished
+    ) -> Iterator[messages.Update]:
         changed = card.changed
         if changed is None:
             yield from self._finished(card, result)
@@ -144,27 +157,37 @@ class View(ABC):
                 yield from self._finished(Card(call), events.ToolFinished(call.id, ()))
         else:
             card.call = structs.replace(card.call, diffs=changed.diffs)
-            notes = [changed.folded and f"{_heading(changed)}:", changed.folded, result.note]
-            note = "\n\n".join(filter(None, notes))
+            notes = []
+            if changed.folded:
+                notes += [f"{_heading(changed)}:", changed.folded]
+            if result.note:
+                notes.append(result.note)
+            note = "\n\n".join(notes)
             yield from self._finished(card, structs.replace(result, note=note))
 
-    def _subagent(self, child: events.SubagentChanged) -> Iterator[Json]:
+    def _subagent(self, child: events.SubagentChanged) -> Iterator[messages.Update]:
         yield subagent_update(child)
-        if not child.ended and (card := self._cards.get(child.call_id)):
+        card = self._cards.get(child.call_id)
+        if card and not child.ended:
             card.sessions.append(child.session)
             yield from self._output(card, "")
 
-    def _usage(self, usage: events.Usage) -> Iterator[Json]:
+    def _usage(self, usage: events.Usage) -> Iterator[messages.Update]:
         if usage.cost is None or self._cost is None:
             self._cost = None
         else:
             self._cost += usage.cost
         if not usage.aside:
-            used = usage.input + usage.output
-            self._context = {"used": used, "size": usage.window} if usage.window else None
-        if self._context:
-            cost = {} if self._cost is None else {"cost": {"amount": self._cost, "currency": "USD"}}
-            yield {"sessionUpdate": "usage_update", **self._context, **cost}
+            self._context = usage
+        if self._context and self._context.window:
+            update: shared.UsageUpdate = {
+                "sessionUpdate": "usage_update",
+                "used": self._context.input + self._context.output,
+                "size": self._context.window,
+            }
+            if self._cost is not None:
+                update["cost"] = {"amount": self._cost, "currency": "USD"}
+            yield update
 
 
 def _cards_for(changed: events.CommandChanged, note: str) -> Iterator[events.ToolCalled]:
@@ -198,9 +221,11 @@ def quoted(text: str) -> str:
 
 
 def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:
-    for thought, run in groupby(
-        records, lambda r: r.event.thought if type(r.event) is events.Chunk else None
-    ):
+    def is_thought(record: Record) -> bool | None:
+        """None for what is no chunk."""
+        return record.event.thought if type(record.event) is events.Chunk else None
+
+    for thought, run in groupby(records, is_thought):
         if thought is None:
             yield from run
         else:
@@ -209,7 +234,7 @@ def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:
             yield Record(chunks[0].seq, chunks[0].time, events.Chunk(text, thought))
 
 
-def subagent_update(child: events.SubagentChanged) -> Json:
+def subagent_update(child: events.SubagentChanged) -> shared.SubagentUpdate:
     return {
         "sessionUpdate": "subagent_update",
         "sessionId": child.session,
@@ -219,37 +244,48 @@ def subagent_update(child: events.SubagentChanged) -> Json:
     }
 
 
-def idle(ending: events.Ending, error: str = "") -> Json:
-    if ending not in ("error", "interrupted"):
-        return {"state": "idle", "stopReason": ending}
-    message = INTERRUPTED if ending == "interrupted" else error
-    details = {"error": {"code": INTERNAL_ERROR, "message": message}} if message else {}
-    return {"state": "idle", "stopReason": "error", **details}
+def idle(ending: events.Ending, error: str = "") -> shared.State:
+    if ending == "interrupted":
+        return idle("error", INTERRUPTED)
+    state: shared.State = {"state": "idle", "stopReason": ending}
+    if ending == "error" and error:
+        state["error"] = {"code": INTERNAL_ERROR, "message": error}
+    return state
 
 
-def text_block(text: str) -> Json:
+def text_block(text: str) -> shared.TextBlock:
     return {"type": "text", "text": text}
 
 
-def card_change(id: str, **fields: object) -> Json:
-    return {"sessionUpdate": "tool_call_update", "toolCallId": id, **fields}
+def terminal_content(card: Card) -> shared.TerminalContent:
+    return {"type": "terminal", "terminalId": card.call.id}
 
 
-def card_content(card: Card, diffs: list[Json], texts: Iterable[str] = ()) -> list[Json]:
-    """Diffs come first, which is the only place where CodeCompanion looks for one."""
-    said = [{"type": "content", "content": text_block(t)} for t in (card.call.detail, *texts) if t]
-    return [*diffs, *said, *({"type": "session", "sessionId": id} for id in card.sessions)]
+def card_content(
+    card: Card, texts: Iterable[str]
+) -> Iterator[shared.TextContent | shared.SessionContent]:
+    """What follows the diffs. CodeCompanion looks for a diff in the first place only."""
+    for text in (card.call.detail, *texts):
+        if text:
+            yield {"type": "content", "content": text_block(text)}
+    for id in card.sessions:
+        yield {"type": "session", "sessionId": id}
 
 
-def locations(call: events.ToolCalled, first_line: int = 1) -> list[Json]:
+def locations(call: events.ToolCalled, first_line: int = 1) -> list[shared.Location]:
+    places: list[shared.Location] = []
+    for place in call.locations:
+        if place.line:
+            places.append({"path": place.path, "line": place.line - 1 + first_line})
+        else:
+            places.append({"path": place.path})
+    return places
+
+
+def plan_entries(todos: Iterable[events.Todo]) -> list[shared.PlanEntry]:
     return [
-        {"path": place.path} | ({"line": place.line - 1 + first_line} if place.line else {})
-        for place in call.locations
+        {"content": todo.content, "status": todo.status, "priority": "medium"} for todo in todos
     ]
-
-
-def plan_entries(todos: Iterable[events.Todo]) -> list[Json]:
-    return [{"content": t.content, "status": t.status, "priority": "medium"} for t in todos]
 
 
 def _capped(text: str) -> str:

@@ -30,10 +30,12 @@ def unwrapped(blocks: list[Json], *, has_history: bool) -> list[Json]:
     if _text(blocks[-1]).startswith(_AVANTE_RECOVERING):
         numbered.reverse()
     for at, block in numbered:
-        if tagged := _AVANTE.fullmatch(_text(block)):
+        tagged = _AVANTE.fullmatch(_text(block))
+        if tagged:
             others = blocks[:at] + blocks[at + 1 :]
-            kept = [b for b in others if not (has_history and _text(b).startswith(_AVANTE_EXTRAS))]
-            return [*kept, {"type": "text", "text": tagged[1]}]
+            if has_history:
+                others = [other for other in others if not _text(other).startswith(_AVANTE_EXTRAS)]
+            return [*others, {"type": "text", "text": tagged[1]}]
     return blocks
 
 
@@ -47,8 +49,10 @@ def typed(blocks: list[Json]) -> str:
             continue
         if text and after_text:
             runs.append("")
-        # A mention ahead of all text is an attachment, and must not hide a command.
-        runs[-1] += text or (_mention(block) if runs[-1] else "")
+        if text:
+            runs[-1] += text
+        elif runs[-1]:  # a mention ahead of all text is an attachment, and must not hide a command
+            runs[-1] += _mention(block)
         after_text = bool(text)
     return runs[0] if _COMMAND.match(runs[0]) else runs[-1]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import anyio
 
-from dsh_acp.acp.trial import trial_session, usable_model
+from dsh_acp.acp.probe_session import probe_session, usable_model
 from dsh_acp.boot import boot
 from dsh_acp.cli.flags import add_option_flags, flag_layers
 from dsh_acp.cli.probe import probe
@@ -38,7 +38,7 @@ async def main(arguments: Namespace) -> int:
     try:
         async with (
             boot("acp", arguments.patch, flag_layers(arguments)) as process,
-            trial_session(process[Sessions]) as scope,
+            probe_session(process[Sessions]) as scope,
         ):
             findings = await scope.owner.run(Checkup(), lambda: _basics(scope))
     except Failure as failure:

@@ -10,7 +10,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from dsh_acp.acp.auth import account_named, sign_in_of
-from dsh_acp.acp.trial import trial_session
+from dsh_acp.acp.probe_session import probe_session
 from dsh_acp.boot import boot
 from dsh_acp.cli import logout
 from dsh_acp.cli.dialog import Terminal, ask, choose, named_provider
@@ -37,14 +37,14 @@ async def main(arguments: Namespace) -> int:
     if arguments.forget:
         return await logout.main(arguments)
     async with boot("acp", arguments.patch) as process:
-        async with trial_session(process[Sessions]) as scope:
+        async with probe_session(process[Sessions]) as scope:
             account = account_named(scope.owner, arguments.provider)
             if account:
                 await account.log_in(arguments.provider, Terminal())
                 print("Signed in. Open threads connect at their next prompt.")
                 return 0
             model = await _log_in(scope, arguments)
-        async with trial_session(process[Sessions]) as scope:
+        async with probe_session(process[Sessions]) as scope:
             chosen = scope[Options].get("model")
     if chosen == model:
         print(harmless(f"Ready. New threads use {model}."))

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from dsh_acp.acp.auth import account_named, log_out
-from dsh_acp.acp.trial import trial_session
+from dsh_acp.acp.probe_session import probe_session
 from dsh_acp.boot import boot
 from dsh_acp.cli.dialog import Terminal, named_provider
 from dsh_acp.seams.credentials import Providers
@@ -20,7 +20,7 @@ async def main(arguments: Namespace) -> int:
     async with boot("acp", arguments.patch) as process:
         name = None
         if arguments.provider:
-            async with trial_session(process[Sessions]) as scope:
+            async with probe_session(process[Sessions]) as scope:
                 account = account_named(scope.owner, arguments.provider)
                 if account:
                     await account.log_out(arguments.provider, Terminal())

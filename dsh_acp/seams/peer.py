@@ -8,7 +8,7 @@ The rules it keeps:
 import itertools
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -28,7 +28,9 @@ PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, BAD_PARAMS, INTERNAL_ERROR = (
 AUTH_REQUIRED, NOT_FOUND, CANCELLED = -32000, -32002, -32800
 UNSUPPORTED_VERSION = -32022
 
-Handler = Callable[[str, Json], Awaitable[Json | None]]
+Body = Mapping[str, object]
+"""Params or a result on their way out, as a plain or a typed dictionary."""
+Handler = Callable[[str, Json], Awaitable[Body | None]]
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +70,10 @@ class Peer:
                 self._hang_up()
                 connection.cancel_scope.cancel()
 
-    def notify(self, method: str, params: Json) -> None:
+    def notify(self, method: str, params: Body) -> None:
         self._send({"method": method, "params": params})
 
-    async def request(self, method: str, params: Json) -> Json:
+    async def request(self, method: str, params: Body) -> Json:
         id, answered, response = next(self._ids), anyio.Event(), Json()
 
         def settle(message: Json) -> None:
@@ -87,7 +89,8 @@ class Peer:
         finally:
             if self._awaited.pop(id, None) and self.withdraws:
                 self.notify("$/cancel_request", {"requestId": id})
-        if error := response.get("error"):
+        error = response.get("error")
+        if error:
             error = error if isinstance(error, dict) else {"message": error}
             raise RpcError(error.get("code", INTERNAL_ERROR), str(error.get("message")))
         result = response.get("result") or {}  # Neovim answers null, or [] for {}
@@ -134,12 +137,13 @@ class Peer:
             return self._refuse(INVALID_REQUEST, "A message must be a JSON-RPC object.")
         id, method, params = message.get("id"), message.get("method"), message.get("params") or {}
         if method is None and ("result" in message or "error" in message):
-            if isinstance(id, int) and (settle := self._awaited.pop(id, None)):
-                settle(message)
+            if isinstance(id, int) and id in self._awaited:
+                self._awaited.pop(id)(message)
         elif not isinstance(method, str) or not isinstance(params, dict):
             self._refuse(INVALID_REQUEST, "A request needs a method, and an object as params.", id)
         elif method == "$/cancel_request":
-            if isinstance(target := params.get("requestId"), int | str) and target in self._serving:
+            target = params.get("requestId")
+            if isinstance(target, int | str) and target in self._serving:
                 self._serving[target].cancel()
         elif id is None:
             handlers.start_soon(self._outcome, method, params)

@@ -6,6 +6,7 @@ HEAVY = {
     *("httpx", "httpcore", "truststore", "structlog", "sqlite3", "yaml", "PIL", "wcmatch"),
     *("mcp", "pydantic", "pygls", "lsprotocol", "pydantic_monty", "markdownify", "jsonschema"),
     *("tree_sitter", "starlette", "uvicorn", "e2b", "importlib.metadata", "dsh_acp.acp.v2"),
+    "dsh_acp.acp.messages",
 }
 CENSUS = """
 import json, sys

@@ -1,7 +1,10 @@
 """The methods of ACP version 1."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,15 +14,17 @@ from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, Connection, Methods
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v1.panel import PanelV1
 from dsh_acp.seams.agent import Agent
-from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Usage
 
-CAPABILITIES = {
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import v1
+
+CAPABILITIES: v1.Capabilities = {
     "loadSession": True,
     "auth": {"logout": {}},
     "promptCapabilities": {"embeddedContext": True, "image": True},
     "mcpCapabilities": {"http": True, "sse": True},
-    "sessionCapabilities": {name: {} for name in ("list", "resume", "close", *SESSION_EXTRAS)},
+    "sessionCapabilities": {"list": {}, "resume": {}, "close": {}, **SESSION_EXTRAS},
 }
 
 
@@ -37,7 +42,7 @@ class Version1(Connection[PanelV1]):
             "session/set_mode": (params.SetMode, self.set_mode),
         }
 
-    async def initialize(self, asked: params.Initialize) -> Json:
+    async def initialize(self, asked: params.Initialize) -> v1.Initialized:
         self.traits = traits_of(asked.client_info, asked.client_capabilities)
         return {
             "protocolVersion": 1,
@@ -48,10 +53,10 @@ class Version1(Connection[PanelV1]):
             ],
         }
 
-    async def reopen(self, asked: params.Reopen, *, replay: bool) -> Json:
+    async def reopen(self, asked: params.Reopen, *, replay: bool) -> v1.Opened:
         return (await self.open(asked.opening(asked.session_id))).begin(replay=replay)
 
-    async def prompt(self, asked: params.Prompt) -> Json:
+    async def prompt(self, asked: params.Prompt) -> v1.PromptResponse:
         panel = self.panel(asked.session_id)
         agent = panel.scope[Agent]
         panel.note_prompt()
@@ -65,13 +70,15 @@ class Version1(Connection[PanelV1]):
             with anyio.CancelScope(shield=True):
                 stop = await turn.wait()
         spent = panel.session.all(Usage)[earlier:]
-        return {"stopReason": stop, "usage": _usage(spent)} if spent else {"stopReason": stop}
+        if not spent:
+            return {"stopReason": stop}
+        return {"stopReason": stop, "usage": _usage(spent)}
 
     async def set_mode(self, asked: params.SetMode) -> None:
         await self.set_option(params.SetOption(asked.session_id, "mode", asked.mode_id))
 
 
-def _usage(spent: Sequence[Usage]) -> Json:
+def _usage(spent: Sequence[Usage]) -> v1.Usage:
     """Of the whole turn, with its subagents. The input includes what came from the cache."""
     taken, given = sum(usage.input for usage in spent), sum(usage.output for usage in spent)
     return {

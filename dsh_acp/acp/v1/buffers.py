@@ -1,14 +1,20 @@
 """A v1 client's buffers, through its `fs/*` methods."""
 
+from __future__ import annotations
+
 import errno
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
 from dsh_acp.acp.clients import Traits
 from dsh_acp.seams.editor import Editor
 from dsh_acp.seams.peer import Peer, RpcError
+
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import v1
 
 READ_SECONDS = 10
 
@@ -22,7 +28,7 @@ class Buffers(Editor):
         return self._traits.damages_files
 
     async def read(self, path: Path) -> str | None:
-        asked = {"sessionId": self._session_id, "path": str(path)}
+        asked: v1.ReadFile = {"sessionId": self._session_id, "path": str(path)}
         # Clients disagree on the error for a file that is missing, binary or outside the project.
         with suppress(RpcError), anyio.move_on_after(READ_SECONDS):
             text = (await self._peer.request("fs/read_text_file", asked)).get("content")
@@ -30,7 +36,7 @@ class Buffers(Editor):
         return None
 
     async def write(self, path: Path, text: str) -> None:
-        asked = {"sessionId": self._session_id, "path": str(path), "content": text}
+        asked: v1.WriteFile = {"sessionId": self._session_id, "path": str(path), "content": text}
         try:
             await self._peer.request("fs/write_text_file", asked)
         except RpcError as error:

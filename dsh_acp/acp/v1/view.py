@@ -1,19 +1,24 @@
 """The log in the words of version 1, where text cannot be taken back."""
 
+from __future__ import annotations
+
 import signal
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Unpack
 
 from dsh_acp.acp import view
 from dsh_acp.acp.prompts import as_sent
-from dsh_acp.acp.view import Card, View, card_change
+from dsh_acp.acp.view import Card, View
 from dsh_acp.seams import events
-from dsh_acp.seams.data import Json
+
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import v1
 
 
 class ViewV1(View):
     _after_text = False
 
-    def whole_card(self, call: events.ToolCalled, note: str = "") -> Json:
+    def whole_card(self, call: events.ToolCalled, note: str = "") -> v1.ToolCall:
         """The call as it is first shown, and as a permission request repeats it."""
         return {
             "toolCallId": call.id,
@@ -25,11 +30,19 @@ class ViewV1(View):
             "rawInput": call.arguments,
         }
 
-    def _chunk(self, text: str, thought: bool) -> Json:
+    def _chunk(self, text: str, thought: bool) -> v1.Chunk:
         self._after_text = not thought
-        return _message(text, "agent_thought_chunk" if thought else "agent_message_chunk")
+        return {
+            "sessionUpdate": "agent_thought_chunk" if thought else "agent_message_chunk",
+            "content": view.text_block(text),
+        }
 
-    def _other(self, event: events.Event, seq: int, live: bool) -> Iterator[Json]:
+    def _footnote(self, text: str, seq: int) -> v1.Chunk:
+        paragraph = self._paragraph(view.quoted(text))
+        paragraph["_meta"] = {view.FOOTNOTE: True}
+        return paragraph
+
+    def _other(self, event: events.Event, seq: int, live: bool) -> Iterator[v1.Update]:
         match event:
             case events.Prompted() if not live:
                 for block in as_sent(event, self._blob):
@@ -49,64 +62,72 @@ class ViewV1(View):
             case events.OptionSet("mode", mode) if live:
                 yield {"sessionUpdate": "current_mode_update", "currentModeId": mode}
 
-    def _called(self, card: Card) -> Iterator[Json]:
+    def _called(self, card: Card) -> Iterator[v1.Update]:
         self._after_text = False
-        update = {"sessionUpdate": "tool_call", **self.whole_card(card.call), **self._own(card)}
+        update: v1.NewToolCall = {"sessionUpdate": "tool_call", **self.whole_card(card.call)}
         if self._has_terminal(card):
-            info = {"terminal_id": card.call.id, "cwd": card.call.workdir}
+            info: v1.TerminalInfo = {"terminal_id": card.call.id, "cwd": card.call.workdir}
+            update["content"] = [view.terminal_content(card)]
             update["_meta"] = {"terminal_info": info}
         yield update
 
-    def _started(self, card: Card) -> Iterator[Json]:
-        yield card_change(card.call.id, status="in_progress", **self._own(card))
+    def _started(self, card: Card) -> Iterator[v1.Update]:
+        update = _card_change(card.call.id, status="in_progress")
+        if self._has_terminal(card):  # in place of what a permission request showed
+            update["content"] = [view.terminal_content(card)]
+        yield update
 
-    def _output(self, card: Card, text: str) -> Iterator[Json]:
+    def _output(self, card: Card, text: str) -> Iterator[v1.Update]:
         id = card.call.id
         if self._has_terminal(card):
-            yield card_change(id, _meta={"terminal_output": {"terminal_id": id, "data": text}})
+            yield _card_change(id, _meta={"terminal_output": {"terminal_id": id, "data": text}})
         elif card.call.workdir is None and not self._traits.appends_content:
-            yield card_change(id, content=_content(card, card.texts()))
+            yield _card_change(id, content=_content(card, card.texts()))
 
-    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
-        id, status = card.call.id, "failed" if result.failed else "completed"
+    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[v1.Update]:
+        id = card.call.id
+        update = _card_change(id, status="failed" if result.failed else "completed")
         if card.is_rejected:  # the protocol has no such status, and a folded card shows no text
-            yield card_change(id, title=f"Rejected: {card.call.title}")
-        if not self._has_terminal(card):
-            yield card_change(id, status=status, content=_content(card, card.texts(result)))
-            return
-        if words := card.last_words(result):
-            yield from self._output(card, words)
-        ending = {"terminal_id": id, **_exit_status(result)}
-        yield card_change(id, status=status, _meta={"terminal_exit": ending})
+            yield _card_change(id, title=f"Rejected: {card.call.title}")
+        if self._has_terminal(card):
+            words = card.last_words(result)
+            if words:
+                yield from self._output(card, words)
+            update["_meta"] = {"terminal_exit": _terminal_exit(id, result)}
+        else:
+            update["content"] = _content(card, card.texts(result))
+        yield update
 
     def _has_terminal(self, card: Card) -> bool:
         return self._traits.terminal and card.call.workdir is not None
 
-    def _own(self, card: Card) -> Json:
-        """The card's own content, to put back in place of what a permission request showed."""
-        terminal = [{"type": "terminal", "terminalId": card.call.id}]
-        return {"content": terminal} if self._has_terminal(card) else {}
-
-    def _paragraph(self, text: str) -> Json:
+    def _paragraph(self, text: str) -> v1.Chunk:
         """v1 joins all the agent's text into one message, so ours sets itself apart."""
-        gap = "\n\n" if self._after_text else ""
+        if text:
+            text += "\n\n"
+        if self._after_text:
+            text = "\n\n" + text
         self._after_text = False
-        return _message(gap + (text and f"{text}\n\n"))
+        return {"sessionUpdate": "agent_message_chunk", "content": view.text_block(text)}
 
 
-def _message(text: str, kind: str = "agent_message_chunk") -> Json:
-    return {"sessionUpdate": kind, "content": view.text_block(text)}
+def _card_change(id: str, **fields: Unpack[v1.ToolCallChange]) -> v1.ToolCallUpdate:
+    return {"sessionUpdate": "tool_call_update", "toolCallId": id, **fields}
 
 
-def _content(card: Card, texts: Iterable[str]) -> list[Json]:
-    diffs: list[Json] = [
-        {"type": "diff", "path": diff.path, "newText": diff.new}
-        | ({} if diff.old is None else {"oldText": diff.old})
-        for diff in card.call.diffs
-    ]
-    return view.card_content(card, diffs, texts)
+def _content(card: Card, texts: Iterable[str]) -> list[v1.Content]:
+    return [*map(_diff_content, card.call.diffs), *view.card_content(card, texts)]
 
 
-def _exit_status(result: events.ToolFinished) -> Json:
+def _diff_content(diff: events.Diff) -> v1.DiffContent:
+    content: v1.DiffContent = {"type": "diff", "path": diff.path, "newText": diff.new}
+    if diff.old is not None:
+        content["oldText"] = diff.old
+    return content
+
+
+def _terminal_exit(id: str, result: events.ToolFinished) -> v1.TerminalExit:
     code = int(result.failed) if result.exit_code is None else result.exit_code
-    return {"exit_code": code} if code >= 0 else {"signal": signal.strsignal(-code) or str(-code)}
+    if code >= 0:
+        return {"terminal_id": id, "exit_code": code}
+    return {"terminal_id": id, "signal": signal.strsignal(-code) or str(-code)}

@@ -1,7 +1,7 @@
 """The methods of ACP version 2, which is a preview. A version 1 client never loads this."""
 
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, structs
 
@@ -17,11 +17,14 @@ from dsh_acp.seams.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.tools import Tools
 
-CAPABILITIES = {
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import v2
+
+CAPABILITIES: "v2.Capabilities" = {
     "session": {
         "prompt": {"image": {}, "embeddedContext": {}},
         "mcp": {"stdio": {}, "http": {}},
-        **{name: Json() for name in SESSION_EXTRAS},
+        **SESSION_EXTRAS,
     }
 }
 
@@ -71,7 +74,7 @@ class Version2(Connection[PanelV2]):
             "terminal/cancel": (CancelTerminal, self.cancel_terminal),
         }
 
-    async def initialize(self, asked: Initialize) -> Json:
+    async def initialize(self, asked: Initialize) -> "v2.Initialized":
         self.traits = structs.replace(traits_of(asked.info, asked.capabilities), subagents=True)
         self.peer.withdraws = True  # a call can be stopped while its dialog is open
         return {
@@ -88,19 +91,20 @@ class Version2(Connection[PanelV2]):
         _check_mcp_servers(opening.mcp_servers)
         return await super().open(opening)
 
-    async def resume(self, asked: Resume) -> Json:
+    async def resume(self, asked: Resume) -> "v2.Opened":
         panel = await self.open(asked.opening(asked.session_id))
         opened = panel.begin(replay=asked.replay_from is not None)
         panel.show_title()
         panel.show_state()
         return opened
 
-    async def prompt(self, asked: Prompt) -> Json:
+    async def prompt(self, asked: Prompt) -> "v2.PromptResponse":
         panel, key = self.panel(asked.session_id), asked.idempotency_key
         if not key or key not in panel.keys:
             _check_resources(asked.prompt)
-            agent, prompt = panel.scope[Agent], prompted(asked.prompt, panel.scope)
-            panel.keys[key] = panel.session.append(structs.replace(prompt, key=key)).seq
+            agent = panel.scope[Agent]
+            prompt = structs.replace(prompted(asked.prompt, panel.scope), key=key)
+            panel.keys[key] = panel.session.append(prompt).seq
             agent.start()
         return {"messageId": message_id("user_message", panel.keys[key])}
 

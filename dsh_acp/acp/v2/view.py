@@ -1,18 +1,24 @@
 """The log in the words of version 2. A message's id comes from its place in the log."""
 
+from __future__ import annotations
+
 import signal
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Unpack
 
 from dsh_acp.acp import view
 from dsh_acp.acp.prompts import as_sent
-from dsh_acp.acp.view import Card, View, card_change
+from dsh_acp.acp.view import Card, View
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.jobs import JobEnded, JobStarted
 from dsh_acp.seams.patches import git_patch
 
-CANCELLABLE: Json = {"cancel": {}}
+if TYPE_CHECKING:
+    from dsh_acp.acp.messages import shared, v2
+
+CANCELLABLE: shared.Cancellable = {"cancel": {}}
 
 # Keys in an update's `_meta`.
 SEVERITY = "dsh-acp/severity"
@@ -32,29 +38,32 @@ ENDINGS = {
 
 class ViewV2(View):
     _request = 0
-    _shown: frozenset[str] = frozenset()
+    _shown: frozenset[v2.MessageKind] = frozenset()
     """The kinds of message that the latest request has begun."""
     _compaction: str | None = None
 
-    def end_of_replay(self) -> Iterator[Json]:
+    def end_of_replay(self) -> Iterator[v2.Update]:
         yield {"sessionUpdate": "replay_complete"}
 
-    def _before_replayed_chunk(self, thought: bool) -> Iterator[Json]:
+    def _before_replayed_chunk(self, thought: bool) -> Iterator[v2.Update]:
         """A client may still hold the message, and would otherwise append to it."""
-        kind = "agent_thought" if thought else "agent_message"
+        kind: v2.MessageKind = "agent_thought" if thought else "agent_message"
         if kind not in self._shown:
             yield _message(kind, self._request, ())
 
-    def _chunk(self, text: str, thought: bool) -> Json:
-        kind = "agent_thought" if thought else "agent_message"
+    def _chunk(self, text: str, thought: bool) -> v2.Chunk:
+        kind: v2.MessageKind = "agent_thought" if thought else "agent_message"
         self._shown |= {kind}
         return {
-            "sessionUpdate": f"{kind}_chunk",
+            "sessionUpdate": "agent_thought_chunk" if thought else "agent_message_chunk",
             "messageId": message_id(kind, self._request),
             "content": view.text_block(text),
         }
 
-    def _other(self, event: events.Event, seq: int, live: bool) -> Iterator[Json]:
+    def _footnote(self, text: str, seq: int) -> v2.Message:
+        return _marked_message(seq, text, {})
+
+    def _other(self, event: events.Event, seq: int, live: bool) -> Iterator[v2.Update]:
         match event:
             case events.Prompted():
                 yield _message("user_message", seq, as_sent(event, self._blob))
@@ -65,10 +74,11 @@ class ViewV2(View):
             case events.RequestFailed():
                 yield from (_message(kind, self._request, ()) for kind in sorted(self._shown))
             case events.TodosWritten(todos):
-                plan = {"type": "items", "planId": "todos", "entries": view.plan_entries(todos)}
+                entries = view.plan_entries(todos)
+                plan: v2.Plan = {"type": "items", "planId": "todos", "entries": entries}
                 yield {"sessionUpdate": "plan_update", "plan": plan}
             case events.UserAsked(id) if id in self._cards:  # it can be stopped while it asks
-                yield card_change(id, capabilities=CANCELLABLE)
+                yield _card_change(id, capabilities=CANCELLABLE)
                 if self._cards[id].call.workdir:
                     yield _terminal(id, capabilities=CANCELLABLE)
             case events.Compacting():
@@ -78,12 +88,10 @@ class ViewV2(View):
             case JobEnded(id):
                 yield _session_info({JOB: {"id": id, "running": False}})
             # Notices and states are not history, so a replay tells of them in messages.
-            case events.Notice(text, severity) if live:
-                title, _, rest = text.strip().partition("\n")
-                more = {"description": rest} if rest else {}
-                yield {"sessionUpdate": "notice", "severity": severity, "title": title, **more}
+            case events.Notice() if live:
+                yield _notice(event)
             case events.Notice(text, severity):
-                yield _footnote(seq, text, {SEVERITY: severity})
+                yield _marked_message(seq, text, {SEVERITY: severity})
             case events.TurnStarted() if live:
                 yield {"sessionUpdate": "state_update", "state": "running"}
             case events.TurnEnded(reason, error):
@@ -92,13 +100,13 @@ class ViewV2(View):
                 if live:
                     yield {"sessionUpdate": "state_update", **view.idle(reason, error)}
                 elif reason in ENDINGS:
-                    yield _footnote(seq, error or ENDINGS[reason], {ENDING: reason})
+                    yield _marked_message(seq, error or ENDINGS[reason], {ENDING: reason})
 
-    def _called(self, card: Card) -> Iterator[Json]:
+    def _called(self, card: Card) -> Iterator[v2.Update]:
         call = card.call
         if call.workdir:
             yield _terminal(call.id, command=call.title, cwd=call.workdir, output={"data": ""})
-        yield card_change(
+        yield _card_change(
             call.id,
             name=call.name,
             title=call.title,
@@ -109,12 +117,12 @@ class ViewV2(View):
             rawInput=call.arguments,
         )
 
-    def _started(self, card: Card) -> Iterator[Json]:
-        yield card_change(card.call.id, status="in_progress", capabilities=CANCELLABLE)
+    def _started(self, card: Card) -> Iterator[v2.Update]:
+        yield _card_change(card.call.id, status="in_progress", capabilities=CANCELLABLE)
         if card.call.workdir:
             yield _terminal(card.call.id, capabilities=CANCELLABLE)
 
-    def _output(self, card: Card, text: str) -> Iterator[Json]:
+    def _output(self, card: Card, text: str) -> Iterator[v2.Update]:
         if card.call.workdir:
             data = b64encode(text.encode(errors="replace")).decode()
             yield {
@@ -123,65 +131,94 @@ class ViewV2(View):
                 "data": data,
             }
         else:
-            yield card_change(card.call.id, content=_content(card, card.texts()))
+            yield _card_change(card.call.id, content=_content(card, card.texts()))
 
-    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[Json]:
+    def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[v2.Update]:
         if card.call.workdir:
-            if words := card.last_words(result):
+            words = card.last_words(result)
+            if words:
                 yield from self._output(card, words)
             yield _terminal(card.call.id, exitStatus=_exit_status(result), capabilities=None)
-        status = "cancelled" if result.stopped else "failed" if result.failed else "completed"
         content = _content(card, [result.note] if card.call.workdir else card.texts(result))
-        update = card_change(card.call.id, status=status, content=content, capabilities=None)
+        update = _card_change(card.call.id, content=content, capabilities=None)
+        if result.stopped:
+            update["status"] = "cancelled"
+        else:
+            update["status"] = "failed" if result.failed else "completed"
         if card.is_rejected:  # the protocol has no such status
-            update |= {"title": f"Rejected: {card.call.title}", "_meta": {REJECTED: True}}
+            update["title"] = f"Rejected: {card.call.title}"
+            update["_meta"] = {REJECTED: True}
         yield update
 
-    def _compacting(self, event: events.Compacting, seq: int) -> Json:
+    def _compacting(self, event: events.Compacting, seq: int) -> v2.CompactionUpdate:
         id = self._compaction or f"compaction-{seq}"
         self._compaction = id if event.status == "in_progress" else None
-        outcomes: dict[str, Json] = {
-            "completed": {"summary": [view.text_block(event.text)]},
-            "failed": {"error": event.text},
+        update: v2.CompactionUpdate = {
+            "sessionUpdate": "compaction_update",
+            "compactionId": id,
+            "status": event.status,
         }
-        update = {"sessionUpdate": "compaction_update", "compactionId": id, "status": event.status}
-        return update | outcomes.get(event.status, {})
+        if event.status == "completed":
+            update["summary"] = [view.text_block(event.text)]
+        elif event.status == "failed":
+            update["error"] = event.text
+        return update
 
 
-def message_id(kind: str, seq: int) -> str:
+def message_id(kind: v2.MessageKind, seq: int) -> str:
     return f"{kind}-{seq}"
 
 
-def _message(kind: str, seq: int, content: Iterable[Json]) -> Json:
+def _message(kind: v2.MessageKind, seq: int, content: Iterable[shared.Block]) -> v2.Message:
     return {"sessionUpdate": kind, "messageId": message_id(kind, seq), "content": list(content)}
 
 
-def _footnote(seq: int, text: str, meta: Json) -> Json:
+def _marked_message(seq: int, text: str, meta: Json) -> v2.Message:
+    """The program's own line, marked as a footnote."""
     message = _message("agent_message", seq, [view.text_block(view.quoted(text))])
-    return message | {"_meta": {view.FOOTNOTE: True, **meta}}
+    message["_meta"] = {view.FOOTNOTE: True, **meta}
+    return message
 
 
-def _session_info(meta: Json) -> Json:
+def _notice(event: events.Notice) -> v2.Notice:
+    title, _, rest = event.text.strip().partition("\n")
+    notice: v2.Notice = {"sessionUpdate": "notice", "severity": event.severity, "title": title}
+    if rest:
+        notice["description"] = rest
+    return notice
+
+
+def _session_info(meta: Json) -> shared.SessionInfoUpdate:
     return {"sessionUpdate": "session_info_update", "_meta": meta}
 
 
-def _terminal(id: str, **fields: object) -> Json:
+def _card_change(id: str, **fields: Unpack[v2.ToolCallChange]) -> v2.ToolCallUpdate:
+    return {"sessionUpdate": "tool_call_update", "toolCallId": id, **fields}
+
+
+def _terminal(id: str, **fields: Unpack[v2.TerminalChange]) -> v2.TerminalUpdate:
     return {"sessionUpdate": "terminal_update", "terminalId": id, **fields}
 
 
-def _content(card: Card, texts: Iterable[str] = ()) -> list[Json]:
-    call = card.call
-    terminal = [{"type": "terminal", "terminalId": call.id}] if call.workdir else []
-    diffs = [_diff_content(call.diffs)] if call.diffs else []
-    return view.card_content(card, diffs + terminal, texts)
+def _content(card: Card, texts: Iterable[str] = ()) -> list[v2.Content]:
+    content: list[v2.Content] = []
+    if card.call.diffs:
+        content.append(_diff_content(card.call.diffs))
+    if card.call.workdir:
+        content.append(view.terminal_content(card))
+    content.extend(view.card_content(card, texts))
+    return content
 
 
-def _diff_content(diffs: Sequence[events.Diff]) -> Json:
-    patch = {"format": "git_patch", "text": git_patch(diffs)}
-    return {"type": "diff", "changes": list(map(_change, diffs)), "patch": patch}
+def _diff_content(diffs: Sequence[events.Diff]) -> v2.DiffContent:
+    return {
+        "type": "diff",
+        "changes": [_change(diff) for diff in diffs],
+        "patch": {"format": "git_patch", "text": git_patch(diffs)},
+    }
 
 
-def _change(diff: events.Diff) -> Json:
+def _change(diff: events.Diff) -> v2.FileChange:
     if diff.moved_from:
         return {"operation": "move", "oldPath": diff.moved_from, "path": diff.path}
     if diff.deleted:
@@ -189,8 +226,9 @@ def _change(diff: events.Diff) -> Json:
     return {"operation": "add" if diff.old is None else "modify", "path": diff.path}
 
 
-def _exit_status(result: events.ToolFinished) -> Json:
-    if (code := result.exit_code) is None:
+def _exit_status(result: events.ToolFinished) -> v2.ExitStatus:
+    code = result.exit_code
+    if code is None:
         return {}
     names = {-number: number.name for number in signal.Signals}
     return {"exitCode": code} if code >= 0 else {"signal": names.get(code, str(-code))}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from dsh_acp.acp.trial import Nobody
+from dsh_acp.acp.probe_session import Nobody
 from dsh_acp.boot import boot
 from dsh_acp.cli.render import harmless
 from dsh_acp.cli.sessions.recording import Recording

@@ -19,7 +19,7 @@ class Nobody(User):
 
 
 @asynccontextmanager
-async def trial_session(sessions: Sessions) -> AsyncIterator[Scope]:
+async def probe_session(sessions: Sessions) -> AsyncIterator[Scope]:
     def attach(ctx: Context) -> None:
         ctx.provide(User, Nobody())
 
