@@ -100,6 +100,13 @@ def test_a_tool_that_the_provider_refuses_is_named_and_left_out(world):
 
 
 @pytest.mark.interop
+def test_the_user_is_told_of_tools_beyond_the_limit(world):
+    editor, session = open_desk(world, 510)
+    world.turn(editor, session)
+    assert "has 500 tools. It offers more, which are left out." in editor.text()
+
+
+@pytest.mark.interop
 def test_300_tools_are_an_index_and_rules_and_hooks_see_the_real_tool(world):
     name = "mcp__desk__get_account_report_217"
     hook = {"matcher": name, "hooks": [{"command": "cat >> seen"}]}

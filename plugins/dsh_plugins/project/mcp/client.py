@@ -41,12 +41,15 @@ class Link:
         self.tools: list[ToolSpec] = []
         self.prompts: list[PromptSpec] = []
         self.has_resources = False
+        self.has_too_many_tools = False
         self.instructions = (client.instructions or "")[:MAX_DESCRIPTION]
 
     async def take_stock(self) -> None:
         client, offers = self._client, self._client.server_capabilities
         if offers.tools:
-            self.tools = [_spec(tool) for tool in await _all(client.list_tools, "tools")]
+            tools = await _all(client.list_tools, "tools", MAX_LISTED + 1)
+            self.tools = [_spec(tool) for tool in tools[:MAX_LISTED]]
+            self.has_too_many_tools = len(tools) > MAX_LISTED
         if offers.prompts:
             with suppress(MCPError):  # its tools work all the same
                 self.prompts = [_prompt(p) for p in await _all(client.list_prompts, "prompts")]
@@ -156,15 +159,17 @@ def is_repeated(data: object, parts: list[Part]) -> bool:
     return data in forms
 
 
-async def _all(page_of: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
+async def _all(
+    page_of: Callable[..., Awaitable[Any]], field: str, most: int = MAX_LISTED
+) -> list[Any]:
     items, cursor = [], None
-    for _ in range(MAX_LISTED):
+    for _ in range(most):
         page = await page_of(cursor=cursor)
         items += getattr(page, field)
         cursor = page.next_cursor
-        if not cursor or len(items) >= MAX_LISTED:
+        if not cursor or len(items) >= most:
             break
-    return items[:MAX_LISTED]
+    return items[:most]
 
 
 async def _resources(client: Client) -> list[str]:

@@ -138,4 +138,6 @@ class Pool:
                 self._complaints.tell(f"{connection} `/mcp restart` tries again.")
             elif not connection.link:
                 self._complaints.tell(f"{connection} Its tools will join when it is ready.")
+            elif connection.link.has_too_many_tools:
+                self._complaints.tell(f"{connection} It offers more, which are left out.")
         return await next()

@@ -60,7 +60,7 @@ def apply(ctx: Context) -> None:
 
             return await ctx.run(Remark(call, output), none)
 
-        return ctx[Jobs].start(command.line, work, remarks=remarks)
+        return ctx[Jobs].start_command(command.line, work, remarks)
 
     async def run(call: Call, command: Command, seconds: float) -> Result:
         status, statuses = None, Statuses(command.line)
