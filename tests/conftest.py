@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--example", choices=["loop", "store"], help="replace that row by its example")
+    parser.addoption("--rewrite-snapshots", action="store_true", help="see `make snapshots`")
 
 
 @pytest.fixture
