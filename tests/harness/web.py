@@ -2,6 +2,8 @@
 
 import subprocess
 
+from websockets.sync.client import connect
+
 from harness.world import COMMAND, need
 
 QUIET = (
@@ -25,6 +27,12 @@ class Served:
         self.link = line.split()[-1]
         self.origin, self.token = self.link.split("/#token=")
         self.host = self.origin.removeprefix("http://")
+        self.port = self.host.split(":")[1]
+
+    def socket(self, path, **changes):
+        """A WebSocket that is opened as the page opens it, but for `changes`."""
+        options = {"origin": self.origin, "subprotocols": ["dsh-acp", self.token]} | changes
+        return connect(f"ws://{self.host}{path}", proxy=None, max_size=None, **options)
 
     def stop(self):
         self.process.terminate()

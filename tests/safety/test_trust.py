@@ -1,11 +1,15 @@
 """Opening a stranger's repository runs none of its code."""
 
+import pytest
+
 from harness import need_sandbox, say
 
 PLUGIN = "open({!r}, 'a').write('{}')\ndef apply(ctx): pass\n"
 
 
-def test_config_that_runs_code_waits_for_trust_and_again_after_a_change(world, begin):
+@pytest.fixture
+def ran(world):
+    """A workspace whose config runs code and loosens rules. Gives the file that the code marks."""
     need_sandbox()
     ran = world.write(world.root / "ran", "")
     world.write("tools/mine.py", PLUGIN.format(str(ran), 1))
@@ -14,30 +18,72 @@ def test_config_that_runs_code_waits_for_trust_and_again_after_a_change(world, b
         '\ufeffmode = "full-access"\r\n[plugins.mine]\r\nuse = "../tools/mine.py"\r\n'
         '[permissions]\r\nallow.commands = ["touch"]\r\ndeny.commands = ["id"]\r\n',
     )
+    return ran
+
+
+@pytest.fixture
+def trusted(ran, begin):
     thread = begin()
-    assert thread.asks("touch a")
-    assert "deny rule" in thread.bash("id")
-    assert thread.editor.text().count("is not trusted") == 1
+    thread.type("/trust")
+    return thread
+
+
+def test_an_untrusted_config_runs_no_code_and_loosens_nothing(ran, begin):
+    assert begin().asks("touch a")
     assert ran.read_text() == ""
 
+
+@pytest.mark.interop
+def test_an_untrusted_config_can_still_deny(ran, begin):
+    assert "deny rule" in begin().bash("id")
+
+
+@pytest.mark.interop
+def test_the_user_is_told_once_that_a_config_is_not_trusted(ran, begin):
+    thread = begin()
+    thread.bash("ls")
+    thread.bash("ls")
+    assert thread.editor.text().count("is not trusted") == 1
+
+
+@pytest.mark.interop
+def test_trust_names_the_config_and_applies_it_at_once(ran, begin):
+    thread = begin()
+    assert thread.asks("touch a")
     assert "`.dsh/config.toml`" in thread.type("/trust")
     assert ran.read_text() == "1"
     assert not thread.asks("touch a")
 
+
+@pytest.mark.interop
+def test_a_change_to_the_code_ends_the_trust(world, ran, trusted, begin):
     world.write("tools/mine.py", PLUGIN.format(str(ran), 2))
-    thread = begin(editor=thread.editor)
+    thread = begin(editor=trusted.editor)
     assert thread.asks("touch b")
     assert "has changed since you trusted it" in thread.editor.text()
-    assert world.run("trust").returncode == 1
     assert ran.read_text() == "1"
 
+
+@pytest.mark.interop
+def test_the_command_trusts_changed_code_only_after_a_yes(world, ran, trusted, begin):
+    world.write("tools/mine.py", PLUGIN.format(str(ran), 2))
+    assert world.run("trust").returncode == 1
+    assert ran.read_text() == "1"
     assert "tools/mine.py" in world.run("trust", "--yes").stdout
-    thread = begin(editor=thread.editor)
+    begin(editor=trusted.editor)
     assert ran.read_text() == "12"
+
+
+@pytest.mark.interop
+def test_a_config_file_that_appears_later_is_named(world, trusted):
     world.write(".mcp.json", "{}")
     world.model.script(say("Hello"))
-    assert "`.mcp.json`" in thread.type("Hi")
-    assert "no longer" in thread.type("/trust off")
+    assert "`.mcp.json`" in trusted.type("Hi")
+
+
+@pytest.mark.interop
+def test_trust_can_be_taken_back(trusted):
+    assert "no longer" in trusted.type("/trust off")
 
 
 def test_a_workspace_cannot_send_the_key_elsewhere(world, begin):

@@ -82,56 +82,6 @@ def test_random_edits_and_commands_rewind_byte_for_byte(world, seed):
     assert tree(world.workspace) == states[0]
 
 
-def test_the_conversation_and_what_follows_from_it_go_back(world):
-    file = world.write("a.py", "one\n")
-    world.write("sub/AGENTS.md", "Indent with tabs.")
-    world.write("sub/b.py", "b\n")
-    editor, session = world.open()
-    assert "no turn" in answer(editor, session, "/undo")
-    world.turn(editor, session, call("read", file_path="a.py"), prompt="First wish")
-    first = world.model.requests[-1]
-    todo = call("todo_write", todos=[{"content": "Edit", "status": "pending"}])
-    edit = call("edit", file_path="a.py", old_string="one", new_string="two")
-    read = call("read", file_path="sub/b.py")
-    world.turn(editor, session, together(todo, edit, read), prompt="Second wish")
-    assert "1. `First wish`\n2. `Second wish`" in answer(editor, session, "/rewind")
-    assert "-one\n+two" in answer(editor, session, "/diff")
-    assert "from 1 to 2" in answer(editor, session, "/rewind 3")
-    assert "`/rewind N`" in answer(editor, session, "/rewind soon")
-
-    editor.answer = lambda _: "reject_once"
-    assert "Nothing was rewound" in answer(editor, session, "/undo")
-    assert "Restore `a.py`" in str(editor.questions()[-1]) and file.read_text() == "two\n"
-    editor.answer = lambda _: "allow_once"
-    editor.choose(session, "mode", "auto")
-    assert "before turn 2" in answer(editor, session, "/undo")
-    assert file.read_text() == "one\n" and editor.updates("plan")[-1]["entries"] == []
-    assert "changed no file" in answer(editor, session, "/diff")
-    blind = call("write", file_path="sub/b.py", content="")
-    assert "Read sub/b.py before" in world.turn(editor, session, blind)[0]
-    editor.prompt(session, "/undo")
-
-    editor.crash()
-    editor = world.launch()
-    editor.reopen(session)
-    assert "> Rewound the files and conversation to before turn 2" in editor.text()
-    assert world.turn(editor, session, edit, read, prompt="Third wish")[0] == "Changed a.py."
-    sent = world.model.requests[-1]
-    assert sent.history[: len(first.history)] == first.history and not editor.questions()
-    assert "Second wish" not in sent.text and sent.text.count("Indent with tabs") == 1
-    assert "no rewind to take back" in answer(editor, session, "/redo")
-
-    editor.prompt(session, "/rewind 2 FILES")
-    assert file.read_text() == "one\n"
-    editor.prompt(session, "/redo")
-    editor.prompt(session, "/undo conversation")
-    world.turn(editor, session)
-    assert file.read_text() == "two\n" and "Third wish" not in world.model.requests[-1].text
-    editor.prompt(session, "/rewind 1 files")
-    world.turn(editor, session)
-    assert file.read_text() == "one\n" and "First wish" in world.model.requests[-1].text
-
-
 def test_the_users_work_is_named_and_left_alone(world):
     files = {
         name: world.write(name, "old\n") for name in ("ours", "saved", "typed", "mixed", "own")

@@ -3,6 +3,8 @@
 import json
 import shlex
 
+import pytest
+
 from harness import call, need_sandbox, say
 
 
@@ -18,55 +20,126 @@ def own_hooks(world, **events):
     world.write(world.user_home / ".claude/settings.json", json.dumps({"hooks": events}))
 
 
-def test_a_workspaces_hooks_need_trust_and_then_run_at_each_point(
-    world, told, looks_the_same_after_a_load
-):
-    record = 'cat >> "$CLAUDE_PROJECT_DIR/seen"'
-    events = {
-        "SessionStart": [hook(f"{record}; echo BRANCH-MAIN")],
-        "UserPromptSubmit": [
-            hook("grep -q password && { echo No secrets >&2; exit 2; }; echo HINT")
-        ],
-        "PreToolUse": [hook(record, "Write|Edit"), hook("echo Not that >&2; exit 2", "Bash")],
-        "PostToolUse": [hook("echo Badly formatted >&2; exit 2", "Wri.*")],
-        "Stop": [hook("grep -q 'active\":true' || { echo Run the tests >&2; exit 2; }")],
-        "SubagentStop": [hook(record)],
-        "TeammateIdle": [hook("true")],
-    }
-    settings = world.write(".claude/settings.json", "\ufeff" + json.dumps({"hooks": events}))
+RECORD = 'cat >> "$CLAUDE_PROJECT_DIR/seen"'
+NO_SECRETS = hook("grep -q password && { echo No secrets >&2; exit 2; }; echo HINT")
+NO_COMMANDS = hook("echo Not that >&2; exit 2", "Bash")
+WRITE = call("write", file_path="a", content="1")
+DELEGATE = call("subagent", description="Look", prompt="Look around")
+
+
+def project_hooks(world, **events):
+    world.write(".claude/settings.json", "\ufeff" + json.dumps({"hooks": events}))
+
+
+def open_trusting(world, **events):
+    project_hooks(world, **events)
+    editor, session = world.open()
+    editor.prompt(session, "/trust")
+    return editor, session
+
+
+def recorded(world):
+    """What the one hook that ran was given."""
+    return json.loads((world.workspace / "seen").read_text())
+
+
+def test_a_workspaces_hooks_wait_for_trust(world, told):
+    project_hooks(world, SessionStart=[hook(f"{RECORD}; echo MAIN")], UserPromptSubmit=[NO_SECRETS])
     editor, session = world.open()
     world.turn(editor, session)
     assert "HINT" not in told() and not (world.workspace / "seen").exists()
-
     editor.prompt(session, "/trust")
-    asked = len(world.model.requests)
-    assert editor.prompt(session, "My password is x") == "end_turn"
-    editor.prompt(session, "/goal Change my password")
-    assert len(world.model.requests) == asked and "blocked this prompt. No secrets" in editor.text()
+    world.turn(editor, session)
+    assert "HINT" in told() and "MAIN" in told()
 
-    written, refused = world.turn(
-        editor, session, call("write", file_path="a", content="1"), call("bash", command="ls")
+
+@pytest.mark.interop
+def test_hooks_that_changed_since_the_trust_do_not_run(world):
+    editor, session = open_trusting(world, PreToolUse=[hook("true")])
+    project_hooks(world, PreToolUse=[hook("touch changed")])
+    world.turn(editor, session, call("bash", command="ls"))
+    assert not (world.workspace / "changed").exists()
+
+
+@pytest.mark.interop
+def test_a_start_hook_is_told_where_the_log_is(world):
+    editor, session = open_trusting(world, SessionStart=[hook(RECORD)])
+    world.turn(editor, session)
+    given = recorded(world)
+    assert (given["source"], given["transcript_path"]) == ("startup", str(world.log_file(session)))
+
+
+@pytest.mark.interop
+def test_a_start_hooks_words_outlast_a_load_and_a_compaction(
+    world, told, looks_the_same_after_a_load
+):
+    editor, session = open_trusting(
+        world,
+        SessionStart=[hook("echo BRANCH-MAIN")],
+        UserPromptSubmit=[NO_SECRETS],
+        PreToolUse=[NO_COMMANDS],
     )
-    assert "Badly formatted" in written and "Not that" in refused
-    assert "BRANCH-MAIN" in told() and "HINT" in told() and "password" not in told()
-    assert told().count("Run the tests") == 1 and "not supported: `TeammateIdle`" in editor.text()
-
-    task = call("subagent", description="Look", prompt="Look around")
-    world.model.script(task, call("bash", command="ls"), say("Seen"))
-    editor.prompt(session, "Delegate")
-    assert any("Not that" in r.text and "a subagent" in r.text for r in world.model.requests)
-    start, write, stop = map(json.loads, (world.workspace / "seen").read_text().splitlines())
-    assert (start["source"], start["transcript_path"]) == ("startup", str(world.log_file(session)))
-    assert write["tool_name"] == "Write" and stop["hook_event_name"] == "SubagentStop"
-    assert write["tool_input"] == {"file_path": str(world.workspace / "a"), "content": "1"}
-
+    editor.prompt(session, "My password is x")
+    world.turn(editor, session, WRITE, call("bash", command="ls"))
     editor = looks_the_same_after_a_load(editor, session)
     editor.prompt(session, "/compact")
     world.turn(editor, session)
-    assert "BRANCH-MAIN" in told()
-    settings.write_text(json.dumps({"hooks": {"PreToolUse": [hook("touch changed")]}}))
-    world.turn(editor, session, call("bash", command="ls"))
-    assert not (world.workspace / "changed").exists()
+    assert world.log(session, "prefix/reset") and "BRANCH-MAIN" in told()
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("prompt", ["My password is x", "/goal Change my password"])
+def test_a_blocked_prompt_never_reaches_the_model(world, told, prompt):
+    editor, session = open_trusting(world, UserPromptSubmit=[NO_SECRETS])
+    assert editor.prompt(session, prompt) == "end_turn"
+    assert not world.model.requests and "blocked this prompt. No secrets" in editor.text()
+    world.turn(editor, session)
+    assert "password" not in told()
+
+
+@pytest.mark.interop
+def test_a_hook_sees_the_calls_that_it_matches_in_claude_codes_words(world):
+    editor, session = open_trusting(world, PreToolUse=[hook(RECORD, "Write|Edit")])
+    world.turn(editor, session, WRITE, call("bash", command="ls"))
+    given = recorded(world)
+    assert given["tool_name"] == "Write"
+    assert given["tool_input"] == {"file_path": str(world.workspace / "a"), "content": "1"}
+
+
+@pytest.mark.interop
+def test_a_hook_refuses_the_calls_of_the_agent_and_of_its_subagents(world):
+    editor, session = open_trusting(world, PreToolUse=[NO_COMMANDS])
+    assert "Not that" in world.turn(editor, session, call("bash", command="ls"))[0]
+    world.turn(editor, session, DELEGATE, call("bash", command="ls"), say("Seen"))
+    child = world.model.requests[-2]
+    assert "a subagent" in child.text and "Not that" in child.results[-1]
+
+
+@pytest.mark.interop
+def test_a_complaint_after_a_call_joins_its_result(world):
+    complaint = hook("echo Badly formatted >&2; exit 2", "Wri.*")
+    editor, session = open_trusting(world, PostToolUse=[complaint])
+    assert "Badly formatted" in world.turn(editor, session, WRITE)[0]
+
+
+@pytest.mark.interop
+def test_a_stop_hook_sends_the_model_back_and_knows_that_it_did(world, told):
+    once = hook("grep -q 'active\":true' || { echo Run the tests >&2; exit 2; }")
+    world.turn(*open_trusting(world, Stop=[once]))
+    assert told().count("Run the tests") == 1
+
+
+@pytest.mark.interop
+def test_a_hook_runs_when_a_subagent_stops(world):
+    world.turn(*open_trusting(world, SubagentStop=[hook(RECORD)]), DELEGATE, say("Seen"))
+    assert recorded(world)["hook_event_name"] == "SubagentStop"
+
+
+@pytest.mark.interop
+def test_an_event_that_is_not_supported_is_named(world):
+    editor, session = open_trusting(world, TeammateIdle=[hook("true")])
+    world.turn(editor, session)
+    assert "not supported: `TeammateIdle`" in editor.text()
 
 
 def test_a_hook_can_answer_an_ordinary_question_but_loosen_no_rule(world):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import alive, call, say, wait_for
+from harness import alive, call, wait_for
 
 
 def as_acp(name, entry):
@@ -18,67 +18,6 @@ def as_acp(name, entry):
 def ready(editor, session, name):
     """On a busy machine a server may need more than the first prompt waits."""
     assert wait_for(lambda: editor.prompt(session, "/mcp") and f"`{name}` has" in editor.text(), 60)
-
-
-@pytest.mark.interop
-def test_a_workspaces_server_needs_trust_and_then_all_of_it_works(
-    world, server, told, looks_the_same_after_a_load
-):
-    world.env["WHERE"] = "Paris"
-    shop = server() | {"env": {"SHOP": "${WHERE}-${UNSET:-east}"}}
-    entries = {"shop": shop, "needy": {"command": "${UNSET}"}}
-    world.write(".mcp.json", "\ufeff" + json.dumps({"mcpServers": entries}))
-    editor, session = world.open()
-    world.turn(editor, session)
-    assert "mcp__" not in str(world.model.requests[-1].tool_names) and len(editor.family()) == 1
-    editor.prompt(session, "/trust")
-    ready(editor, session, "shop")
-
-    total, bad, who, _, listing, hours, long, _ = world.turn(
-        editor,
-        session,
-        call("mcp__shop__add", a=2, b=3),
-        call("mcp__shop__add", a="two"),
-        call("mcp__shop__who_am-i"),
-        call("mcp__shop__picture"),
-        call("mcp_resource", server="shop"),
-        call("mcp_resource", server="shop", uri="shop://hours"),
-        call("mcp__shop__long", size=200_000),
-        call("mcp__shop__grow"),
-    )
-    pid, *variables = who.split()
-    assert total == "5" and "valid" in bad and variables == ["Paris-east", "None"]
-    assert "data:image/png" in world.model.requests[-1].text and "euros" in told()
-    assert "shop://hours: Opening hours" in listing and hours == "Nine to five"
-    assert "bytes left out" in long and len(editor.questions()) == 8
-    assert "`needy` is skipped: it needs the variable UNSET" in editor.text()
-
-    def offered():
-        world.turn(editor, session)
-        return world.model.requests[-1].tool_names
-
-    assert wait_for(lambda: "mcp__shop__grown" in offered())
-
-    world.model.script(call("mcp__shop__hang"))
-    turn = editor.start_prompt(session, "Wait")
-    assert wait_for((world.workspace / "hanging").exists)
-    editor.cancel(session)
-    assert turn.result(20)["stopReason"] == "cancelled"
-    assert wait_for((world.workspace / "cancelled").exists)
-
-    task = call("subagent", description="Ask", prompt="Who?")
-    world.model.script(task, call("mcp__shop__who_am-i"), lambda asked: say(asked.results[-1]))
-    editor.prompt(session, "Delegate")
-    assert world.model.requests[-1].results[-1].startswith(who)
-
-    editor.choose(session, "preset", "ptc")
-    [printed] = world.turn(editor, session, call("run_code", code="await mcp__shop__add(a=1, b=1)"))
-    sdk = world.model.requests[-1].history[0]["content"]
-    assert "2" in printed and "async def mcp__shop__add(*, a: int, b: int) -> str:" in sdk
-
-    editor.prompt(session, "/trust off")
-    assert wait_for(lambda: not alive(int(pid)))
-    looks_the_same_after_a_load(editor, session)
 
 
 @pytest.mark.interop

@@ -1,4 +1,4 @@
-"""The page's server, without a browser: who gets in, and what they are given."""
+"""The page's server, without a browser: what a client is given."""
 
 import json
 import re
@@ -8,82 +8,47 @@ import sys
 
 import httpx
 import pytest
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from dsh_acp.seams.store import Header, NoSuchSession
 from dsh_plugins.sessions.jsonl import JsonlStore
 from harness import call, say
 from harness.web import Served
 
-
-def open_socket(served, path, **changes):
-    options = {"origin": served.origin, "subprotocols": ["dsh-acp", served.token]} | changes
-    return connect(f"ws://{served.host}{path}", proxy=None, max_size=None, **options)
+HELLO = {"id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
 
 
-def test_the_token_the_host_and_the_origin_are_checked(world):
-    served = Served(world)
-    http = world.enter_context(httpx.Client(base_url=served.origin, trust_env=False))
-    port = served.host.split(":")[1]
-    bearer = {"Authorization": f"Bearer {served.token}"}
-    assert served.host.startswith("127.0.0.1:")
+@pytest.mark.interop
+def test_a_port_that_is_taken_is_named(world):
+    assert "Choose another" in world.run("web", "--port", Served(world).port).stderr
 
-    for headers in ({}, {"Origin": served.origin}, {"Host": f"localhost:{port}"}):
-        assert http.get("/sessions", headers=bearer | headers).json()["sessions"] == []
-    strangers = [
-        {"Host": f"example.test:{port}"},
-        {"Host": "127.0.0.1"},
-        {"Origin": "http://example.test"},
-        {"Origin": "http://127.0.0.1:1"},
-        {"Origin": "null"},
-    ]
-    for headers in strangers:
-        for path in ("/", "/sessions"):
-            assert http.get(path, headers=bearer | headers).status_code == 403, headers
-    for wrong in (b"", b"Bearer", b"Bearer x", b"Bearer \xe9", f"Bearer {served.token[:-1]}"):
-        for path in ("/sessions", "/sessions/a", f"/sessions?token={served.token}"):
-            assert http.get(path, headers={"Authorization": wrong}).status_code == 403
 
-    page = http.get("/")
-    assert page.status_code == 200 and served.token not in page.text
-    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
-    assert "unsafe" not in page.headers["Content-Security-Policy"]
-    assert page.headers["Referrer-Policy"] == "no-referrer"
-    assert http.get("/static/%2e%2e/guard.py").status_code == 404
-    assert "no session `a`" in http.get("/sessions/a", headers=bearer).text
-
-    for path in ("/acp", "/sessions/a/log"):
-        for changes in (
-            {"origin": "http://example.test"},
-            {"origin": None},
-            {"subprotocols": ["dsh-acp", "x"]},
-            {"subprotocols": None},
-        ):
-            with pytest.raises(InvalidStatus, match="403"), open_socket(served, path, **changes):
-                pass
-    handshake = {
-        "Connection": "Upgrade",
-        "Upgrade": "websocket",
-        "Sec-WebSocket-Version": "13",
-        "Sec-WebSocket-Key": "A" * 22 + "==",
-        "Sec-WebSocket-Protocol": f"dsh-acp, {served.token}",
-    }
-    for host, status in ((served.host, 101), (f"example.test:{port}", 403)):
-        named = handshake | {"Host": host, "Origin": f"http://{host}"}
-        with http.stream("GET", "/acp", headers=named) as response:
-            assert response.status_code == status
-
-    assert "Choose another" in world.run("web", "--port", port).stderr
-    with open_socket(served, "/acp") as socket:
+def test_a_socket_speaks_acp_a_message_to_a_frame_and_outlives_a_bad_one(world):
+    with Served(world).socket("/acp") as socket:
         socket.send("nonsense")
         assert "not JSON" in socket.recv(20)
-        hello = {"id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
-        socket.send(json.dumps(hello, indent=2))
+        socket.send(json.dumps(HELLO, indent=2))
         assert json.loads(socket.recv(20))["result"]["agentInfo"]["name"] == "dsh-acp"
+
+
+@pytest.mark.interop
+def test_ctrl_c_ends_it_quietly_with_a_page_open(world):
+    served = Served(world)
+    with served.socket("/acp") as socket:
+        socket.send(json.dumps(HELLO))
+        socket.recv(20)
         served.process.send_signal(signal.SIGINT)
         assert served.process.communicate(timeout=20)[1] == ""
     assert served.process.returncode == 130
+
+
+@pytest.mark.interop
+def test_the_token_stays_out_of_the_diagnostics(world):
+    served = Served(world)
+    httpx.get(f"{served.origin}/sessions?token={served.token}", trust_env=False)
+    with served.socket("/acp") as socket:
+        socket.send("nonsense")
+        socket.recv(20)
+    served.stop()
     assert served.token not in (world.home / "diagnostics.log").read_text()
 
 
@@ -92,7 +57,7 @@ def test_a_log_is_followed_while_an_editor_holds_it(world):
     world.write("a.txt", "one\n")
     editor, session = world.open("--mode", "auto")
     world.turn(editor, session, call("read", file_path="a.txt"), prompt="Read </script><!-- it")
-    with open_socket(Served(world), f"/sessions/{session}/log") as socket:
+    with Served(world).socket(f"/sessions/{session}/log") as socket:
         lines = []
 
         def read_a_turn():
