@@ -150,8 +150,8 @@ class Catalogue:
         ):
             if name and name not in known:
                 raise Failure(
-                    f"[providers.{provider}]: `{setting}` cannot be '{name}'. "
-                    f"Choose from: {', '.join(known)}."
+                    f"[providers.{provider}]: `{setting}` cannot be '{name}', "
+                    f"which no running plugin provides. Choose from: {', '.join(known)}."
                 )
 
 
