@@ -39,6 +39,18 @@ def validate(version, method, kind, value):
         if definition.get("x-method") == method and name.endswith(kind)
     ]
     _validator(file, name).validate(value)
+    definitions = _definitions(f"v{version}/schema.unstable")
+    assert value.keys() <= _fields(definitions[name], definitions), f"{name} has a field of our own"
+
+
+def _fields(schema, definitions):
+    """The schema allows any field, but the protocol keeps our own to `_meta`."""
+    if "$ref" in schema:
+        return _fields(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    fields = set(schema.get("properties", ()))
+    for part in (*schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        fields |= _fields(part, definitions)
+    return fields
 
 
 @cache

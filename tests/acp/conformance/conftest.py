@@ -11,7 +11,7 @@ from harness.version2 import Client
 def processes(tmp_path_factory):
     with World(tmp_path_factory.mktemp("conformance")) as world:
         clients = {"v1": world.start(), "v2": world.start(kind=Client)}
-        clients["v1"].initialize(subagents={})
+        clients["v1"].initialize(subagents={}, plan={})
         clients["v2"].initialize()
         yield world, clients
 

@@ -37,6 +37,7 @@ def test_a_version_that_is_too_old_is_told_what_is_supported(newcomer):
 def test_a_later_version_gets_the_highest_whatever_its_capabilities(world):
     hello = world.start().request("initialize", protocolVersion=65535, capabilities=42)
     assert (hello["protocolVersion"], hello["info"]["name"]) == (2, "dsh-acp")
+    assert hello["capabilities"].keys() == {"session"}
 
 
 def test_version_1_is_answered_in_its_own_shape(world):

@@ -70,12 +70,24 @@ def test_cancelling_a_parent_stops_its_child_in_both_their_streams(shared, v2):
     session, child, stop_reason = running_child(shared, v2)
     v2.cancel(session)
     assert stop_reason() == v2.ending(child, 0)["stopReason"] == "cancelled"
-    own = [update["state"] for update in v2.sent(child) if "state" in update]
-    mirrored = [update["state"]["state"] for update in v2.updates("subagent_update")]
-    assert own == mirrored == ["running", "idle"]
+    states = []
+    for params in v2.calls("session/update"):
+        update = params["update"]
+        if update["sessionUpdate"] == "subagent_update":
+            states.append(("mirror", update["state"]["state"]))
+        elif update["sessionUpdate"] == "state_update" and params["sessionId"] == child:
+            states.append(("own", update["state"]))
+    assert states == [
+        ("mirror", "running"),
+        ("own", "running"),
+        ("own", "idle"),
+        ("mirror", "idle"),
+    ]
 
 
-@pytest.mark.parametrize("ending", ["session/cancel", "session/close", "tool_call/cancel"])
+@pytest.mark.parametrize(
+    "ending", ["session/cancel", "session/close", "tool_call/cancel", "terminal/cancel"]
+)
 def test_a_question_from_a_child_is_withdrawn(shared, v2, ending):
     session = v2.new_session()
     v2.answer = lambda _: None
@@ -84,8 +96,8 @@ def test_a_question_from_a_child_is_withdrawn(shared, v2, ending):
     assert wait_for(v2.questions)
     child = v2.updates("subagent_update")[0]["sessionId"]
     card = v2.calls_shown(child)[0]["toolCallId"]
-    target = child if ending == "tool_call/cancel" else session
-    v2.send(method=ending, params={"sessionId": target, "toolCallId": card})
+    target = session if ending.startswith("session/") else child
+    v2.send(method=ending, params={"sessionId": target, "toolCallId": card, "terminalId": card})
     stop_reason()
     assert len(v2.calls("$/cancel_request")) == 1
 
