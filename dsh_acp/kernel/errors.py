@@ -1,7 +1,9 @@
 """Errors whose message is written for the user."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class Failure(Exception):
@@ -14,7 +16,7 @@ class Failure(Exception):
             error = error.exceptions[0]
         if isinstance(error, Failure):
             return error
-        unexpected = Failure(f"{type(error).__name__}: {error}")
+        unexpected = Failure(f"{type(error).__name__}: {error}{_place_in_plugin(error)}")
         unexpected.__cause__ = error
         return unexpected
 
@@ -27,3 +29,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`, or "" if nothing known is close."""
     close = difflib.get_close_matches(word.lower(), list(known), n=1)
     return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def _place_in_plugin(error: BaseException) -> str:
+    """The last line that the error passed in a plugin file of the user's, or "" if none."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if "__source__" in frame.f_globals:
+            place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
+    return place

@@ -45,6 +45,8 @@ class Plugin(Struct, frozen=True):
             source = _find(row) if isinstance(row.use, str) else row.use
         except (Exception, SystemExit) as error:
             problem = f"cannot load `{row.use}`: {Failure.of(error)}"
+            if isinstance(error, ModuleNotFoundError):
+                problem += _advice_on_missing_module(row)
             raise ConfigError(row.describe(problem)) from error
         if not hasattr(source, "apply"):
             raise ConfigError(row.describe(f"`{row.use}` has no function `apply(ctx)`."))
@@ -77,6 +79,12 @@ class Plugin(Struct, frozen=True):
             choices = ", ".join(_choices(kind, wrong[2]))
             problem = f"`{wrong[2]}` cannot be {wrong[1]}. Choose from: {choices}."
         raise ConfigError(row.describe(problem, key))
+
+
+def _advice_on_missing_module(row: Row) -> str:
+    if (Path(row.origin()).parent / f"{row.use}.py").expanduser().is_file():
+        return f'. To load the file, write `use = "{row.use}.py"`.'
+    return f". A plugin can import only what is installed beside dsh-acp, in {sys.prefix}."
 
 
 def _mistake_in(declared: dict[str, Any]) -> str | None:
@@ -125,6 +133,7 @@ def _run_file(path: Path) -> ModuleType:
     if module is None or vars(module).get("__source__") != source:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
+        vars(module)["__source__"] = None  # marks a plugin file, also while it loads
         exec(compile(source, path, "exec"), vars(module))
         vars(module)["__source__"] = source
     return module

@@ -4,13 +4,14 @@ What a row of the process adds, every session has. What a session's row adds is 
 A later row shadows an earlier one's entry of the same name.
 """
 
+import inspect
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, Struct, field
 
-from dsh_acp.kernel import Context, Table
+from dsh_acp.kernel import Context, Failure, Table
 from dsh_acp.seams.llm import ModelError
 
 if TYPE_CHECKING:
@@ -116,6 +117,8 @@ class Provider(Traits, frozen=True):
     def __post_init__(self) -> None:
         if self.api_key is not None:
             raise ValueError(KEY_IN_CONFIG)
+        if isinstance(self.models, str):
+            raise Failure(f'`models` must be a tuple, such as `("{self.models}",)`.')
 
 
 class Endpoint(Struct, frozen=True):
@@ -149,6 +152,12 @@ class SignIn(Protocol):
 
     takes_pasted_key: bool = False
     """Whether `login` accepts a plain key instead."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in ("log_in", "key", "headers", "refresh", "log_out"):
+            if not inspect.iscoroutinefunction(getattr(cls, name)):
+                raise Failure(f"`{cls.__name__}.{name}` must be an `async def`.")
 
     async def log_in(self, provider: str, dialog: Dialog) -> None: ...
 
@@ -201,6 +210,9 @@ def add_wire(ctx: Context, name: str, make: "MakeWire") -> None:
 
 
 def add_sign_in(ctx: Context, name: str, make: Callable[[], SignIn], label: str = "") -> None:
+    if not callable(make):
+        raise Failure("give `add_sign_in` a class or a function that makes the sign-in.")
+
     @ctx.on(Registered)
     def add(found: Registered) -> None:
         found.sign_ins[name] = make

@@ -11,6 +11,7 @@ IMPORTS = """
 from dsh_acp.kernel import Table
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Event, TurnEnded
+from dsh_acp.seams.providers import Provider, SignIn, add_sign_in
 from dsh_acp.seams.tools import Execute, Intent, PreExecute, Tools, Verdict
 
 needs = (Commands, Tools)
@@ -60,6 +61,7 @@ async def test_in_a_tool(tmp_path, function, words):
         ("async def judge(point, next): return next()", "must `await` what it returns"),
         ("async def judge(point, next): return await next(point)", "`next()` with no arguments"),
         ("async def judge(point, next): return Verdict('block')", "and not 'block'"),
+        ("async def judge(point, next): return point.nam", "'nam' (slip.py, line 14)"),
     ],
 )
 async def test_in_middleware(tmp_path, function, words):
@@ -79,6 +81,15 @@ async def test_in_middleware(tmp_path, function, words):
         ("class Settings(Table): pass\ndef apply(ctx): pass", "`def apply(ctx, settings)`"),
         ("def apply(ctx, settings): pass", "has no `Settings` class"),
         ("class Seen(Event, frozen=True): pass\ndef apply(ctx): pass", "needs a `type`"),
+        ("1 / 0", "by zero (slip.py, line 12)"),
+        ("def apply(ctx):\n    1 / 0", "by zero (slip.py, line 13)"),
+        ("import not_installed", "only what is installed beside dsh-acp"),
+        ("Provider(models=('big'))", 'such as `("big",)`'),
+        ("class Mine(SignIn):\n    def key(self, endpoint): ...", "`Mine.key` must be an `async"),
+        (
+            "class Mine(SignIn): ...\ndef apply(ctx): add_sign_in(ctx, 'mine', Mine())",
+            "a class or a function",
+        ),
     ],
 )
 async def test_at_the_start(tmp_path, source, words):
@@ -104,3 +115,19 @@ def test_plugins_shows_the_order_of_middleware(world):
     [line] = [line for line in editor.text().splitlines() if line.startswith("PreExecute")]
     rows = line.removeprefix("PreExecute").strip().split(" → ")
     assert rows.index("policy") < rows.index("mine") == len(rows) - 1
+
+
+def test_a_file_named_without_its_suffix_is_pointed_out(world):
+    world.write(world.home / "mine.py", "def apply(ctx): pass")
+    world.configure('[plugins.mine]\nuse = "mine"')
+    assert 'write `use = "mine.py"`' in world.run("config").stderr
+
+
+def test_the_reload_that_mends_a_plugin_does_not_repeat_its_error(world):
+    editor, session = world.open()
+    file = world.plugin("mine", "def apply(ctx:")
+    editor.prompt(session, "/reload")
+    file.write_text("def apply(ctx): pass")
+    editor.prompt(session, "/reload")
+    assert editor.text().count("SyntaxError") == 1
+    assert "Started: mine." in editor.text()

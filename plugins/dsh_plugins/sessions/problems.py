@@ -1,7 +1,7 @@
 """Tells the user of plugins that are not running. It waits for a turn, when editors listen."""
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.events import Notice, TurnStarted
+from dsh_acp.seams.events import Answered, Notice, TurnStarted
 from dsh_acp.seams.session import Session
 
 needs = (Session,)
@@ -16,3 +16,8 @@ def apply(ctx: Context) -> None:
             if problem not in told:
                 told.add(problem)
                 ctx[Session].append(Notice(problem, "warning"))
+
+    @ctx.on(Answered)
+    def note_those_shown(answer: Answered) -> None:
+        # Or the `/reload` that mends a plugin would begin by repeating the last one's error.
+        told.update(problem for problem in ctx.scope.problems() if problem in answer.text)

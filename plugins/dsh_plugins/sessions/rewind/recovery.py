@@ -48,7 +48,7 @@ async def recover(ctx: Context, text: str) -> str:
         return f"These can be recovered: {named(gone)}.\n\n{USAGE}" if gone else "Nothing is gone."
     changes = await _places(ctx, gone)
     if not changes:
-        raise Failure(f"There is nothing to recover at {code(text)}. `/recover` lists what is.")
+        raise Failure(f"There is nothing to recover at {code(text)}. Type `/recover` for a list.")
     writer = Writer(ctx)
 
     async def run() -> str:
