@@ -177,7 +177,7 @@ def test_a_mount_needs_a_mode_that_allows_it_and_ends_with_the_preset(world):
     editor.choose(session, "mode", "ask")
     odd = call("plugin_mount", name="loud", source=SHOUT.replace("text: str", "text: complex"))
     broken, _, loud = world.turn(editor, session, odd, mount, call("shout", text="hi"))
-    assert "'complex'> is not supported" in broken and loud == "HI"
+    assert "cannot be a `complex`" in broken and loud == "HI"
 
     # The prompt does not wait for the answer to the choice.
     editor.start("session/set_config_option", sessionId=session, configId="preset", value="minimal")
