@@ -70,6 +70,10 @@ async def _log_in(scope: Scope, arguments: Namespace) -> str:
         key = _key(provider)
     elif provider.local and not address and sys.stdin.isatty():
         address = ask(f"Address [{provider.base_url}]: ")
+    if address and not address.lower().startswith(("http://", "https://")):
+        raise Failure(
+            f"Begin the address `{address}` with http:// or https://. Nothing was stored."
+        )
     if sign_in and not key:
         models = await _models_after_sign_in(scope, provider, address, has_one=bool(id))
     else:

@@ -58,6 +58,14 @@ def test_sign_in_from_an_editor_that_is_already_running(world):
 
 
 @pytest.mark.interop
+def test_login_says_what_is_wrong_with_an_address_without_a_scheme(world):
+    address = world.model.url.removeprefix("http://")
+    refused = world.run("login", "ollama", "--base-url", address)
+    assert refused.returncode == 1
+    assert f"Begin the address `{address}` with http://" in refused.stderr
+
+
+@pytest.mark.interop
 def test_login_picks_a_local_model_and_refuses_what_is_not_a_key(world):
     del world.env["DEEPSEEK_API_KEY"]
     refused = world.run("--model", "deepseek/deepseek-flash", "login", input="export KEY=sk-1\n")
