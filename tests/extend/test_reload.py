@@ -56,22 +56,35 @@ def test_reload_restarts_what_changed_and_survives_a_broken_edit(world):
     assert world.turn(editor, session, call("version")) == ["two"]
 
 
-@pytest.mark.interop
-def test_switching_off_any_one_row_leaves_a_working_agent_or_a_clear_message(world):
-    tree = tomllib.loads(world.run("config").stdout)["plugins"]
-    shared = world.launch()
-    for id, row in tree.items():
+def each_row_switched_off(world, scope):
+    rows = tomllib.loads(world.run("config").stdout)["plugins"]
+    ids = [id for id, row in rows.items() if row.get("scope", "session") == scope]
+    assert ids
+    for id in ids:
         (world.home / "config.toml").write_text(f"[plugins.{id}]\nenabled = false")
+        yield id
+
+
+def is_clear(message):
+    return "no running plugin provides" in message.lower() and "Traceback" not in message
+
+
+@pytest.mark.interop
+@pytest.mark.timeout(400)  # it starts a process for each row
+def test_without_any_one_row_of_the_process_the_agent_works_or_says_why(world):
+    runs = {id: world.run("run", "Hello") for id in each_row_switched_off(world, "process")}
+    refusals = {id: run.stderr for id, run in runs.items() if run.returncode}
+    assert not {id: message for id, message in refusals.items() if not is_clear(message)}
+
+
+@pytest.mark.interop
+def test_without_any_one_row_of_a_session_the_agent_works_or_says_why(world):
+    editor = world.launch()
+    for id in each_row_switched_off(world, "session"):
         try:
-            if row.get("scope") == "process":
-                result = world.run("run", "Hello")
-                if result.returncode:
-                    raise AgentError({"message": result.stderr})
-            else:
-                assert shared.prompt(shared.new_session(), "Hello") == "end_turn"
+            assert editor.prompt(editor.new_session(), "Hello") == "end_turn", id
         except AgentError as error:
-            assert "no running plugin provides" in str(error).lower(), id
-            assert "Traceback" not in str(error), id
+            assert is_clear(str(error)), id
 
 
 BUSY = """

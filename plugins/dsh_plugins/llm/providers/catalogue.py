@@ -90,6 +90,11 @@ class Catalogue:
         return picked.model if picked else next(self.default_models(), "")
 
     def endpoint(self, model: str) -> Endpoint:
+        if not model and "deepseek" not in self.names:
+            raise AuthRequired(
+                "No model is set up, and no running plugin provides the default provider, "
+                "deepseek. Run `dsh-acp login`, or name a `model` in config.toml."
+            )
         if not model:
             raise AuthRequired(
                 "No model is set up. Run `dsh-acp login`, set DEEPSEEK_API_KEY in the agent's "
