@@ -11,7 +11,7 @@ IMPORTS = """
 from dsh_acp.kernel import Table
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Event, TurnEnded
-from dsh_acp.seams.providers import Provider, SignIn, add_sign_in
+from dsh_acp.seams.providers import Provider, SignIn, add_provider, add_sign_in
 from dsh_acp.seams.tools import Execute, Intent, PreExecute, Tools, Verdict
 
 needs = (Commands, Tools)
@@ -131,3 +131,17 @@ def test_the_reload_that_mends_a_plugin_does_not_repeat_its_error(world):
     editor.prompt(session, "/reload")
     assert editor.text().count("SyntaxError") == 1
     assert "Started: mine." in editor.text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ("sign_in='misspelt'", "`sign_in` cannot be 'misspelt'"),
+        ("context_window=1 / 0", "by zero (lab.py, line 13)"),
+    ],
+)
+def test_in_a_provider(world, setting, words):
+    provider = f"Provider(base_url='{world.model.url}', {setting})"
+    world.plugin("lab", f"{IMPORTS}def apply(ctx):\n    add_provider(ctx, 'lab', {provider})")
+    assert words in world.run("run", "--model", "lab/big", "Hello").stderr
+    assert not world.model.requests

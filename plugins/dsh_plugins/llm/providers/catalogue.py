@@ -103,10 +103,12 @@ class Catalogue:
         name, _, id = model.partition("/")
         names = self.names
         if not id or name not in names:
-            raise Failure(
+            unknown = (
                 f"`{model}` should be `provider/model`, with one of these providers: "
                 f"{', '.join(names)}.{did_you_mean(name, names)}"
             )
+            # A plugin that failed may be the one that was to add this provider.
+            raise Failure("\n".join([unknown, *self._ctx.scope.problems()]))
         return structs.replace(self.server(name), model=id, settings=self.settings(model))
 
     def server(self, name: str, key: str = "", base_url: str = "") -> Endpoint:
@@ -148,10 +150,12 @@ class Catalogue:
     def _check_names(self, provider: str, settings: Provider) -> None:
         found = registered(self._ctx)
         users_own = settings.key_command or self._configured.get(provider, Provider()).sign_in
+        # Only a provider that asks for a key in its place can do without its sign-in.
+        needs_sign_in = users_own or not settings.needs_key
         for setting, name, known in (
             ("api", settings.api or "chat", found.wires),
             ("dialect", settings.dialect, found.providers),
-            ("sign_in", users_own and settings.sign_in, found.sign_ins),
+            ("sign_in", needs_sign_in and settings.sign_in, found.sign_ins),
         ):
             if name and name not in known:
                 raise Failure(
