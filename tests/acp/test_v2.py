@@ -8,7 +8,7 @@ import pytest
 
 from dsh_acp.seams import text
 from dsh_acp.seams.patches import git_patch
-from harness import AgentError, Editor, Reply, call, need, say, wait_for
+from harness import AgentError, Editor, Reply, World, call, need, say, wait_for
 from harness.version2 import Client
 
 SLOW = say(*["word "] * 1000, pause=0.02)
@@ -20,13 +20,11 @@ def connect(world, *arguments, **capabilities):
     return client
 
 
-def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
+def full_turn(world):
+    """A reply that breaks off and is retried, a plan, an edit and a command that fails."""
     world.write("a.txt", "old\n")
     client = connect(world)
-    opened = client.request("session/new", cwd=str(world.workspace))
-    session = opened["sessionId"]
-    assert "mode" in [option["configId"] for option in opened["configOptions"]]
-    assert "help" in [command["name"] for command in opened["availableCommands"]]
+    session = client.new_session()
     world.model.script(
         say("A false ", "start", "!", reasoning="Hm", cut_after=4),
         call("todo_write", todos=[{"content": "Edit", "status": "in_progress"}]),
@@ -36,27 +34,77 @@ def test_a_turn_is_told_in_upserts_and_replays_the_same(world):
         say("All ", "done."),
     )
     assert client.prompt(session, "Go") == "end_turn"
+    return client, session
+
+
+def compact(world, client, session):
+    world.turn(client, session, prompt="Say more. " * 2000)
+    world.turn(client, session)
+    assert client.prompt(session, "/compact") == "end_turn"
+
+
+@pytest.fixture(scope="module")
+def after_a_turn(tmp_path_factory):
+    with World(tmp_path_factory.mktemp("turn")) as world:
+        return full_turn(world)
+
+
+def test_the_state_follows_each_question(after_a_turn):
+    client, _ = after_a_turn
     asking = ["requires_action", "running"]
     assert client.states() == ["running", *asking, *asking, "idle"]
+
+
+def test_a_reply_that_broke_off_is_emptied_with_a_notice(after_a_turn):
+    client, session = after_a_turn
     assert "A false" in client.text()
     closing = "> ○ 2 files changed. Nothing was run after the last change."
     assert [m["text"] for m in client.shown(session, "agent_message")] == ["", "All done.", closing]
     assert "Trying again" in client.updates("notice")[0]["title"]
+
+
+def test_a_failed_command_has_its_output_and_status_in_a_terminal(after_a_turn):
+    client, session = after_a_turn
     [terminal] = client.shown(session, "terminal_update")
     assert (terminal["output"], terminal["exitStatus"]) == (b"new\n", {"exitCode": 3})
-    *_, edit, command = client.calls_shown(session)
-    assert edit["content"][0]["patch"]["text"].endswith("@@ -1 +1 @@\n-old\n+new\n")
-    assert (edit["status"], command["status"]) == ("completed", "failed")
+    assert client.calls_shown(session)[-1]["status"] == "failed"
+
+
+def test_an_edit_is_asked_about_and_shown_as_a_patch(after_a_turn):
+    client, session = after_a_turn
+    edit = client.calls_shown(session)[-2]
     assert client.questions()[0]["subject"]["toolCall"]["toolCallId"] == edit["toolCallId"]
+    assert edit["content"][0]["patch"]["text"].endswith("@@ -1 +1 @@\n-old\n+new\n")
+    assert edit["status"] == "completed"
+
+
+def test_the_plan_is_shown(after_a_turn):
+    client, session = after_a_turn
     assert client.shown(session, "plan_update")[0]["plan"]["entries"][0]["content"] == "Edit"
 
-    world.turn(client, session, prompt="Say more. " * 2000)
+
+@pytest.mark.interop
+def test_a_new_session_comes_with_its_options_and_commands(world):
+    opened = connect(world).request("session/new", cwd=str(world.workspace))
+    assert "mode" in [option["configId"] for option in opened["configOptions"]]
+    assert "help" in [command["name"] for command in opened["availableCommands"]]
+
+
+@pytest.mark.interop
+def test_a_compaction_is_one_entry_that_is_updated(world):
+    client = connect(world)
+    session = client.new_session()
     world.turn(client, session)
-    assert client.prompt(session, "/compact") == "end_turn"
+    compact(world, client, session)
     steps = [update["status"] for update in client.updates("compaction_update")]
     assert steps == ["in_progress", "completed"]
     assert len(client.shown(session, "compaction_update")) == 1
 
+
+@pytest.mark.interop
+def test_a_replay_gives_the_same_panel_and_then_the_state(world):
+    client, session = full_turn(world)
+    compact(world, client, session)
     client.crash()
     later = connect(world)
     later.resume(session, replayFrom={"type": "start"})

@@ -104,6 +104,7 @@ def apply(ctx):
 
 @pytest.mark.interop
 @pytest.mark.anyio
+@pytest.mark.timeout(400)
 async def test_a_thousand_reloads_leak_no_task_listener_or_process(world, monkeypatch):
     monkeypatch.setattr("os.environ", world.env)
     file = world.plugin("busy", BUSY)

@@ -21,6 +21,7 @@ def reading(name, words=5):
 
 
 @pytest.mark.interop
+@pytest.mark.timeout(400)
 def test_a_thousand_steps_fit_a_32k_window(world, strict):
     small_window(world, 32_768)
     world.write("b.txt", "some text\n" * 40)

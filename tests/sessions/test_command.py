@@ -12,43 +12,83 @@ from harness import call, say
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.interop
-def test_list_and_search_follow_the_logs_and_their_indexes_can_go(world):
-    def found(*words):
-        done = world.run("sessions", *words)
+class Past:
+    """Two sessions of this project, `old` and `asking`, and one of another."""
+
+    def __init__(self, world):
+        self.world, self.editor = world, world.launch()
+        self.old, self.asking = self.editor.new_session(), self.editor.new_session()
+        self.elsewhere = self.editor.new_session(cwd=str(world.user_home))
+        self.tell(self.old, '修复数据库连接 in parseConfig, "Über" 100% OR go')
+        self.tell(self.elsewhere, "数据 of another project")
+
+    def tell(self, session, prompt):
+        self.world.turn(self.editor, session, prompt=prompt)
+
+    def recall(self, words):
+        return self.world.turn(self.editor, self.asking, call("session_search", words=words))[0]
+
+    def found(self, *words):
+        done = self.world.run("sessions", *words)
         assert done.returncode == 0, done.stderr
         return re.findall(r"^\w{16}", done.stdout, re.MULTILINE)
 
-    def recall(words):
-        return world.turn(editor, asking, call("session_search", words=words))[0]
 
-    editor = world.launch()
-    old, asking = editor.new_session(), editor.new_session()
-    elsewhere = editor.new_session(cwd=str(world.user_home))
-    world.turn(editor, old, prompt='修复数据库连接 in parseConfig, "Über" 100% OR go')
-    world.turn(editor, elsewhere, prompt="数据 of another project")
-    for words in ("数据", "库", "数据库连接", "config PARSE", '"über"', "100% OR", "go"):
-        assert '修复数据库连接 in parseConfig, "Über"' in recall(words), words
-    for words in ("据数", "another", "parseConfig missing", "text:*"):
-        assert "No past session" in recall(words), words
-    assert "Give some words" in recall(" ")
-    assert found("list") == [asking, old]
-    world.turn(editor, old, prompt="Afterthought")
-    editor.crash()
-    assert found("list", "--all") == [old, asking, elsewhere]
-    assert found("search", "afterthought") == [old]
-
-    (world.home / "index/search-1.db").write_bytes(b"garbage" * 999)
-    assert found("search", "--all", "数据", "project") == [elsewhere]
-    shutil.rmtree(world.home / "index")
-    assert found("search", "afterthought") == [old]
-    found("delete", old)
-    assert b"Afterthought" not in b"".join(p.read_bytes() for p in world.home.glob("index/*"))
-    assert found("list") == [asking]
+@pytest.fixture
+def past(world):
+    return Past(world)
 
 
 @pytest.mark.interop
-def test_show_export_verify_and_replay(world):
+def test_the_agent_finds_parts_of_words_in_any_script_and_case(past):
+    for words in ("数据", "库", "数据库连接", "config PARSE", '"über"', "100% OR", "go"):
+        assert '修复数据库连接 in parseConfig, "Über"' in past.recall(words), words
+
+
+@pytest.mark.interop
+def test_the_agent_finds_only_sessions_of_this_project_with_all_the_words(past):
+    for words in ("据数", "another", "parseConfig missing", "text:*"):
+        assert "No past session" in past.recall(words), words
+
+
+@pytest.mark.interop
+def test_a_search_needs_words(past):
+    assert "Give some words" in past.recall(" ")
+
+
+@pytest.mark.interop
+def test_list_and_search_follow_the_logs(past):
+    past.recall("go")
+    assert past.found("list") == [past.asking, past.old]
+    past.tell(past.old, "Afterthought")
+    past.editor.crash()
+    assert past.found("list", "--all") == [past.old, past.asking, past.elsewhere]
+    assert past.found("search", "afterthought") == [past.old]
+
+
+@pytest.mark.interop
+def test_an_index_that_is_damaged_or_gone_is_made_again(world, past):
+    past.recall("go")
+    past.editor.crash()
+    (world.home / "index/search-1.db").write_bytes(b"garbage" * 999)
+    assert past.found("search", "--all", "数据", "project") == [past.elsewhere]
+    shutil.rmtree(world.home / "index")
+    assert past.found("search", "parseConfig") == [past.old]
+
+
+@pytest.mark.interop
+def test_a_deleted_session_leaves_no_word_in_an_index(world, past):
+    past.tell(past.asking, "Hello")
+    past.editor.crash()
+    assert past.found("search", "parseConfig") == [past.old]
+    past.found("delete", past.old)
+    assert b"parseConfig" not in b"".join(p.read_bytes() for p in world.home.glob("index/*"))
+    assert past.found("list") == [past.asking]
+
+
+@pytest.fixture
+def session(world):
+    """A turn with an edit, a command, a rejected command and a subagent."""
     file = world.write("a.txt", "one\n")
     world.write("b.txt", "same\n")
     editor, session = world.open()
@@ -64,21 +104,43 @@ def test_show_export_verify_and_replay(world):
         say("Seen."),
     ]
     world.turn(editor, session, *replies, prompt="Go ```\n<b>\x1b[2J")
+    return session
 
+
+@pytest.mark.interop
+def test_show_marks_each_call_and_sends_the_terminal_no_escape(world, session):
     shown = world.run("sessions", "show", session).stdout
     assert "── Turn 1 ──" in shown and "✓ Edit a.txt" in shown and "✗ rm b.txt" in shown
     assert "\x1b" not in shown
-    exported = world.run("sessions", "export", session, "--format", "markdown").stdout
-    assert "````markdown\nGo ```\n<b>" in exported and "-one\n+two" in exported
+
+
+@pytest.mark.interop
+def test_show_names_a_missing_session(world):
     assert "no session `x`" in world.run("sessions", "show", "x").stderr
 
+
+@pytest.mark.interop
+def test_a_markdown_export_fences_the_prompt_and_holds_the_diff(world, session):
+    exported = world.run("sessions", "export", session, "--format", "markdown").stdout
+    assert "````markdown\nGo ```\n<b>" in exported and "-one\n+two" in exported
+
+
+@pytest.mark.interop
+def test_a_replay_in_the_same_project_gives_the_same_results(world, session):
     same = world.run("sessions", "replay", session)
     assert (same.returncode, same.stdout) == (0, "Results that are the same: 5 of 5.\n"), same
+
+
+@pytest.mark.interop
+def test_a_replay_in_a_changed_project_shows_what_differs(world, session):
     world.write("b.txt", "other\n")
     differs = world.run("sessions", "replay", session)
     assert "-same\n+other" in differs.stdout and "differ: 2 of 5" in differs.stderr
-    assert differs.returncode == 1 and file.read_text() == "two\n"
+    assert differs.returncode == 1 and (world.workspace / "a.txt").read_text() == "two\n"
 
+
+@pytest.mark.interop
+def test_verify_names_the_step_at_which_a_log_was_changed(world, session):
     assert "match the log: 6" in world.run("sessions", "verify", session).stdout
     world.verifies = False
     log = world.log_file(session)
