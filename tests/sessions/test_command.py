@@ -68,7 +68,7 @@ def test_list_and_search_follow_the_logs(past):
 
 @pytest.mark.interop
 def test_an_index_that_is_damaged_or_gone_is_made_again(world, past):
-    past.recall("go")
+    past.recall("anything")
     past.editor.crash()
     (world.home / "index/search-1.db").write_bytes(b"garbage" * 999)
     assert past.found("search", "--all", "数据", "project") == [past.elsewhere]

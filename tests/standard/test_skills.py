@@ -1,5 +1,7 @@
 """Skills and Markdown command files."""
 
+import pytest
+
 from harness import call, wait_for
 
 
@@ -71,3 +73,14 @@ def test_command_files_take_arguments_run_commands_by_the_policy_and_replace_no_
         (circles / str(number)).symlink_to(".")
     world.turn(editor, session, prompt="/new")
     assert told().endswith("Just written")
+
+
+@pytest.mark.interop
+def test_skills_that_were_still_loading_leave_with_their_preset(world):
+    world.write(".claude/skills/pdf/SKILL.md", "---\ndescription: PDFs\n---\nRead it.")
+    editor = world.launch()
+    for _ in range(30):
+        session = editor.new_session()
+        editor.choose(session, "preset", "minimal")
+        world.turn(editor, session)
+        assert world.model.requests[-1].tool_names == ["bash", "str_replace_editor"]

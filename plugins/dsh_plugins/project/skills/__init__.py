@@ -35,6 +35,9 @@ class Finder:
         self._library: Library | None = None
         self._looking = anyio.Lock(fast_acquire=True)
         self.stale = True
+        # Made before any task that adds to it, so that it is closed only after those have ended.
+        self._offer = ctx.branch()
+        ctx.effect(self._offer.close)
 
     async def look(self) -> list[str]:
         """Bring the commands and the tool up to date. Gives the problems."""
@@ -43,7 +46,7 @@ class Finder:
             if folders and not self._library:
                 from dsh_plugins.project.skills.library import Library
 
-                self._library = Library(self._ctx)
+                self._library = Library(self._ctx, self._offer)
             return await self._library.offer(folders) if self._library else []
 
     async def _folders(self) -> AsyncIterator[tuple[SetupFiles, Path]]:

@@ -19,11 +19,10 @@ MAX_LISTED_CHARACTERS = 20_000
 
 
 class Library:
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, offer: Context) -> None:
         self._ctx = ctx
         self._loaded: dict[Path, Skill] = {}
-        self._offer = ctx.branch()  # closed to withdraw it all
-        ctx.effect(self._offer.close)
+        self._offer = offer  # closed to withdraw it all
 
     async def offer(self, found: list[tuple[SetupFiles, Path]]) -> list[str]:
         """Offer what is in these folders, of which later ones win. Gives the problems."""
