@@ -98,6 +98,7 @@ def test_a_crashed_server_fails_no_edit(world):
     assert "has stopped" in asked
 
 
+@pytest.mark.interop
 def test_a_silent_server_fails_no_edit(world):
     use(world, "sleep", "600", extra="[plugins.lsp]\nwait_seconds = 1")
     editor, session = opened(world)

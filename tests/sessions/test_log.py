@@ -80,6 +80,7 @@ def test_a_kill_during_a_command_leaves_a_history_that_goes_on(world):
     assert (world.log_file(session).with_suffix("") / "torn").read_bytes() == b'{"seq":99,"ty\n'
 
 
+@pytest.mark.interop
 def test_a_log_cut_at_any_byte_opens_and_yields_a_well_formed_request(world, monkeypatch):
     with world.launch() as editor:
         eventful_turn(world, editor, session := editor.new_session())

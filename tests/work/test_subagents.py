@@ -139,6 +139,7 @@ def test_in_ptc_a_named_agent_is_shown_only_the_functions_that_it_may_call(world
         assert system.endswith("Look.") and re.findall(r"async def (\w+)", system) == functions
 
 
+@pytest.mark.interop
 def test_a_workflow_fans_out_within_bounds_and_checks_answers(world, looks_the_same_after_a_load):
     script = """
 import asyncio
