@@ -64,6 +64,27 @@ def test_a_switch_shows_the_protected_files_and_then_completes(world, branches_d
     assert git(world.workspace, "status", "--short") == ""
 
 
+def test_a_link_that_goes_does_not_take_its_folder_with_it(world, sandboxed):
+    git(world.workspace, "switch", "-qc", "linked")
+    (world.workspace / ".vscode").symlink_to("tools")
+    commit_all(world)
+    world.write("tools/mine.json", "mine")
+    thread = sandboxed()
+    thread.bash("git switch main", "allow_once")
+    assert thread.asked == ["`git switch main` changed `.vscode`"]
+    assert (world.workspace / "tools/mine.json").read_text() == "mine"
+
+
+def test_a_late_yes_does_not_replace_what_the_user_saved_meanwhile(world, begin):
+    def save_and_allow(_):
+        world.write(".envrc", "the user's own")
+        return "allow_once"
+
+    begin("auto").bash("echo theirs > a && mv a .envrc", save_and_allow)
+    assert (world.workspace / ".envrc").read_text() == "the user's own"
+    assert [copy.read_text() for copy in world.home.glob("**/*held-*/.envrc")] == ["theirs\n"]
+
+
 def test_a_rejected_change_is_put_back_told_and_not_lost(world, branches_differ, begin):
     thread = begin("auto")
     thread.bash("git switch other")

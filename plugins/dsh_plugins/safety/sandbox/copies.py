@@ -43,6 +43,8 @@ class Listing(Struct):
     files: dict[str, Copy]
     cut: list[str]
     """The folders that had more entries than were looked at."""
+    followed: list[Path]
+    """Where the protected names that are links led."""
 
 
 class Copies:
@@ -50,10 +52,11 @@ class Copies:
         self._known: dict[str, tuple[tuple[int, int], Copy]] = {}
 
     def take(self, tops: Iterable[Path]) -> Listing:
-        listing = Listing({}, [])
+        listing = Listing({}, [], [])
         for top in filter(os.path.lexists, map(str, tops)):
             # A protected name may be a link to a folder with an ordinary one.
             names = list(dict.fromkeys([top, os.path.realpath(top)]))
+            listing.followed += map(Path, names[1:])
             for name in names:
                 with suppress(OSError):
                     info = os.lstat(name)
@@ -68,7 +71,8 @@ class Copies:
 
     def since(self, before: Listing, tops: Iterable[Path]) -> list[Change]:
         tops = list(tops)
-        now, changes = self.take(tops), []
+        # What a link led to is not gone when the link is.
+        now, changes = self.take([*tops, *before.followed]), []
         for name in sorted({name for name, _ in before.files.items() ^ now.files.items()}):
             path, old, new = Path(name), before.files.get(name), now.files.get(name)
             is_listed = old is not None or any(map(path.is_relative_to, tops))
@@ -77,6 +81,9 @@ class Copies:
                 has_data = all(copy.data is not None for copy in (old, new) if copy)
                 changes.append(Change(path, old, new, is_sure and has_data))
         return changes
+
+    def is_as_before(self, change: Change) -> bool:
+        return self.take([change.path]).files.get(str(change.path)) == change.before
 
     def _copy(self, name: str, info: os.stat_result) -> Copy:
         # A program can set a file's other times back, but not this one.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dsh_acp.kernel import Context
+from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.events import Diff, Notice, Reminder
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
@@ -67,6 +67,8 @@ class Review:
             return
 
         async def keep() -> str:
+            if newer := [change for change in changes if not self._copies.is_as_before(change)]:
+                raise Failure(f"{self._listed(newer)} changed meanwhile, so nothing was replaced.")
             for change in sorted(changes, key=lambda change: change.after is not None):
                 put(change.path, change.after)
             del self._held[run]
