@@ -4,6 +4,7 @@ Nothing runs here. `test_readers.py` shows that the sandbox holds a line to its 
 """
 
 import shlex
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -19,6 +20,7 @@ from dsh_plugins.safety.policy.places import Places
 from dsh_plugins.safety.policy.rules import Permissions
 from dsh_plugins.safety.sandbox.temp import TempFolder
 from dsh_plugins.system.files import LocalFiles
+from harness.git import git
 
 pytestmark = pytest.mark.anyio
 
@@ -79,6 +81,8 @@ def project(tmp_path):
         "git -C src --no-pager diff main..HEAD; git branch -a; git stash list",
         "test -f x && cat x || echo none",
         "node --version",
+        "awk -v n=1 '/^def/{print}' a; rg --type py /api/users; jq --arg a b .. x",
+        "uniq -f 1 a; xxd -l 64 a; rg /usr src",
         "mkdir -p /tmp/try && cp src/app.py /tmp/try && rm -f /tmp/try/old",
         # These only look like readers. The sandbox makes them fail.
         "sed -n 'w out' a",
@@ -95,6 +99,7 @@ async def test_a_line_of_readers_runs_unasked_in_the_readers_sandbox(project, li
     "line",
     [
         *("touch a", "ls && rm a", "echo $(rm a)", "echo a > b", "ls | tee b", "./ls"),
+        *("uniq a 2024", 'grep -r "" ../private', "find . " + "-exec cat {} + " * 1100),
         *("sed -i s/a/b/ x", "sort -uo x y", "find . -delete", "find . -exec rm {} +"),
         *(
             "ls | xargs rm",
@@ -163,6 +168,9 @@ COVERED = [
     ("git add a && git commit -m x", f"git -C . add -A && {COMMIT}"),
     ("git commit -m x", "git commit -F - <<'EOF'\nText\nEOF"),
     ("git push", "git push origin main"),
+    ("/usr/local/go/bin/go test", "/usr/local/go/bin/go test ./..."),
+    ("yarn workspace a test", "yarn workspace b test"),
+    ("pytest", "pytest | cut -d / -f2 | awk -F / '{print $1}' | grep -v /usr"),
     ("gh pr view 1", "gh pr view 2 --json title"),
     ("echo a > b", "cat src/app.py >> c; sed -i 's/a/b/g' c"),
     ("python a.py", "CI=1 timeout 5 python 'a.py' 2>&1 | tail"),
@@ -195,7 +203,17 @@ NOT_COVERED = [
     ("pytest", "pytest; cat d/*"),
     ("pytest", "pytest; false && cd src; cat ../private/notes"),
     ("pytest", "pytest; printf -v PATH ."),
+    ("pytest", "pytest; rg x -S ../private"),
+    *(("pytest", f"pytest; grep {how} ../private") for how in ("-r x -F", "-r -- -x", "-rex")),
+    *(("pytest", f"pytest; {how} cd d && cat link") for how in ("time", "time -p")),
+    ("rm a", "time cd src && rm a"),
+    ("cp a b", "cp -r -d ../private x"),
     ("cp a b", "cp ../private/notes ."),
+    ("/usr/bin/git -C . status", "/usr/bin/git push -f"),
+    ("/usr/bin/git push", "/usr/bin/git push $X"),
+    ("yarn workspace a test", "yarn workspace a exec rm -rf src"),
+    *(("gh pr view 1", f"gh pr {more}") for more in ("-R a/b merge 1", "create")),
+    ("gh api user", "gh api -X DELETE repos/a/b"),
     ("npm run lint", "npm run deploy"),
     ("make test", "make test deploy"),
     ("make test", "make test CC=evil"),
@@ -225,6 +243,8 @@ NOT_COVERED = [
     *(("git push", f"git push {how}") for how in ("-f", "-uf", "--force-with-lease", "a +b")),
     ("echo a > b", "echo a > .git/hooks/pre-commit"),
     ("echo a > b", "sed -i '1e rm a' b"),
+    ("echo a > b", "sed -i s/a/b/ sub/.git/config"),
+    ("echo a > b", "sed -i 's/" + "[^,]*," * 60 + "/x/M' a"),
 ]
 
 
@@ -327,6 +347,27 @@ async def test_a_rule_for_writes_sees_only_writing(project):
     rules = {"deny": {"writes": ["src/**"]}}
     assert await project.verdict("echo x > src/a", "auto", rules) == "deny"
     assert await project.verdict("cat < src/a", "auto", rules) == "reader"
+
+
+@pytest.mark.parametrize("line", ["sed -i s/a/b/ src/app.py", "echo x | tee -a src/app.py"])
+async def test_a_rule_for_writes_sees_the_commands_that_count_as_edits(project, line):
+    assert await project.verdict(line, "auto", {"deny": {"writes": ["src/**"]}}) == "deny"
+
+
+async def test_a_nul_in_a_line_is_refused_in_plain_words(project):
+    assert "cannot hold a NUL" in (await project.judge('cat "a\0b"')).verdict.reason
+
+
+async def test_an_install_does_not_ask_in_a_worktree_where_husky_is_set_up(project):
+    repository = project.folder.parent / "repository"
+    git(project.folder.parent, "init", "-q", repository.name)
+    git(repository, "config", "core.hooksPath", ".husky/_")
+    shutil.rmtree(project.folder)
+    git(repository, "-c", "user.name=A", "-c", "user.email=a@b", "commit", "--allow-empty", "-mA")
+    git(repository, "worktree", "add", str(project.folder))
+    (project.folder / ".husky/_").mkdir(parents=True)
+    (project.folder / "package.json").write_text('{"scripts": {"prepare": "husky"}}')
+    assert await project.verdict("npm install", "auto") == "allow"
 
 
 async def test_a_deny_rule_sees_the_line_after_a_long_pipe(project):

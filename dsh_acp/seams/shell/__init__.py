@@ -53,7 +53,7 @@ def pipelines(line: str) -> tuple[Pipeline, ...]:
 
 
 def parse(line: str) -> Line:
-    """Raises `Failure` for a line that is nested too deeply."""
+    """Raises `Failure` for a line that is nested too deeply, or that holds a NUL."""
     from dsh_acp.seams.shell.reader import read  # it loads tree-sitter
 
     return read(line)

@@ -35,6 +35,8 @@ _SPECIAL_IN_A_WORD = re.compile(r"""[\s$`"'()<>|&;]""")
 
 
 def read(line: str) -> Line:
+    if "\0" in line:
+        raise Failure("A command cannot hold a NUL character. Write it as an escape for printf.")
     root, source = tree_of(line)
     reader = _Reader(source)
     reader.statements(root.children, frozenset({"."}), is_fed=False)
@@ -234,6 +236,7 @@ class _Reader:
     def _after(self, command: SimpleCommand) -> Folders:
         """Where the shell is, if the command succeeds."""
         if command.words[:1] != (Word("cd"),):
+            self.is_sure &= not _may_change_folder([word.text for word in command.words])
             return command.folders
         match command.words[1:]:
             case [Word(text, "literal")] if text and not text.startswith("-"):
@@ -273,6 +276,12 @@ def _redirection(node: Node, file: Word) -> Redirection | None:
     if operator.endswith("&") and re.fullmatch(r"\d+|-", file.text):
         return None
     return Redirection(file, writes=">" in operator)
+
+
+def _may_change_folder(words: Sequence[str]) -> bool:
+    if words and words[0] in ("time", "command", "builtin"):
+        return bool({"cd", "pushd", "popd"} & set(words))
+    return bool(words) and words[0] in ("pushd", "popd")
 
 
 def _is_arithmetic(node: Node) -> bool:

@@ -72,7 +72,7 @@ async def openings(
     names_husky = any("husky" in part.words for part in parts)
     if installs and (names_husky or await _uses_husky(top, places)):
         reviewed.append(top / ".husky")
-        if ".husky" not in await _text(top / ".git/config", places):
+        if ".husky" not in await _config(top, places):
             keys.append("core.hookspath")
             concerns.append(Concern("It sets up husky, whose git hooks you then run.", firm=True))
         if not await places.kind(top / ".husky/_"):
@@ -100,6 +100,14 @@ async def _uses_husky(top: Path, places: Places) -> bool:
     return bool(
         re.search(r'"\w+"\s*:\s*"[^"]*\bhusky\b', await _text(top / "package.json", places))
     )
+
+
+async def _config(top: Path, places: Places) -> str:
+    """A worktree shares that of its repository."""
+    link = (await _text(top / ".git", places)).removeprefix("gitdir:").strip()
+    folder = top / (link or ".git")
+    shared = (await _text(folder / "commondir", places)).strip()
+    return await _text(folder / shared / "config", places)
 
 
 async def _text(path: Path, places: Places) -> str:

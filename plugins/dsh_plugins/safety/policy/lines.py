@@ -93,7 +93,8 @@ class _Line:
             return [], Terms()
         concerns, terms = await git.openings(self._parts, self._command.workdir, self._places)
         wanted = list(self._command.writable)
-        for path in self._files_written():
+        edited = [path for part in self._parts for path in part.files_edited()]
+        for path in (*self._files_written(), *edited):
             if await self._places.is_protected(path, await self._places.resolve(path)):
                 wanted.append(path)
         approved = []
@@ -202,13 +203,13 @@ class _Line:
         return concerns
 
     async def _reads_outside(self, part: Part) -> list[Concern]:
-        paths = [path for spellings in await part.files_read() for path in spellings]
+        paths = [path for spellings in await part.files_read(as_reader=False) for path in spellings]
         paths += part.glob_matches() or ()
         concerns = [await access.reading(path, self._situation) for path in dict.fromkeys(paths)]
         return list(dict.fromkeys(filter(None, concerns)))[:MAX_PARTS_NAMED]
 
     async def _files_read(self) -> list[list[Path]]:
-        return [spellings for part in self._parts for spellings in await part.files_read()]
+        return [file for part in self._parts for file in await part.files_read(as_reader=True)]
 
     def _paths_assigned(self) -> list[list[Path]]:
         values = ((part, v.text) for part in self._parts for _, v in part.simple.variables)

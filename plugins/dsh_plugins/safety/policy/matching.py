@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from os.path import basename
 from pathlib import Path
@@ -13,6 +13,8 @@ from anyio.lowlevel import checkpoint
 from dsh_acp.seams.shell import SimpleCommand, parse
 from dsh_acp.seams.tools import Intent
 from dsh_plugins.safety.policy.places import Places
+from dsh_plugins.safety.policy.programs import unwrapped
+from dsh_plugins.safety.policy.readers import files_edited
 from dsh_plugins.safety.policy.rules import Rules, fits
 
 MAX_WRAPPING_WORDS = 50
@@ -38,6 +40,7 @@ async def matches(intent: Intent, rules: Rules, places: Places, lines: Sequence[
             for folder in command.folders:
                 here = intent.command.workdir / folder
                 reads += [here / os.path.expanduser(name) for name in _names_in(words)]
+                writes += [here / name for name in _names_written(words)]
                 for redirection in command.redirections:
                     (writes if redirection.writes else reads).append(here / redirection.file.text)
     return (
@@ -81,6 +84,12 @@ def _names_in(words: Sequence[str]) -> Iterator[str]:
             yield word
         elif attached:
             yield attached[1] or attached[2]
+
+
+def _names_written(words: Sequence[str]) -> Iterable[str]:
+    """`tee` and `sed -i` count as edits, so they are held to the rules for edits."""
+    inner = unwrapped(tuple(words))
+    return _names_in(inner) if inner[:1] == ("tee",) else files_edited(inner)
 
 
 def _resembles(words: Sequence[str], rule: str) -> bool:

@@ -32,6 +32,7 @@ class Part:
         self.words = programs.unwrapped(self.written)
         """Without `timeout` and its like."""
         self.program = "".join(self.words[:1])
+        self._git_folders = programs.git_parts(self.words).folders if self.program == "git" else ()
 
     def __str__(self) -> str:
         return " ".join(w.text if w.kind != "literal" else shlex.quote(w.text) for w in self.given)
@@ -71,9 +72,8 @@ class Part:
         if _DEVICES.fullmatch(name):
             return []
         folders = [self._command.workdir / folder for folder in sorted(self.simple.folders)]
-        if self.program == "git":
-            inner = programs.git_parts(self.words).folders
-            folders = folders if name in inner else [f.joinpath(*inner) for f in folders]
+        if name not in self._git_folders:
+            folders = [folder.joinpath(*self._git_folders) for folder in folders]
         return list(dict.fromkeys(self._places.meant(folder / name) for folder in folders))
 
     def redirected(self, *, writes: bool) -> list[Word]:
@@ -82,18 +82,26 @@ class Part:
             files += [word for word in self._arguments if not word.text.startswith("-")]
         return files
 
-    async def files_read(self) -> list[list[Path]]:
+    def files_edited(self) -> list[Path]:
+        paths = [path for name in readers.files_edited(self.words) for path in self.spellings(name)]
+        return [*paths, *(self.glob_matches() or ())] if paths else []
+
+    async def files_read(self, *, as_reader: bool) -> list[list[Path]]:
         """The spellings of each file that its words and redirections name."""
+        kinds = ["file", "other"]
+        # Only in the readers' sandbox does it do no harm to take a folder for a pattern.
+        if not as_reader and self.words and readers.searches_folders(self.words):
+            kinds.append("folder")
         named = [readers.Named(word.text, True) for word in self.redirected(writes=False)]
         if self.looks_like_reader or self.program in (*_HANDLES_FILES, "sed"):
             named += readers.files_named(self.words)
         elif self.program == "git":
-            named += [readers.Named(name, True) for name in programs.git_parts(self.words).folders]
+            named += [readers.Named(name, True) for name in self._git_folders]
         files = []
         for name in named:
             spellings = self.spellings(name.text) if 0 < len(name.text) < 1024 else []
             if not name.is_certain:
-                spellings = [path for path in spellings if await self._is_a_file(path)]
+                spellings = [path for path in spellings if await self._kind(path) in kinds]
             files.append(spellings)
         return [spellings for spellings in files if spellings]
 
@@ -119,7 +127,7 @@ class Part:
         if self.program == "diff":  # in a folder it follows links
             for word in self._arguments:
                 for path in self.spellings(word.text):
-                    if await self._places.kind(await self._places.resolve(path)) == "folder":
+                    if await self._kind(path) == "folder":
                         return False
         return self._has_known_words and readers.is_plain(self.words)
 
@@ -204,8 +212,8 @@ class Part:
             return False
         return not is_unknown and self.glob_matches() is not None
 
-    async def _is_a_file(self, path: Path) -> bool:
-        return await self._places.kind(await self._places.resolve(path)) in ("file", "other")
+    async def _kind(self, path: Path) -> str | None:
+        return await self._places.kind(await self._places.resolve(path))
 
 
 def _expanded(word: Word) -> Word:

@@ -26,7 +26,7 @@ _EXACT_SUBCOMMANDS = re.compile(
     r"|deno eval|(mise|asdf|bundle|composer|rbenv|pyenv) (exec|x)|mix (run|eval)|cargo watch"
     r"|(docker|podman|kubectl)( compose)? (run|exec|rm|rmi|delete|down)|\w+ \w+ (prune|delete)"
     r"|rails (runner|console|db:\w+)|terraform (apply|destroy)"
-    r"|gh (alias|extension|auth|secret)|gh \w+ (merge|close|archive|transfer)"
+    r"|yarn workspaces|gh (api|alias|extension|auth|secret)|gh \w+ (merge|close|archive|transfer)"
     r"|git (filter-branch|filter-repo|bisect|submodule|difftool|mergetool|config|hook|for-each-repo"
     r"|clean|gc|prune|reflog|update-ref|replace|grep|diff|log|show)"
 )
@@ -64,7 +64,7 @@ _NEEDS_A_SUBCOMMAND = re.compile(
 )
 _TWO_SUBCOMMANDS = re.compile(
     r"(npm|pnpm|yarn|bun|mise|composer|turbo|nx) (run|run-script)|deno task|uv pip|docker compose"
-    r"|go run|(aws|gcloud|az) .*"
+    r"|go run|(gh|aws|gcloud|az) .*"
 )
 _RUNS_EACH_TASK = re.compile(r"g?make|just|task|rake|(\./)?(gradlew?|mvnw?)")
 _TASK_RUNNER_FLAG = re.compile(r"-[jsknBq]\d*|--(silent|quiet|keep-going|offline|no-daemon)")
@@ -164,6 +164,7 @@ def needs_exact_grant(words: Words) -> bool:
     """Whether no grant of its first words may cover it."""
     if _ALWAYS_EXACT.fullmatch(basename(words[0])) or "=" in words[0]:
         return True
+    words = _by_name(words)
     if words[0] == "git":
         return _is_risky_git(git_parts(words).words)
     if words[0] == "cp" and any(re.fullmatch(r"--der.*|-[^-]*[Lsl].*", word) for word in words):
@@ -178,6 +179,7 @@ def needs_exact_grant(words: Words) -> bool:
 
 def has_risky_flags(words: Words) -> bool:
     """Whether a word that the shell expands could make it need an exact grant."""
+    words = _by_name(words)
     if words[0] == "git":
         return "".join(git_parts(words).words[:1]) in _GIT_RISKS
     return bool(_RUNS_EACH_TASK.fullmatch(words[0]))
@@ -191,6 +193,16 @@ def is_known(program: str) -> bool:
 
 def prefixes(words: Words) -> list[Words]:
     """The first words to grant, for each task that it runs. Nothing, if it must be exact."""
+    return [(words[0], *prefix[1:]) for prefix in _prefixes(_by_name(words))]
+
+
+def _by_name(words: Words) -> Words:
+    """`/usr/bin/git` takes the same words as `git`."""
+    name = basename(words[0])
+    return (name, *words[1:]) if is_known(name) else words
+
+
+def _prefixes(words: Words) -> list[Words]:
     program, arguments = words[0], words[1:]
     if needs_exact_grant(words):
         return []
@@ -201,6 +213,8 @@ def prefixes(words: Words) -> list[Words]:
         return [(program, task) for task in tasks] if all(map(_NAME.fullmatch, tasks)) else []
     if not is_known(program) and any(map(_looks_like_code, arguments, arguments[1:])):
         return []
+    if words[:2] == ("yarn", "workspace"):
+        arguments = arguments[2:]
     arguments = git_parts(words).words if program == "git" else _from_subcommand(arguments)
     names = arguments[: 2 if _TWO_SUBCOMMANDS.fullmatch(" ".join((program, *arguments[:1]))) else 1]
     if not is_known(program) and "".join(names).startswith("."):

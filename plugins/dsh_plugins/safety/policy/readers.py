@@ -12,6 +12,8 @@ from msgspec import Struct
 
 from dsh_plugins.safety.policy.programs import Words, git_parts, unwrapped
 
+MAX_INNER_COMMANDS = 20
+
 # These take any words, and open no file.
 _PRINTERS = re.compile(r"echo|true|false|:|pwd|exit|seq|sleep|basename|dirname|tr|uname|whoami|id")
 _FILE_READERS = re.compile(
@@ -78,11 +80,21 @@ _NOT_PLAIN = {
 }
 _SAME_AS = {"egrep": "grep", "fgrep": "grep", "gawk": "awk", "mawk": "awk", "[": "test"}
 _TAKES_A_PATTERN = ("grep", "rg", "fd", "sed", "awk", "jq", "yq")
-_FLAGS_BEFORE_TEXT = re.compile(
-    r"-[eFdtgSGL]|--(regexp|glob|include|exclude(-dir)?|grep|author|format|pretty|arg)"
-    r"|-i?(name|path|regex|wholename)|-printf"
-)
-_FLAGS_BEFORE_A_COUNT = re.compile(r"-[ABCm]")
+_FLAGS_BEFORE_TEXT = {
+    "grep": r"-[eABCm]|--(regexp|include|exclude(-dir)?)",
+    "rg": r"-[egtTABCm]|--(regexp|i?glob|type(-not)?|color|sort)",
+    "fd": r"-[tdE]|--(type|exclude)",
+    "git": r"-[eSGL]|--(grep|author|format|pretty)",
+    "find": r"-i?(name|path|regex|wholename)|-printf",
+    "sed": r"-e",
+    "awk": r"-[Fv]",
+    "cut": r"-d",
+    "paste": r"-d",
+    "date": r"-d",
+    "sort": r"-t",
+    "uniq": r"-[fsw]",
+    "xxd": r"-[lscgo]",
+}
 
 
 class Named(Struct, frozen=True):
@@ -97,6 +109,8 @@ def looks_like_reader(words: Words) -> bool:
     words = unwrapped(words)
     if not words:
         return True
+    if words.count("xargs") + words.count("-exec") > MAX_INNER_COMMANDS:
+        return False
     if words[0] == "xargs":
         return looks_like_reader(_after_xargs(words))
     if words[0] == "find" and "-exec" in words:
@@ -115,7 +129,9 @@ def is_plain(words: Words) -> bool:
             return has_plain_sed_script(words)
         case "awk":
             flags = [word for word in words[1:] if word.startswith("-")]
-            acts = re.search(r"system|getline|ARGV|@|print.*[>|]", " ".join(words), re.DOTALL)
+            script = " ".join(words)
+            redirects = re.search("[>|]", script.partition("print")[2])
+            acts = redirects or re.search("system|getline|ARGV|@", script)
             return not acts and all(flag.startswith(("-F", "-v")) for flag in flags)
     return True
 
@@ -134,29 +150,51 @@ def opens_no_file(words: Words) -> bool:
 def files_named(words: Words) -> Iterator[Named]:
     if words[:1] == ("xargs",):
         words = _after_xargs(words)
-    words = tuple(filter(None, words))  # as after BSD's `sed -i`
+    if words[:1] == ("sed",):
+        words = tuple(filter(None, words))  # as after BSD's `sed -i`
     if not words or opens_no_file(words) or words[0] in ("which", "type", "command"):
         return
     expects_pattern = _program(words) in _TAKES_A_PATTERN and not any(
         re.fullmatch(r"-[a-zA-Z]*[ef]|--(regexp|file|expression|from-file).*", w) for w in words
     )
-    for before, word in pairwise(words):
-        if word.startswith("-"):
+    takes_flags, texts_to_come = True, 0
+    for word in words[1:]:
+        if texts_to_come:
+            yield Named(word, is_certain=False)
+            texts_to_come -= 1
+        elif takes_flags and word.startswith("-") and word != "-":
             attached = re.search(r"=(.+)|([./].*)", word)
             if attached:
                 yield Named(attached[1] or attached[2], is_certain=False)
             yield Named(word[2:], is_certain=False)
-        elif _FLAGS_BEFORE_TEXT.fullmatch(before) and _program(words) not in ("ls", "stat"):
-            yield Named(word, is_certain=False)
-            expects_pattern &= _program(words) == "awk" or before != "-F"
-        elif not (_FLAGS_BEFORE_A_COUNT.fullmatch(before) and word.isdecimal()):
+            takes_flags, texts_to_come = word != "--", _texts_after(word, _program(words))
+        else:
             yield Named(word, is_certain=not expects_pattern)
             expects_pattern = False
 
 
+def files_edited(words: Words) -> list[str]:
+    """What `sed -i` rewrites."""
+    if words[:1] != ("sed",) or not _has_flag(_WRITES_OR_RUNS, words):
+        return []
+    return [name.text for name in files_named(words) if name.is_certain]
+
+
+def searches_folders(words: Words) -> bool:
+    if _program(words) == "grep":
+        return any(re.fullmatch(r"--(rec|dir).*|-[^-]*[rRd].*", word) for word in words)
+    return words[0] in ("rg", "fd")
+
+
+def _texts_after(flag: str, program: str) -> int:
+    if program == "jq" and flag in ("--arg", "--argjson"):
+        return 2
+    return 1 if re.fullmatch(_FLAGS_BEFORE_TEXT.get(program, ""), flag) else 0
+
+
 def _regex(delimiter: str) -> str:
     # In brackets sed takes the delimiter for a letter, so none is allowed there.
-    brackets = rf"\[\^?\]?(?:\[:\w+:\]|[^][{delimiter}\n])*\]"
+    brackets = rf"\[\^?+\]?+(?:\[:\w+:\]|[^][{delimiter}\n])*\]"
     return rf"(?:\\.|{brackets}|[^\\[{delimiter}\n])*"
 
 
@@ -188,7 +226,7 @@ def _is_known(words: Words) -> bool:
             _GIT_READERS.fullmatch(_joined(rest))
         )
     if words[0] in ("uniq", "xxd"):  # a second file is written
-        return sum(not re.match(r"-.|\d+$", word) for word in words[1:]) < 2
+        return sum(name.is_certain for name in files_named(words)) < 2
     return is_text_tool(words[0]) or bool(_QUESTIONS.fullmatch(_joined(words)))
 
 
