@@ -61,5 +61,5 @@ def test_permissions_lists_and_revokes_grants(begin):
     assert "with a number" in thread.type("/permissions revoke 9")
     assert "python" not in thread.type("/permissions revoke 1")
     assert thread.asks("python a.py")
-    assert "Nothing is always allowed" in thread.type("/permissions revoke all")
+    assert "You have no grants" in thread.type("/permissions revoke all")
     assert "did not allow" in thread.write("two")

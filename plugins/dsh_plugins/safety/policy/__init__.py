@@ -87,7 +87,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         listed = "\n".join(f"{number}. {describe([permit], code)}" for number, permit in numbered)
         return "\n\n".join(
             [
-                f"Always allowed:\n\n{listed}" if listed else "Nothing is always allowed.",
+                f"Always allowed:\n\n{listed}" if listed else "You have no grants here.",
                 *settings.permissions.describe(),
                 *added.described,
             ]

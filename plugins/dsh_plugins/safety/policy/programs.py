@@ -26,7 +26,7 @@ _EXACT_SUBCOMMANDS = re.compile(
     r"|deno eval|(mise|asdf|bundle|composer|rbenv|pyenv) (exec|x)|mix (run|eval)|cargo watch"
     r"|(docker|podman|kubectl)( compose)? (run|exec|rm|rmi|delete|down)|\w+ \w+ (prune|delete)"
     r"|rails (runner|console|db:\w+)|terraform (apply|destroy)"
-    r"|yarn workspaces|gh (api|alias|extension|auth|secret)|gh \w+ (merge|close|archive|transfer)"
+    r"|yarn workspaces|gh (alias|extension|auth|secret)|gh \w+ (merge|close|archive|transfer)"
     r"|git (filter-branch|filter-repo|bisect|submodule|difftool|mergetool|config|hook|for-each-repo"
     r"|clean|gc|prune|reflog|update-ref|replace|grep|diff|log|show)"
 )
@@ -52,6 +52,7 @@ _GIT_RISKS = {
     "remote": ("", ""),
 }
 _GIT_RISKY_WORDS = {"stash": r"drop|clear", "push": r"[+:].*", "remote": r"rm|remove|prune"}
+_SENDS_TO_GITHUB = re.compile(r"(-i?[XfF]|--(method|field|raw-field|input)).*", re.DOTALL)
 
 _ONE_TOOL = re.compile(
     r"pytest|unittest|ruff|mypy|pyright|ty|black|isort|flake8|pylint|eslint|prettier|tsc|jest"
@@ -64,7 +65,7 @@ _NEEDS_A_SUBCOMMAND = re.compile(
 )
 _TWO_SUBCOMMANDS = re.compile(
     r"(npm|pnpm|yarn|bun|mise|composer|turbo|nx) (run|run-script)|deno task|uv pip|docker compose"
-    r"|go run|(gh|aws|gcloud|az) .*"
+    r"|go run|gh (?!api$).*|(aws|gcloud|az) .*"
 )
 _RUNS_EACH_TASK = re.compile(r"g?make|just|task|rake|(\./)?(gradlew?|mvnw?)")
 _TASK_RUNNER_FLAG = re.compile(r"-[jsknBq]\d*|--(silent|quiet|keep-going|offline|no-daemon)")
@@ -167,6 +168,8 @@ def needs_exact_grant(words: Words) -> bool:
     words = _by_name(words)
     if words[0] == "git":
         return _is_risky_git(git_parts(words).words)
+    if words[:2] == ("gh", "api"):
+        return any(map(_SENDS_TO_GITHUB.fullmatch, words))
     if words[0] == "cp" and any(re.fullmatch(r"--der.*|-[^-]*[Lsl].*", word) for word in words):
         return True
     if _ONE_TOOL.fullmatch(words[0]):
@@ -182,7 +185,7 @@ def has_risky_flags(words: Words) -> bool:
     words = _by_name(words)
     if words[0] == "git":
         return "".join(git_parts(words).words[:1]) in _GIT_RISKS
-    return bool(_RUNS_EACH_TASK.fullmatch(words[0]))
+    return words[:2] == ("gh", "api") or bool(_RUNS_EACH_TASK.fullmatch(words[0]))
 
 
 def is_known(program: str) -> bool:
