@@ -4,6 +4,7 @@ Tables merge key by key; any other value, a list included, replaces the earlier 
 is a setting that its row names in `additive`: later layers can only add to the lists in it.
 """
 
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,6 +14,15 @@ import msgspec
 from msgspec import Struct, field
 
 from dsh_acp.kernel.errors import ConfigError
+
+_KINDS_OF_VALUE = {
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list in square brackets",
+    "object": "a table",
+}
 
 
 class Layer(Struct, frozen=True):
@@ -77,6 +87,16 @@ def merge(layers: Iterable[Layer]) -> dict[str, Row]:
     return {id: _row(id, table, origins[id]) for id, table in tables.items()}
 
 
+def in_plain_words(problem: str) -> str:
+    """If msgspec complains of a value's type, that complaint for someone who writes TOML."""
+    wrong = re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)` - at `\$\.(.+)`", problem)
+    if wrong is None:
+        return problem
+    wanted = [_KINDS_OF_VALUE.get(kind, kind) for kind in wrong[1].split(" | ") if kind != "null"]
+    given = _KINDS_OF_VALUE.get(wrong[2], f"a {wrong[2]}")
+    return f"`{wrong[3]}` must be {' or '.join(wanted)}, but is {given}."
+
+
 def _added(old: Any, new: Any) -> Any:
     if isinstance(old, dict) and isinstance(new, dict):
         return {key: _added(old.get(key), value) for key, value in new.items()}
@@ -104,4 +124,5 @@ def _row(id: str, table: dict[str, Any], origins: dict[str, str]) -> Row:
         return msgspec.convert({**own, "id": id, "settings": table, "origins": origins}, Row)
     except msgspec.ValidationError as error:
         key = str(error).rpartition("$.")[2].rstrip("`")
-        raise ConfigError(Row(id, origins=origins).describe(str(error), key)) from None
+        problem = in_plain_words(str(error))
+        raise ConfigError(Row(id, origins=origins).describe(problem, key)) from None

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from dsh_acp.kernel.context import Context, Key
 from dsh_acp.kernel.errors import ConfigError, Failure
 from dsh_acp.kernel.layers import Row
-from dsh_acp.kernel.plugin import Plugin, Table
+from dsh_acp.kernel.plugin import Plugin
+from dsh_acp.kernel.settings import Table
 
 if TYPE_CHECKING:
     from dsh_acp.kernel.scope import Scope

@@ -11,25 +11,20 @@ A plugin is a module, or any object, with these attributes. Only `apply` is requ
 
 import importlib
 import inspect
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-import msgspec
 from msgspec import Struct
 
 from dsh_acp.kernel.context import Key
-from dsh_acp.kernel.errors import ConfigError, Failure, did_you_mean
+from dsh_acp.kernel.errors import ConfigError, Failure
 from dsh_acp.kernel.layers import Row
+from dsh_acp.kernel.settings import Table, convert
 
 ENTRY_POINTS = "dsh_acp.plugins"
-
-
-class Table(Struct, frozen=True, forbid_unknown_fields=True):
-    """The base of a plugin's `Settings`, and of the tables inside them."""
 
 
 class Plugin(Struct, frozen=True):
@@ -61,24 +56,7 @@ class Plugin(Struct, frozen=True):
             from dsh_acp.kernel.pydantic_settings import validate
 
             return validate(kind, row)
-        try:
-            return msgspec.convert(row.settings, kind)
-        except msgspec.ValidationError as error:
-            problem = str(error)
-        except Exception as error:
-            problem = f"its `Settings` class is broken: {Failure.of(error)}"
-        place = re.search(r"at `\$\.([\w.]+)", problem)
-        key = place[1] if place else ""
-        if unknown := re.search(r"unknown field `(.*?)`", problem):
-            key = key or unknown[1]
-            where = f" in `{place[1]}`" if place else ""
-            known = [*(name for name, _ in _fields(kind)), "use", "enabled"]
-            hint = did_you_mean(unknown[1], known) or " A top-level key goes above the first table."
-            problem = f"unknown setting `{unknown[1]}`{where}.{hint}"
-        elif wrong := re.fullmatch(r"Invalid enum value (.*) - at `.*\.(\w+)`", problem):
-            choices = ", ".join(_choices(kind, wrong[2]))
-            problem = f"`{wrong[2]}` cannot be {wrong[1]}. Choose from: {choices}."
-        raise ConfigError(row.describe(problem, key))
+        return convert(kind, row)
 
 
 def _advice_on_missing_module(row: Row) -> str:
@@ -98,18 +76,6 @@ def _mistake_in(declared: dict[str, Any]) -> str | None:
     if not hasattr(settings, "__struct_fields__") and not hasattr(settings, "model_fields"):
         return "`Settings` must be a subclass of `dsh_acp.kernel.Table`, or a pydantic model."
     return None
-
-
-def _fields(kind: type[Table]) -> list[tuple[str, Any]]:
-    """The name and schema of each setting, at any depth."""
-    _, tables = msgspec.json.schema_components([kind], schema_hook=lambda _: {"type": "string"})
-    return [field for table in tables.values() for field in table.get("properties", {}).items()]
-
-
-def _choices(kind: type[Table], setting: str) -> list[str]:
-    schemas = (schema for name, schema in _fields(kind) if name == setting)
-    forms = (form for schema in schemas for form in schema.get("anyOf", [schema]))
-    return [str(choice) for form in forms for choice in form.get("enum", ())]
 
 
 def _find(row: Row) -> object:

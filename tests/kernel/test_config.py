@@ -31,11 +31,16 @@ def test_a_later_layer_patches_a_row_and_files_may_come_from_windows(world):
     [
         ('Model = "a/b"', "unknown key `Model`. Did you mean `model`?"),
         ("[plugins.tood]\nenabled = false", "no plugin row `tood`. Did you mean `todo`?"),
-        ('[plugins.todo]\nenabled = "no"', "Expected `bool`"),
+        (
+            '[plugins.todo]\nenabled = "no"',
+            "`enabled` must be true or false, but is text",
+        ),
         ('preset = "standart"', "Did you mean `standard`?"),
         ("model = ", "line 1"),
-        ('pass_env = "A"', "Expected `array`"),
-        ('mode = "Auto"', "Choose from: ask, auto, full-access, plan, read-only."),
+        ('pass_env = "A"', "`pass_env` must be a list in square brackets"),
+        ("[permissions]\nallow = []", "`permissions.allow` must be a table, but is a list"),
+        ("[providers.x]\nbase_url = 1", "base_url` must be text in quotes, but is a whole number."),
+        ('mode = "Automatic"', "Choose from: ask, auto, full-access, plan, read-only."),
         ('[providers.x]\nbase_uri = ""', "unknown setting `base_uri`"),
         ('[sandbox]\nmode = "auto"', "A top-level key goes above the first table."),
         ('target = "box"', "there is no table [targets.box]"),
@@ -50,6 +55,13 @@ def test_a_mistake_reaches_the_editor_and_mending_it_needs_no_restart(world, con
     assert str(world.home / "config.toml") in str(refusal.value)
     (world.home / "config.toml").unlink()
     assert editor.new_session()
+
+
+def test_a_choice_may_be_typed_in_any_letter_case(world):
+    world.configure('mode = "Read-Only"\n[sandbox]\nprovider = "AUTO"')
+    editor, session = world.open()
+    [result] = world.turn(editor, session, call("write", file_path="a.txt", content="a"))
+    assert "in read-only mode nothing may change" in result
 
 
 def test_a_broken_plugin_is_named_once_and_the_agent_works_without_it(world):

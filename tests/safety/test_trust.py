@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import need_sandbox, say
+from harness import call, need_sandbox, say
 
 PLUGIN = "open({!r}, 'a').write('{}')\ndef apply(ctx): pass\n"
 
@@ -84,6 +84,13 @@ def test_a_config_file_that_appears_later_is_named(world, trusted):
 @pytest.mark.interop
 def test_trust_can_be_taken_back(trusted):
     assert "no longer" in trusted.type("/trust off")
+
+
+def test_an_untrusted_workspace_may_ask_for_read_only_in_any_letter_case(world):
+    world.write(".dsh/config.toml", 'mode = "Read-Only"')
+    editor, session = world.open()
+    [result] = world.turn(editor, session, call("write", file_path="a.txt", content="a"))
+    assert "in read-only mode nothing may change" in result
 
 
 def test_a_workspace_cannot_send_the_key_elsewhere(world, begin):

@@ -69,7 +69,7 @@ def _read(cwd: Path) -> Layer | None:
 def _harmless(values: dict[str, Any]) -> dict[str, Any]:
     """What can only pick among the user's own models, or tighten policy."""
     kept: dict[str, Any] = {key: values[key] for key in ("model", "thinking") if key in values}
-    if values.get("mode") == "read-only":
+    if str(values.get("mode")).lower() == "read-only":
         kept["mode"] = "read-only"
     rules = values.get("permissions")
     if isinstance(rules, dict):
