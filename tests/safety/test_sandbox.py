@@ -288,6 +288,15 @@ def test_doctor_proves_the_sandbox(world, provider):
 
 
 @interop
+def test_doctor_names_a_writable_folder_that_does_not_exist(world):
+    need_sandbox("bubblewrap")
+    world.configure('[sandbox]\nwritable = [".", "~/.gradel"]')
+    report = world.run("doctor").stdout
+    assert "commands cannot write in `~/.gradel`, which does not exist" in report
+    assert report.count("commands cannot write") == 1
+
+
+@interop
 def test_doctor_fails_a_sandbox_that_holds_nothing_back(world):
     need_sandbox("bubblewrap")
     open_door = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'

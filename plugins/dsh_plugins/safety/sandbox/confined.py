@@ -23,6 +23,7 @@ from dsh_acp.seams.messages import Text
 from dsh_acp.seams.mode import mode_of, on_mode_change
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
 from dsh_acp.seams.sandbox import Confine, Terms
+from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Result
 from dsh_plugins.safety.sandbox import Sandbox, blocks, bubblewrap, providers
 from dsh_plugins.safety.sandbox.gateway import Gateway
@@ -62,6 +63,11 @@ class Confined(Processes):
     @property
     def has_network(self) -> bool:
         return self._settings.network
+
+    def missing_folders(self) -> list[str]:
+        """Those of `writable` that commands cannot write in, since only what exists is opened."""
+        session = self._ctx[Session]
+        return [name for name in self._settings.writable if not os.path.exists(session.path(name))]
 
     async def choice(self) -> Choice:
         if self._mode == "full-access":

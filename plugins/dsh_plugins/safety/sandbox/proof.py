@@ -32,6 +32,9 @@ async def findings(ctx: Context, sandbox: Confined) -> list[Finding]:
     found = [Finding("sandbox", state, choice.advice)]
     if choice.provider is None:
         return found
+    for name in sandbox.missing_folders():
+        state = f"commands cannot write in `{name}`, which does not exist"
+        found.append(Finding("sandbox", state, "Make it, or correct `writable` in [sandbox]."))
 
     async def run(line: str) -> Completed:
         with anyio.move_on_after(20):
