@@ -67,8 +67,9 @@ def test_chat_approve_and_inspect_a_step(world, page):
     expect(details.get_by_role("heading", level=2)).to_contain_text("Step 2")
     expect(details).to_contain_text("Matches the logged hash")
     system, *_, result = world.model.requests[1].history
-    details.get_by_text("System prompt").click()
-    assert details.locator("details pre").first.text_content() == system["content"]
+    system_prompt = details.locator("details", has_text="System prompt")
+    system_prompt.click()
+    assert system_prompt.locator("pre").text_content() == system["content"]
     with page.expect_download() as download:
         button(page, "Save JSON").click()
     saved = json.loads(download.value.path().read_text())
