@@ -13,6 +13,7 @@ from contextlib import (
 )
 from pathlib import Path
 
+import anyio
 from anyio.abc import Process
 from msgspec import structs
 
@@ -52,6 +53,7 @@ class Confined(Processes):
         self._runs: dict[str, Run] = {}
         self._latest: Run | None = None
         self._can_enter_network: bool | None = None
+        self._trying_network = anyio.Lock(fast_acquire=True)
         on_mode_change(ctx, self._end_those_beyond)
         # After a reload, nothing would hold its programs to the mode.
         ctx.effect(lambda: self._end_above(-1))
@@ -103,6 +105,8 @@ class Confined(Processes):
         is_confined = choice.provider is not None and run.command.reach in ("sandbox", "network")
         if choice.name != "bubblewrap" or not is_confined:
             self._temp.link_names_in(run.command.line, also_new=is_confined)
+        if self._can_enter_network is None and self._joins_private_network(run, choice):
+            self._ctx.spawn(self._private_network)  # while the command waits for its snapshot
         self._remember(run)
         token = current.set(run)
         try:
@@ -213,15 +217,21 @@ class Confined(Processes):
         """A lasting shell acts for whichever command it was given last."""
         return run if run.command.is_fresh else self._latest or run
 
+    def _joins_private_network(self, run: Run, choice: Choice) -> bool:
+        is_apart = run.command.reach == "sandbox" and not self._settings.network
+        return choice.name == "bubblewrap" and is_apart and not run.terms.only_reads
+
     async def _private_network(self) -> PrivateNetwork | None:
         network = self._network.shared
-        if self._can_enter_network is not False and await network.start(bubblewrap.ISOLATE_NETWORK):
+        async with self._trying_network:
+            if self._can_enter_network is False:
+                return None
+            if not await network.start(bubblewrap.ISOLATE_NETWORK):
+                return None
             if self._can_enter_network is None:
                 problem = await providers.problem_with(bubblewrap, self._inner, network.pid)
                 self._can_enter_network = problem is None
-            if self._can_enter_network:
-                return network
-        return None
+        return network if self._can_enter_network else None
 
     def _watching_as_a_whole(self, run: Run, choice: Choice | None) -> AbstractContextManager[None]:
         """For the commands whose programs `spawn` does not watch. `choice` is its sandbox."""
