@@ -34,9 +34,13 @@ SUBCOMMANDS = {
     "doctor": "check that everything works, and say how to mend it",
     "trust": "let this folder's own plugins, hooks and servers run",
 }
+# At Python's default of 700, loading modules sets off a collection of the whole heap, which finds
+# nothing and holds up a session's first command.
+NEW_OBJECTS_PER_COLLECTION = 10_000
 
 
 def main() -> None:
+    gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     words = sys.argv[1:]
     if words[-1:] == ["login"] and words[0].startswith("-"):  # an editor adds it after its flags
         words.insert(0, words.pop())
