@@ -21,6 +21,7 @@ from dsh_acp.seams.tools import Result, ToolError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 MAX_CELL_OUTPUT = 2000
+QUICKER_THAN_A_THREAD_BYTES = 2**16
 
 
 async def show(ctx: Context, path: Path, offset: int, limit: int) -> Result | str:
@@ -36,7 +37,11 @@ async def show(ctx: Context, path: Path, offset: int, limit: int) -> Result | st
         return Result((Text(f"The image {ctx[Session].label(path)}:"), images.admit(data)))
     if suffix == ".pdf":
         return await run_sync(_pdf, data, offset, limit, abandon_on_cancel=True)
-    page = await run_sync(_notebook if suffix == ".ipynb" else text.numbered, data, offset, limit)
+    render = _notebook if suffix == ".ipynb" else text.numbered
+    if len(data) < QUICKER_THAN_A_THREAD_BYTES:
+        page = render(data, offset, limit)
+    else:
+        page = await run_sync(render, data, offset, limit)
     ctx[Edits].note_seen(path, data)
     return page
 
