@@ -41,7 +41,7 @@ def keeper(tmp_path):
 @pytest.fixture
 def open_shadow(root, tmp_path):
     def make():
-        shadow = Shadow(root, tmp_path / "home/snapshots/work", [])
+        shadow = Shadow(root, tmp_path / "home/snapshots/work", [], os.get_exec_path())
         stack.callback(shadow.close)
         shadow.look(None, (), everything=True)
         return shadow

@@ -155,5 +155,5 @@ async def _git(ctx: Context, settings: Mapping[str, str], *arguments: str) -> st
 
 
 async def _run(ctx: Context, argv: tuple[str, ...], environment: Mapping[str, str]) -> str:
-    launch = Launch(argv, ctx[Session].cwd, "unsandboxed", environment)
+    launch = Launch(argv, ctx[Session].cwd, "unsandboxed", environment, is_own=True)
     return os.fsdecode((await ctx[Processes].run(launch)).stdout)

@@ -68,7 +68,8 @@ class Place(Struct, frozen=True):
     reach: Reach = "sandbox"
 
     async def run(self, script: str, *arguments: object, input: bytes = b"") -> bytes:
-        launch = Launch(_argv(script, *arguments), self.folder, self.reach, stdin=bool(input))
+        argv = _argv(script, *arguments)
+        launch = Launch(argv, self.folder, self.reach, stdin=bool(input), is_own=True)
         done = await self.processes.run(launch, input)
         if done.status:
             raise Failure(done.stderr.decode(errors="replace").strip()[-1000:] or "git failed")

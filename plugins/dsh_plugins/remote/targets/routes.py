@@ -64,7 +64,8 @@ class Ssh(Route):
     @asynccontextmanager
     async def first_shell(self) -> AsyncIterator[Pipes]:
         check = ("ssh", "-O", "check", *self._options, "--", self._host)
-        theirs = (await self._local.run(Launch(check, Path("/"), "host"))).status == 0
+        checked = await self._local.run(Launch(check, Path("/"), "host", is_own=True))
+        theirs = checked.status == 0
         # Not in $TMPDIR, which on macOS can make a socket's path too long.
         with tempfile.TemporaryDirectory(prefix="dsh-ssh-", dir="/tmp") as folder:
             self._sharing = () if theirs else (f"ControlPath={folder}/socket", "ControlPersist=no")
@@ -94,6 +95,6 @@ def by_command(local: Processes, address: Address) -> Route:
 
 @asynccontextmanager
 async def _start(local: Processes, *argv: str) -> AsyncIterator[Pipes]:
-    async with local.spawn(Launch(argv, Path("/"), "host", stdin=True)) as process:
+    async with local.spawn(Launch(argv, Path("/"), "host", stdin=True, is_own=True)) as process:
         assert process.stdin and process.stdout and process.stderr
         yield Pipes(process.stdin, process.stdout, process.stderr)

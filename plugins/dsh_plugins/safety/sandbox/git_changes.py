@@ -7,6 +7,9 @@ import subprocess
 from dsh_acp.seams.sandbox import is_harmless_git_setting
 from dsh_plugins.safety.sandbox.copies import Change
 
+# Looked up once, before any command could put a program of that name on the PATH.
+_GIT = shutil.which("git", path=os.defpath) or shutil.which("git")
+
 
 def is_harmless_in_git(change: Change, allowed_keys: tuple[str, ...]) -> bool:
     path = change.path
@@ -33,9 +36,8 @@ def is_harmless_in_git(change: Change, allowed_keys: tuple[str, ...]) -> bool:
 
 def _settings(config: bytes | None) -> set[str] | None:
     """As git itself reads them. It follows no include here, and runs nothing."""
-    git = shutil.which("git", path=os.defpath) or shutil.which("git")
-    if config is None or git is None:
+    if config is None or _GIT is None:
         return None
-    command = [git, "config", "--file", "-", "--list", "--null"]
+    command = [_GIT, "config", "--file", "-", "--list", "--null"]
     done = subprocess.run(command, input=config, capture_output=True, cwd="/", env={})
     return None if done.returncode else set(os.fsdecode(done.stdout).split("\0")[:-1])

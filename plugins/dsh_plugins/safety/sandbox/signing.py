@@ -60,13 +60,23 @@ async def _with_ssh(ctx: Context, key: str, payload: bytes) -> bytes:
 
 
 async def _configured(ctx: Context, pattern: str) -> str:
-    launch = Launch(("git", "config", "--get-regexp", pattern), ctx[Session].local_cwd, "host")
-    lines = os.fsdecode((await ctx[Processes].run(launch)).stdout).splitlines()
-    return os.path.expanduser(lines[-1].partition(" ")[2]) if lines else ""
+    """The program in the user's own config. The command that asks may have written any other."""
+    argv = ("git", "config", "--null", "--show-scope", "--get-regexp", pattern)
+    done = await ctx[Processes].run(Launch(argv, ctx[Session].local_cwd, "host", is_own=True))
+    if not done.stdout:
+        return ""
+    scope, setting, _ = os.fsdecode(done.stdout).split("\0")[-3:]
+    if scope in ("local", "worktree"):
+        raise Failure(
+            "The repository names its own program for signing. To sign with it, set "
+            '`sandbox_permissions` to "unsandboxed", with a `justification`.'
+        )
+    return os.path.expanduser(setting.partition("\n")[2])
 
 
 async def _run(ctx: Context, argv: tuple[str, ...], input: bytes) -> bytes:
-    done = await ctx[Processes].run(Launch(argv, Path.home(), "host", stdin=True), input)
+    launch = Launch(argv, Path.home(), "host", stdin=True, is_own=True)
+    done = await ctx[Processes].run(launch, input)
     if done.status:
         raise Failure(done.stderr.decode(errors="replace").strip())
     return done.stdout

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dsh_acp.kernel import Context
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.config import Home
+from dsh_acp.seams.processes import search_path_outside
 from dsh_acp.seams.session import Session
 from dsh_plugins.sessions.rewind.pruning import short_hash, snapshots_of
 
@@ -32,7 +34,8 @@ class Snapshots:
         session = ctx[Session]
         if root not in self._workspaces:
             folder = snapshots_of(ctx[Home], session.header) / short_hash(root)
-            self._workspaces[root] = Workspace(self._ctx, root, folder, secret)
+            search_path = search_path_outside(ctx[Boundary].writable)
+            self._workspaces[root] = Workspace(self._ctx, root, folder, secret, search_path)
         workspace = self._workspaces[root]
         workspace.join()
 

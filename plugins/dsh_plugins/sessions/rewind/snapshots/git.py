@@ -34,9 +34,9 @@ class GitNews(Struct, frozen=True):
 
 
 class Repository:
-    def __init__(self, top: Path, folder: Path) -> None:
+    def __init__(self, top: Path, folder: Path, env: dict[str, str]) -> None:
         """Only what is in `folder` matters, which is the top or a folder below it."""
-        self.top, self._folder = top, folder
+        self.top, self._folder, self._env = top, folder, env
         asked = (word for name in SIGNS_OF_CHANGE for word in ("--git-path", name))
         self._signs = [folder / line for line in self._ask("rev-parse", *asked).splitlines()]
         self._stamps = self._read_stamps()
@@ -73,15 +73,16 @@ class Repository:
 
     def _ask(self, *words: str) -> str:
         """A repository that is empty or broken has nothing to say."""
-        done = _run(self._folder, self.top / ".git", self.top, *words)
+        done = _run(self._folder, self.top / ".git", self.top, *words, env=self._env)
         return "" if done.returncode else os.fsdecode(done.stdout)
 
 
 class Git:
-    def __init__(self, root: Path, folder: Path) -> None:
+    def __init__(self, root: Path, folder: Path, search_path: list[str]) -> None:
         self.tracked: set[str] = set()
         """Every path that has been seen in an index, and its folders. No rule ignores those."""
         self._root = self._top = root
+        self._env = {"PATH": os.pathsep.join(search_path), **ENVIRONMENT}
         self._empty = folder / "rules"  # a repository, so that the workspace need not be one
         self._repositories: dict[str, Repository] = {}
 
@@ -128,6 +129,7 @@ class Git:
             self._top,
             *("-c", f"core.excludesFile={self._top}/.git/info/exclude"),
             *("check-ignore", "--no-index", "-z", "--stdin"),
+            env=self._env,
             input=os.fsencode("\0".join(asked) + "\0"),
         )
         if done.returncode not in (0, 1):
@@ -135,7 +137,7 @@ class Git:
         return {asked[path] for path in os.fsdecode(done.stdout).split("\0")[:-1]}
 
     def _add(self, folder: str, top: Path) -> None:
-        self._repositories[folder] = Repository(top, self._root / folder)
+        self._repositories[folder] = Repository(top, self._root / folder, self._env)
         self._track(folder, self._repositories[folder])
 
     def _track(self, folder: str, repository: Repository) -> None:
@@ -152,10 +154,9 @@ def top_of(folder: Path) -> Path | None:
 
 
 def _run(
-    cwd: Path, git_dir: Path, top: Path, *words: str, input: bytes = b""
+    cwd: Path, git_dir: Path, top: Path, *words: str, env: dict[str, str], input: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     place = ("-C", str(cwd), f"--git-dir={git_dir}", f"--work-tree={top}")
-    env = {"PATH": os.environ.get("PATH", os.defpath), **ENVIRONMENT}
     argv = ("git", *place, "-c", "core.fsmonitor=false", *words)
     try:
         return subprocess.run(argv, input=input, env=env, capture_output=True, timeout=SECONDS)

@@ -33,9 +33,11 @@ class Findings(Struct, frozen=True):
 
 
 class Shadow:
-    def __init__(self, root: Path, folder: Path, secret: Sequence[Path]) -> None:
+    def __init__(
+        self, root: Path, folder: Path, secret: Sequence[Path], search_path: list[str]
+    ) -> None:
         self._root, self._folder = f"{root}/", folder
-        self._git, self._watcher = Git(root, folder), Watcher(root)
+        self._git, self._watcher = Git(root, folder, search_path), Watcher(root)
         skipped = {str(path.relative_to(root)) for path in secret if path.is_relative_to(root)}
         self._tree = Tree(root, skipped, self._git, self._watcher)
         self._pack = Pack(folder)

@@ -6,6 +6,7 @@ is the user's, and only the shadow learns of it.
 
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -27,10 +28,13 @@ class Running(Struct, eq=False):
 
 
 class Workspace:
-    def __init__(self, ctx: Context, root: Path, folder: Path, secret: Sequence[Path]) -> None:
+    def __init__(
+        self, ctx: Context, root: Path, folder: Path, secret: Sequence[Path], search_path: list[str]
+    ) -> None:
         self.root = root
         self.members = 0
-        self._ctx, self._folder, self._secret = ctx, folder, secret
+        self._ctx = ctx
+        self._new_shadow = partial(Shadow, root, folder, secret, search_path)
         self._shadow: Shadow | None = None
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
         self._running: list[Running] = []
@@ -113,7 +117,7 @@ class Workspace:
             everything, self._rescan_is_due = self._rescan_is_due, False
             try:
                 if self._shadow is None:
-                    self._shadow = Shadow(self.root, self._folder, self._secret)
+                    self._shadow = self._new_shadow()
                 findings = await run_sync(self._shadow.look, keeper, edited, everything)
             except Exception as error:
                 await self._close()  # half a snapshot is no base for the next
