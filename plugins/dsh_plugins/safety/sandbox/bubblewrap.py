@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -10,15 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from dsh_acp.seams.processes import Confinement, Launch
+from dsh_plugins.safety.sandbox.installed import installed
 from dsh_plugins.safety.sandbox.plan import Plan, existing
 from dsh_plugins.safety.sandbox.temp import TMP
 
 # Services listen here, some on sockets that `/proc/net/unix` does not list.
 _EMPTIED = (Path("/run"), Path("/mnt/wslg"))
 _STILL_NEEDED = (Path("/etc/resolv.conf"), Path("/run/current-system"), Path("/run/opengl-driver"))
-# Looked up once, before any command could put a program of that name on the PATH.
-PROGRAM = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap") or "bwrap"
-_NSENTER = shutil.which("nsenter", path=os.defpath) or shutil.which("nsenter") or "nsenter"
+PROGRAM = installed("bwrap") or "bwrap"
+_NSENTER = installed("nsenter") or "nsenter"
 
 ISOLATE_NETWORK = (PROGRAM, "--unshare-user", "--unshare-net", "--dev-bind", "/", "/")
 

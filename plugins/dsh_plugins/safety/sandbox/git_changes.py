@@ -1,14 +1,13 @@
 """Which changes to git's own protected files could run no code, and so need no question."""
 
 import os
-import shutil
 import subprocess
 
 from dsh_acp.seams.sandbox import is_harmless_git_setting
 from dsh_plugins.safety.sandbox.copies import Change
+from dsh_plugins.safety.sandbox.installed import installed
 
-# Looked up once, before any command could put a program of that name on the PATH.
-_GIT = shutil.which("git", path=os.defpath) or shutil.which("git")
+_GIT = installed("git")
 
 
 def is_harmless_in_git(change: Change, allowed_keys: tuple[str, ...]) -> bool:
