@@ -87,7 +87,7 @@ def test_deny_and_ask_apply_without_trust_and_allow_does_not(world):
         allow=["Bash(touch:*)"],
     )
     editor, session = world.open()
-    *refused, grep, script, _, _ = world.turn(
+    *refused, grep, _, _ = world.turn(
         editor,
         session,
         call("read", file_path="vault/key"),
@@ -96,15 +96,24 @@ def test_deny_and_ask_apply_without_trust_and_allow_does_not(world):
         call("web_fetch", url=f"http://localhost:{world.model.server_port}/"),
         call("subagent", description="Look", prompt="Look", agent="explore"),
         call("grep", pattern="GOLD"),
-        bash("python3 -c \"print(open('vau' 'lt/key').read())\""),
         call("glob", pattern="*.md"),
         bash("touch made"),
     )
     assert all("deny rule" in result for result in refused), refused
-    assert "vault" not in grep and "GOLD" not in script
-    assert len(editor.questions()) == 3
+    assert "vault" not in grep
+    assert len(editor.questions()) == 2
     assert "todo_write" not in world.model.requests[-1].tool_names
     assert "`Reed` (there is no such tool here)" in editor.text()
+
+
+def test_a_denied_read_is_hidden_from_an_approved_script(world):
+    need_sandbox("bubblewrap")  # Landlock hides it only from lines that run unasked.
+    world.write("vault/key", "GOLD")
+    settings(world, deny=["Read(./vault/**)"])
+    editor, session = world.open()
+    script = bash("python3 -c \"print(open('vau' 'lt/key').read())\"")
+    [result] = world.turn(editor, session, script)
+    assert "Traceback" in result and "GOLD" not in result
 
 
 @pytest.mark.interop
