@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from dsh_acp.lib.screen import Screen
+from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.events import ToolOutput
 from dsh_acp.seams.session import Session
 
@@ -32,6 +33,8 @@ class Output:
     def __init__(self, session: Session, call_id: str | None = None) -> None:
         self._session, self._call_id = session, call_id
         self._screen = Screen()
+        # Twice, since colours can hide a key from the first, as `grep --color` does.
+        self._raw, self._plain = MaskedStream(), MaskedStream()
         self._head = self._tail = self._raw_tail = b""
         self._size = self._raw_size = 0
         self._file: BinaryIO | None = None
@@ -47,16 +50,24 @@ class Output:
             os.unlink(self._file.name)
 
     async def feed(self, data: bytes) -> None:
+        self._session.refresh_secrets(data)
+        if shown := self._take(self._raw.feed(data)):
+            await self._session.stream(shown)
+
+    def _take(self, data: bytes) -> ToolOutput | None:
         room = SHOWN_BYTES - self._raw_size
         self._raw_size += len(data)
         self._raw_tail = (self._raw_tail + data)[-TAIL_BYTES:]
-        self._keep(self._screen.feed(data))
+        self._keep(self._plain.feed(self._screen.feed(data)))
         if self._call_id and room > 0 and (text := self._decoder.decode(data[:room])):
-            await self._session.stream(ToolOutput(self._call_id, text))
+            return ToolOutput(self._call_id, text)
+        return None
 
     def finish(self) -> str:
         """The text for the model."""
-        self._keep(self._screen.rest())
+        if shown := self._take(self._raw.rest()):
+            self._session.append(shown)
+        self._keep(self._plain.feed(self._screen.rest()) + self._plain.rest())
         if self._file is None:
             self._show_the_end("\n[Some output is left out.]\n")
             return _readable(self._head + self._tail)

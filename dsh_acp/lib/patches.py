@@ -23,8 +23,8 @@ def diff_of(path: Path, old: bytes | None, new: bytes | None) -> Diff | None:
     """
     if any(len(data) > MAX_FILE_BYTES or text.is_binary(data) for data in (old, new) if data):
         return None
-    # `rewrite` keeps the encoding and the line endings, which may be all that changed.
-    old, new = (data and text.rewrite(data, redact(text.decode(data))) for data in (old, new))
+    # Before the diff is cut, which could leave half a key.
+    old, new = (data and text.transformed(data, redact) for data in (old, new))
     if old == new:
         return None
     return structs.replace(text.diff(path, old, new or b"")[0], deleted=new is None)

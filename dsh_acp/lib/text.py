@@ -9,10 +9,11 @@ import hashlib
 import re
 from bisect import bisect_left
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
 
+from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.tools import ToolError
 
@@ -70,6 +71,18 @@ def decode(data: bytes) -> str:
     return _with_line_feeds(data.decode(_encoding(data), errors="replace").removeprefix(_BOM))
 
 
+def transformed(data: bytes, change: Callable[[str], str]) -> bytes:
+    """The file with its text changed. Its encoding, line endings and stray bytes stay."""
+    encoding = _encoding(data)
+    errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    try:
+        old = data.decode(encoding, errors)
+    except UnicodeDecodeError:  # it only begins as UTF-16, and no tool edits it
+        return data
+    new = change(old)
+    return data if new == old else new.encode(encoding, errors)
+
+
 def is_binary(data: bytes) -> bool:
     return "\0" in decode(data[:8000])
 
@@ -108,7 +121,7 @@ def numbered(data: bytes, offset: int, limit: int) -> str:
         if size > MAX_PAGE_CHARACTERS:
             break
         if len(line) > MAX_LINE_CHARACTERS:
-            line = f"{line[:MAX_LINE_CHARACTERS]}… (line cut)"
+            line = f"{redact(line)[:MAX_LINE_CHARACTERS]}… (line cut)"  # half a key is not known
         page.append(f"{number}\t{line}")
         size += len(page[-1])
     following = offset + len(page)

@@ -4,14 +4,14 @@ A tool reads the files, works out their new bytes, and returns `intent` of that.
 approval, the editor's buffers, hooks, language servers and a rewind all follow from the intent.
 """
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
-from dsh_acp.lib.secrets import known
+from dsh_acp.lib import text
+from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.events import Event
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError
@@ -56,13 +56,16 @@ class Seen(Struct, frozen=True):
 
 def keep_copy(session: Session, data: bytes) -> None:
     """Save what the model has seen, to show it later what changed. No secret is written."""
-    if len(data) <= MAX_KEPT_BYTES and not any(os.fsencode(each) in data for each in known()):
+    if len(data) <= MAX_KEPT_BYTES and text.transformed(data, redact) == data:
         session.save_blob(data)
 
 
 class Edits(Protocol):
     async def current(self, path: Path) -> bytes | None:
-        """The file as the user sees it, unsaved text included. None if there is no such file."""
+        """The file as the user sees it, unsaved text included. None if there is no such file.
+
+        A secret in it is masked, and `intent` puts the value back.
+        """
 
     async def intent(self, edits: Sequence[Edit], remark: str = "") -> Intent:
         """One call that makes all of the edits or none. `remark` is added to its result.

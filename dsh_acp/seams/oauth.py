@@ -271,7 +271,7 @@ def _secure(url: str) -> str:
 
 def _concealed(tokens: Tokens) -> Tokens:
     for secret in (tokens.access, tokens.refresh, tokens.id_token, tokens.client.secret):
-        conceal(secret)
+        conceal("OAUTH_TOKEN", secret)
     return tokens
 
 

@@ -13,6 +13,7 @@ import anyio
 import msgspec
 
 from dsh_acp.kernel import Context, Failure, Point
+from dsh_acp.lib.secrets.events import UNMASKED, masked
 from dsh_acp.lib.storage import write_atomically
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Event, PrefixReset, Prompted, Record, TurnEnded
@@ -42,6 +43,8 @@ class Session:
         """The workspace, for `Files` and `Processes`. A target or isolation puts it elsewhere."""
         self.relocate: Callable[[Path], Path] = lambda path: path
         """Where a path outside the workspace really is. The sandbox has a `/tmp` of its own."""
+        self.refresh_secrets: Callable[[object], None] = lambda _: None
+        """Is told of what is about to be masked, so that a key that was just saved is known."""
         self.records: list[Record] = []
         self.transcript = Transcript()
         self.folder = store.folder(header)
@@ -71,6 +74,10 @@ class Session:
             self._unread.setdefault(line["type"], []).append(line)
 
     def append(self, event: Event) -> Record:
+        """The record holds the event as it was logged: with a mask for each known secret."""
+        if type(event) not in UNMASKED:
+            self.refresh_secrets(event)
+            event = masked(event)
         record = Record(self._next_seq, time.time_ns() // 1_000_000, event)
         if self._journal:
             self._journal.append([to_line(record)])

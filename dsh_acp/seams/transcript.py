@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from dsh_acp.kernel import Failure
+from dsh_acp.lib.secrets.events import masked
 from dsh_acp.seams import events
 from dsh_acp.seams.data import encode
 from dsh_acp.seams.events import Event
@@ -108,7 +109,7 @@ class Transcript:
 
     def has_told(self, reminder: events.Reminder) -> bool:
         """Whether this is the last thing that its source said, and the model still sees it."""
-        return self._told.get(reminder.source) == _as_message(reminder)
+        return self._told.get(reminder.source) == _as_message(masked(reminder))
 
     def closing(self, end: events.TurnEnded) -> Iterator[Event]:
         """The events that end the turn, with a result for every call that has none."""

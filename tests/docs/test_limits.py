@@ -68,7 +68,7 @@ CONSTANTS = [
     ),
     (
         "Folders that are searched for protected files",
-        "dsh_plugins.safety.sandbox.subfolders",
+        "dsh_acp.lib.folder_index",
         "MAX_FOLDERS",
     ),
     ("A grant's label", "dsh_plugins.safety.policy.judge", "MAX_LABEL_CHARACTERS"),

@@ -9,8 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from dsh_plugins.safety.sandbox import subfolders
-from dsh_plugins.safety.sandbox.subfolders import NAMES, Subfolders
+from dsh_acp.lib import folder_index
 from harness import AgentError, call, wait_for
 from harness.git import git
 
@@ -206,12 +205,13 @@ def test_a_subfolders_file_is_not_copied_to_the_top_unasked(world, begin):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_index_agrees_with_a_walk_after_any_changes(tmp_path, monkeypatch, seed, inotify):
     if not inotify:
-        monkeypatch.setattr(subfolders.sys, "platform", "darwin")
+        monkeypatch.setattr(folder_index.sys, "platform", "darwin")
         # Else every folder of a quick test is so new that it is listed again anyway.
-        monkeypatch.setattr(subfolders, "_COARSEST_CLOCK_NS", 10**7)
-    rng, root, index = random.Random(seed), tmp_path / "tree", Subfolders()
+        monkeypatch.setattr(folder_index, "_COARSEST_CLOCK_NS", 10**7)
+    rng, root = random.Random(seed), tmp_path / "tree"
     root.mkdir()
-    index.add([str(root)], [])
+    index = folder_index.FolderIndex(str(root))
+    index.paths()
 
     def somewhere():
         return root.joinpath(*rng.choices("ab", k=rng.randint(1, 3)))
@@ -221,7 +221,9 @@ def test_the_index_agrees_with_a_walk_after_any_changes(tmp_path, monkeypatch, s
             folder, other, action = somewhere(), somewhere(), rng.random()
             folder.mkdir(parents=True, exist_ok=True)
             if action < 0.4:
-                (folder / rng.choice([".envrc", ".ENVRC", ".mcp.json", "plain"])).touch()
+                (
+                    folder / rng.choice([".envrc", ".ENVRC", ".mcp.json", ".env.local", "plain"])
+                ).touch()
             elif action < 0.5:
                 (folder / ".envrc").unlink(missing_ok=True)
             elif action < 0.65:
@@ -232,5 +234,5 @@ def test_the_index_agrees_with_a_walk_after_any_changes(tmp_path, monkeypatch, s
                 folder.rename(other)
         if not inotify and rng.random() < 0.3:
             time.sleep(0.011)
-        assert index.protected() == {p for p in root.rglob(".*") if p.name.lower() in NAMES}
+        assert set(index.paths()) == set(map(str, root.rglob(".*")))
     index.close()

@@ -202,7 +202,7 @@ def test_keys_and_ignored_files_stay_out_of_the_log(world):
     world.write("settings.ini", f"key={KEY}\n")
     editor, session = world.open("--mode", "auto")
     world.turn(editor, session, bash("echo more | tee -a .env settings.ini"))
-    assert " key=[secret]\n+more" in answer(editor, session, "/diff")
+    assert " key=[secret:DEEPSEEK_API_KEY]\n+more" in answer(editor, session, "/diff")
     editor.prompt(session, "/undo")
     assert (world.workspace / "settings.ini").read_text() == f"key={KEY}\n"
     editor.prompt(session, "/redo")

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 
 from dsh_acp.kernel import Context, Failure, Registry, Table
+from dsh_acp.lib.secrets.events import masked
 from dsh_acp.lib.setup_files import Complaints
 from dsh_acp.seams.events import PrefixReset, PrefixSet, Reminder
 from dsh_acp.seams.markdown import code
@@ -41,7 +42,7 @@ class LoggedPrompt(Prompt):
         logged = session.transcript.prefix
         if logged is None:
             session.append(PrefixSet(prefix))
-        elif prefix != logged:
+        elif prefix != logged and masked(prefix) != logged:
             changed = "tools" if prefix.tools != logged.tools else "system prompt"
             session.append(PrefixReset(f"the {changed} changed", prefix))
         for name, current in list(self._facts.items()):

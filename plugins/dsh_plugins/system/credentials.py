@@ -68,8 +68,8 @@ class CredentialFile(Credentials):
         if stored.version > FORMAT:
             raise Failure(f"{self._path} was written by a newer dsh-acp. Upgrade this one.")
         stored.keys = {provider: key.strip() for provider, key in stored.keys.items()}
-        for key in stored.keys.values():
-            conceal(key)
+        for provider, key in stored.keys.items():
+            conceal(variable(provider), key)
         return stored
 
     @contextmanager

@@ -10,6 +10,7 @@ from msgspec import Meta
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_output
+from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded
@@ -117,17 +118,24 @@ class JobTable(Jobs):
         return str(job)
 
     async def _run(self, job: Job, work: Work, file: BinaryIO) -> None:
-        status = "Killed."
+        status, masked = "Killed.", MaskedStream()
         try:
             with job.lifetime, file:
 
-                async def write(data: bytes) -> None:
+                def save(data: bytes) -> None:
                     room = SAVED_BYTES - file.tell()
                     if room >= 0:
                         file.write(data if len(data) <= room else data[:room] + _NOT_SAVED)
                         file.flush()
 
-                status = await work(write)
+                async def write(data: bytes) -> None:
+                    self._session.refresh_secrets(data)
+                    save(masked.feed(data))
+
+                try:
+                    status = await work(write)
+                finally:
+                    save(masked.rest())
         except Exception as error:
             status = f"Failed: {Failure.of(error)}"
         finally:

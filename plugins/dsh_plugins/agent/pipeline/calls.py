@@ -13,6 +13,7 @@ import anyio
 from msgspec import Struct, structs
 
 from dsh_acp.kernel import Context, Failure, did_you_mean
+from dsh_acp.lib.secrets.events import masked
 from dsh_acp.seams.events import Diff, Location, ToolCalled, ToolFinished, ToolKind, ToolStarted
 from dsh_acp.seams.messages import Text, ToolCall
 from dsh_acp.seams.session import Session
@@ -127,6 +128,7 @@ async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Re
     session, call, intent = ctx[Session], prepared.call, prepared.intent
     card = _card(prepared, session)
     session.append(card)
+    card = masked(card)  # the question shows it too
     result = Result.of("The user stopped this call.", failed=True)
     try:
         with under_way.setdefault(call.id, anyio.CancelScope()):

@@ -25,6 +25,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Preparing
 from dsh_acp.seams.tools import Execute, Intent, Result, ToolError
 from dsh_plugins.changes.edits.locks import locked
+from dsh_plugins.changes.edits.masks import MaskedFiles
 from dsh_plugins.changes.edits.seen import SeenFiles
 from dsh_plugins.changes.edits.unfinished import UnfinishedEdits
 from dsh_plugins.changes.edits.writing import Step, Writing
@@ -41,8 +42,14 @@ class WholeEdits(Edits):
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._files, self._session = ctx, ctx[Files], ctx[Session]
         self._seen = SeenFiles(self._session, ctx.get(Changes))
+        self._masked = MaskedFiles()
 
     async def current(self, path: Path) -> bytes | None:
+        data = await self._real(path)
+        self._session.refresh_secrets(path)
+        return data and self._masked.view(path, data)
+
+    async def _real(self, path: Path) -> bytes | None:
         try:
             return await self._files.read(path)
         except FileNotFoundError:
@@ -51,6 +58,7 @@ class WholeEdits(Edits):
     async def intent(self, edits: Sequence[Edit], remark: str = "") -> Intent:
         if not edits:
             raise ToolError("There is nothing to change.")
+        edits = [self._masked.unmasked(edit, self._session.label(edit.path)) for edit in edits]
         steps = [step for edit in edits for step in await self._steps(edit)]
         paths = tuple(step.path for step in steps)
         if len(paths) > 1 and len(set(await self._files.resolve_all(paths))) < len(paths):
@@ -87,7 +95,7 @@ class WholeEdits(Edits):
         self._session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest()))
 
     def require_seen(self, path: Path, data: bytes) -> None:
-        if self._is_known(path, data):
+        if self._is_known(path, self._masked.real(path, data)):
             return
         name = self._session.label(path)
         if self._last_read(path):
@@ -123,7 +131,7 @@ class WholeEdits(Edits):
         for step in steps:
             if step.old is None:
                 await self._require_workspace(step.path)
-            if await self.current(step.path) != step.old:
+            if await self._real(step.path) != step.old:
                 name = self._session.label(step.path)
                 raise ToolError(f"{name} changed while this waited for its turn. Read it again.")
 

@@ -58,5 +58,5 @@ class KeyCommand(SignIn):
         key = done.stdout.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()
         if not (key and key.isascii() and key.isprintable()) or " " in key:
             raise ModelError(f"{subject} must print the key alone on its first line. {advice}")
-        conceal(key)
+        conceal("API_KEY", key)
         return key

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.patterns import Pattern
-from dsh_acp.lib.secrets import conceal, is_secret_name
+from dsh_acp.lib.secrets import learn
 from dsh_acp.lib.setup_files import read_json
 from dsh_acp.seams.data import encode
 from dsh_acp.seams.markdown import code
@@ -64,6 +64,5 @@ def read(path: Path, label: str, anchor: str, *, may_loosen: bool) -> Settings:
             settings.problems.append(f"The variable {code(name)} in {origin} cannot be set there.")
             continue
         settings.env[name] = text
-        if is_secret_name(name) and not text.startswith("/"):
-            conceal(text)
+        learn(name, text)
     return settings

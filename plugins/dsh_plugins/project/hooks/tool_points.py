@@ -8,7 +8,6 @@ import anyio
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import ToolFinished, TurnEnded
 from dsh_acp.seams.messages import Text
@@ -104,7 +103,7 @@ class ToolPoints:
         event = "PostToolUseFailure" if result.failed else "PostToolUse"
         outcome = await self._fire(event, point.call, point.intent, details)
         if outcome.updated_output is not None:
-            text = redact(_output_text(outcome.updated_output, result.text))
+            text = _output_text(outcome.updated_output, result.text)
             result = structs.replace(result, content=(Text(text),))
         said = f"{outcome.reason}\n{outcome.context}".strip()
         if not said:

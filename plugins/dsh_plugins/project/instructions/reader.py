@@ -6,7 +6,6 @@ from os.path import normpath
 from pathlib import Path
 
 from dsh_acp.kernel import Failure
-from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.setup_files import Complaints, SetupFiles, as_text, skipped
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
@@ -37,7 +36,7 @@ class Reader:
             if scope
             else "Follow the user's own instructions."
         )
-        return redact("\n\n".join([heading, *self._sections])) if self._sections else ""
+        return "\n\n".join([heading, *self._sections]) if self._sections else ""
 
     async def _add(self, path: Path, depth: int) -> None:
         label = self._session.label(path)

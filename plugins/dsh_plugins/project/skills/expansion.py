@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import frontmatter
-from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.setup_files import skipped
 from dsh_acp.seams.data import encode
 from dsh_acp.seams.messages import ToolCall, new_call_id
@@ -80,7 +79,7 @@ async def expand(ctx: Context, skill: Skill, typed: str, call_id: str | None = N
         pieces.insert(0, f"The skill {skill.name}, whose files are in {skill.path.parent}:\n\n")
     if typed and not arguments.are_used:
         pieces.append(f"\n\nARGUMENTS: {typed}")
-    return redact("".join(pieces))
+    return "".join(pieces)
 
 
 def _split(text: str) -> list[str]:

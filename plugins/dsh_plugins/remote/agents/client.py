@@ -11,7 +11,6 @@ from anyio.streams.stapled import StapledByteStream
 from dsh_acp.kernel import Context
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.peer import AUTH_REQUIRED, NO_SUCH_METHOD, Peer, RpcError
-from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.streams import Tail
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import block, code
@@ -146,4 +145,4 @@ class Client:
         said = self._stderr.text
         if isinstance(error, RpcError) and error.code == AUTH_REQUIRED:
             said = "Log in with its own command, or name its key in `pass_env`."
-        return ToolError(redact(f"The agent `{self._task.agent}` failed: {error} {said}".strip()))
+        return ToolError(f"The agent `{self._task.agent}` failed: {error} {said}".strip())

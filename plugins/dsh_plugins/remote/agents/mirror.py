@@ -118,7 +118,7 @@ class Mirror:
                 call["kind"] if call.get("kind") in (*_CHANGING, "read", "fetch") else "other",
                 parent=self._call_id,
                 diffs=diffs,
-                detail=block(redact(json.dumps(given, indent=1)), "json") if given else "",
+                detail=block(json.dumps(given, indent=1), "json") if given else "",
             )
             self._session.append(card)
         return self._cards[call["toolCallId"]]
@@ -135,4 +135,4 @@ class Mirror:
 
 
 def _title(call: Json) -> str:
-    return redact(str(call.get("title") or "A tool call"))
+    return str(call.get("title") or "A tool call")

@@ -6,10 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from dsh_acp.lib import git
+from dsh_acp.lib.folder_index import PROTECTED_NAMES
 from dsh_acp.seams.changes import ABSENT, Change, State
 from dsh_acp.seams.sandbox import is_harmless_git_setting
 from dsh_plugins.safety.sandbox.copies import Copies
-from dsh_plugins.safety.sandbox.subfolders import NAMES
 from dsh_plugins.safety.sandbox.watches import Watch
 
 
@@ -51,7 +51,7 @@ class Harmless:
         roots = [root for root in self._roots if path.startswith(f"{root}/")]
         parts = path.split("/")
         for index in range(max(roots, key=len).count("/") + 1, len(parts)) if roots else ():
-            if parts[index].lower() in NAMES:
+            if parts[index].lower() in PROTECTED_NAMES:
                 return "/".join(parts[:index]), "/".join(parts[index:])
         return "", ""
 

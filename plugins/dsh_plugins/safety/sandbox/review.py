@@ -15,6 +15,7 @@ from anyio.to_thread import run_sync
 from msgspec import structs
 
 from dsh_acp.kernel import Context
+from dsh_acp.lib.folder_index import MAX_FOLDERS, PROTECTED_NAMES, FolderIndex, shared_index
 from dsh_acp.lib.mode import is_read_only
 from dsh_acp.lib.patches import diff_of_change, mode_change
 from dsh_acp.lib.wording import listed
@@ -28,11 +29,10 @@ from dsh_acp.seams.tools import Call, Command, Intent, Tools
 from dsh_plugins.safety.sandbox import watches_folder
 from dsh_plugins.safety.sandbox.copies import Copies, Listing
 from dsh_plugins.safety.sandbox.harmless import Harmless
-from dsh_plugins.safety.sandbox.plan import Plan
+from dsh_plugins.safety.sandbox.plan import Plan, protected_in_git
 from dsh_plugins.safety.sandbox.planner import Planner
 from dsh_plugins.safety.sandbox.providers import Choice
 from dsh_plugins.safety.sandbox.run import Run
-from dsh_plugins.safety.sandbox.subfolders import MAX_FOLDERS, Subfolders
 from dsh_plugins.safety.sandbox.watches import Watch, Watches
 
 MAX_NAMED = 10
@@ -49,7 +49,8 @@ _CHECK_THEM = "Such files can run code outside the sandbox, so check them."
 class Review:
     def __init__(self, ctx: Context, planner: Planner) -> None:
         self._ctx, self._planner, self._session = ctx, planner, ctx[Session]
-        self._copies, self._subfolders = Copies(), Subfolders()
+        self._copies = Copies()
+        self._indexes: list[FolderIndex] = []
         self._watches = Watches(watches_folder(ctx), str(self._session.cwd), self._copies)
         self._workspace: tuple[Path, ...] = ()
         self._roots: list[str] = []
@@ -57,13 +58,14 @@ class Review:
         self._asking: set[Watch] = set()
         self._told: set[Watch] = set()
         ctx.effect(self._watches.close)
-        ctx.effect(self._subfolders.close)
 
     def prepare(self) -> None:
         """Begin to look through the workspace's subfolders, if that has not been done."""
         workspace = tuple(self._ctx[Boundary].workspace)
         if workspace != self._workspace:
             self._workspace, self._roots = workspace, list(map(os.path.realpath, workspace))
+            secret = self._ctx[Boundary].secret
+            self._indexes = [shared_index(self._ctx, root, secret) for root in workspace]
             self._walked = anyio.Event()
             self._ctx.spawn(self._walk, self._walked)
 
@@ -125,11 +127,11 @@ class Review:
 
     async def _walk(self, walked: anyio.Event) -> None:
         try:
-            secret = list(map(os.path.realpath, self._ctx[Boundary].secret))
-            await run_sync(self._subfolders.add, self._roots, secret, abandon_on_cancel=True)
+            for index in self._indexes:
+                await run_sync(index.paths, abandon_on_cancel=True)
         finally:
             walked.set()
-        if self._subfolders.is_cut:
+        if any(index.is_cut for index in self._indexes):
             self._warn(
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest ones, a command's "
                 "changes to protected files are not noticed."
@@ -156,7 +158,17 @@ class Review:
 
     def _protected(self, watch: Watch) -> set[Path]:
         terms = Terms(approved=tuple(map(Path, watch.approved)))
-        return self._planner.unapproved(terms) | self._subfolders.protected()
+        return self._planner.unapproved(terms) | set(self._protected_in_subfolders())
+
+    def _protected_in_subfolders(self) -> Iterator[Path]:
+        for path in (path for index in self._indexes for path in index.paths()):
+            folder, name = os.path.split(path)
+            if folder in self._roots or name.lower() not in PROTECTED_NAMES:
+                continue
+            if name.lower() == ".git" and os.path.isdir(path) and not os.path.islink(path):
+                yield from protected_in_git(Path(path))
+            else:
+                yield Path(path)
 
     def _unexpected(self, watch: Watch) -> list[Change]:
         protected = self._protected(watch)

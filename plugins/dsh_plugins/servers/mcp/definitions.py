@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.lib.secrets import conceal, is_secret_name
+from dsh_acp.lib.secrets import conceal, learn
 from dsh_acp.lib.setup_files import read_json, skipped
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import code
@@ -120,8 +120,6 @@ def _expanded(server: Server, known: Mapping[str, str]) -> Server:
 
 
 def _conceal(server: Server) -> None:
-    conceal(server.oauth.client_secret)
+    conceal("CLIENT_SECRET", server.oauth.client_secret)
     for name, value in (server.env | server.headers).items():
-        named = name.lower() == "authorization" or is_secret_name(name.replace("-", "_"))
-        if named and not value.startswith("/"):
-            conceal(value.rpartition(" ")[2])
+        learn(name, value)

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec import Struct
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.commands import Expansion, SlashCommand
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.tools import Call, Intent, Tools
@@ -43,7 +42,7 @@ def as_command(ctx: Context, server: str, get: GetPrompt, prompt: PromptSpec) ->
             raise Failure(result.text)
         if typed and not prompt.arguments:
             texts.append(typed)
-        return Expansion(redact("\n\n".join(texts)))
+        return Expansion("\n\n".join(texts))
 
     return SlashCommand(name, prompt.description or f"A prompt of {server}", run, hint)
 

@@ -10,7 +10,6 @@ import anyio
 from anyio.abc import Process
 
 from dsh_acp.kernel import Context
-from dsh_acp.lib.secrets import redacted
 from dsh_acp.lib.streams import split_at
 from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
 
@@ -79,7 +78,7 @@ class Shell:
     ) -> int | None:
         assert process.stdout
         opening, held = f"\0{self._mark} ".encode(), b""
-        async for data in redacted(process.stdout):
+        async for data in process.stdout:
             output, held = split_at(held + data, opening)
             rest = held[len(opening) :]
             await show(output)

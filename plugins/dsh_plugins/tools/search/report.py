@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context
 from dsh_acp.lib import text
+from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.search import Match
 from dsh_acp.seams.session import Session
@@ -52,7 +53,7 @@ async def lines(
                 rows.append(f"{name}:{number}:{await _matched_part(texts[number], pattern)}")
                 shown += 1
             else:
-                rows.append(f"{name}-{number}-{_part(whole[number - 1], 0)}")
+                rows.append(f"{name}-{number}-{_part(redact(whole[number - 1]), 0)}")
             last, size = number, size + len(rows[-1])
             if size > MAX_CHARACTERS:
                 total = f"{shown} of {len(matches)} matching lines are shown"
@@ -69,7 +70,7 @@ async def parts(ctx: Context, matches: list[Match], pattern: str, limit: int) ->
         return [
             f"{ctx[Session].label(match.path)}:{match.line}:{_part(found[0], 0)}"
             for match in matches
-            for found in compiled.finditer(match.text, timeout=1)
+            for found in compiled.finditer(redact(match.text), timeout=1)
             if found[0]
         ]
 
@@ -96,6 +97,7 @@ def _total(shown: int, total: int, what: str, found: int) -> list[str]:
 async def _matched_part(line: str, pattern: str) -> str:
     if len(line) <= MAX_COLUMNS:
         return line
+    line = redact(line)  # before it is cut
     import regex  # unlike `re`, it can give up on a pattern that would take for ever
 
     try:

@@ -13,7 +13,6 @@ from msgspec import Meta
 from dsh_acp.kernel import Context
 from dsh_acp.lib import shell
 from dsh_acp.lib.output import Output
-from dsh_acp.lib.secrets import redacted
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.events import ToolCalled, ToolFinished
 from dsh_acp.seams.jobs import Jobs
@@ -46,7 +45,7 @@ def apply(ctx: Context) -> None:
         async with ctx[Processes].spawn(launch) as process:
             assert process.stdout
             output = statuses.without_reports(process.stdout) if statuses else process.stdout
-            async for data in redacted(output):
+            async for data in output:
                 await show(data)
             return await process.wait()
 

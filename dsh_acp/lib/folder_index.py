@@ -1,14 +1,14 @@
-"""Finds protected names in the workspace's subfolders, such as a nested repository's hooks.
+"""Finds protected names and dotenv files at any depth of a workspace, outside caches.
 
-The tree is walked once. After that only the folders that changed are listed again: inotify names
-them on Linux, and elsewhere each folder's change time is compared. Files are never examined.
+The tree is walked once, for all sessions. After that only the folders that changed are listed
+again: inotify names them on Linux, and elsewhere each folder's change time is compared.
 """
 
 import os
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from errno import EACCES, ENOENT, ENOTDIR
 from pathlib import Path
@@ -16,12 +16,15 @@ from pathlib import Path
 from inotify_simple import INotify, flags
 from msgspec import Struct
 
+from dsh_acp.kernel import Context
 from dsh_acp.lib.caches import is_cache
 from dsh_acp.seams.boundary import PROTECTED
-from dsh_plugins.safety.sandbox.plan import protected_in_git
 
 MAX_FOLDERS = 50_000
-NAMES = frozenset(name.partition("/")[0] for name in PROTECTED)
+PROTECTED_NAMES = frozenset(name.partition("/")[0] for name in PROTECTED)
+_WITH_SECRETS = frozenset(
+    {".envrc", ".flaskenv", ".dev.vars", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc"}
+)
 
 _EVENTS = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB
 _COARSEST_CLOCK_NS = 2 * 10**9
@@ -34,14 +37,18 @@ class Folder(Struct, frozen=True, gc=False):
     """The path and inode of each folder in it."""
 
 
-class Subfolders:
-    def __init__(self) -> None:
+class FolderIndex:
+    def __init__(self, root: str, skipped: Collection[str] = ()) -> None:
+        self.root = root
+        self.is_complete = False
+        """Whether the first walk has ended."""
         self.is_cut = False
         """Whether the workspace has more folders than are followed."""
+        self.users = 0
         self._folders: dict[str, Folder] = {}
         self._found: dict[str, list[str]] = {}
-        self._roots: set[str] = set()
-        self._skipped: set[str] = set()
+        self._paths: list[str] = []
+        self._skipped = set(skipped)
         self._watched: dict[int, str] = {}
         self._lock = threading.Lock()
         self._is_closed = False
@@ -50,24 +57,23 @@ class Subfolders:
             with suppress(OSError):  # the user's other programs may have used up the instances
                 self._inotify = INotify()
 
-    def add(self, roots: Collection[str], skipped: Collection[str]) -> None:
-        """Walk these real paths. It may take long, and can be called in a thread."""
-        with self._lock:
-            self._skipped.update(skipped)
-            self._roots.update(roots)
-            self._list_all([root for root in roots if root not in self._folders])
+    @property
+    def is_watched(self) -> bool:
+        """Whether `paths` costs next to nothing while no folder changes."""
+        return self.is_complete and self._inotify is not None
 
-    def protected(self) -> set[Path]:
-        """The protected paths below the roots' own, as they are now."""
+    def paths(self) -> list[str]:
+        """The paths with such names, as they are now. It is the same list while none changes.
+
+        The first call may take long, and can be made in a thread.
+        """
         with self._lock:
-            self._list_all(sorted({*self._stale(), *(self._roots - self._folders.keys())}))
-            return {
-                path
-                for folder, names in self._found.items()
-                if folder not in self._roots
-                for name in names
-                for path in _protected_at(Path(folder, name))
-            }
+            if stale := sorted(self._stale() if self.root in self._folders else [self.root]):
+                self._list_all(stale)
+                found = self._found.items()
+                self._paths = [os.path.join(top, name) for top, names in found for name in names]
+            self.is_complete = True
+            return self._paths
 
     def close(self) -> None:
         self._is_closed = True  # which ends a walk
@@ -82,7 +88,7 @@ class Subfolders:
             folders = {
                 self._watched.get(event.wd)
                 for event in events
-                if event.mask & flags.ISDIR or not event.name or event.name.lower() in NAMES
+                if event.mask & flags.ISDIR or not event.name or _is_of_interest(event.name)
             }
             for event in events:
                 if event.mask & flags.IGNORED:
@@ -98,7 +104,7 @@ class Subfolders:
         for path in paths:  # it grows, so the shallowest come first
             if self._is_closed:
                 return
-            if path in self._folders or path in self._roots or self._is_wanted(path):
+            if path in self._folders or path == self.root or self._is_wanted(path):
                 paths += self._list(path)
 
     def _is_wanted(self, path: str) -> bool:
@@ -119,12 +125,15 @@ class Subfolders:
         with suppress(OSError), os.scandir(path) as entries:
             for entry in entries:
                 inside.append(name := entry.name)
-                if name[0] == "." and name.lower() in NAMES:
+                # The first test spares most names a call.
+                if (name[0] == "." or name[-1] in "vV") and _is_of_interest(name):
                     names.append(name)
-                elif entry.is_dir(follow_symlinks=False) and entry.path not in self._skipped:
+                    if name.lower() in PROTECTED_NAMES:
+                        continue
+                if entry.is_dir(follow_symlinks=False) and entry.path not in self._skipped:
                     children[entry.path] = entry.inode()
         # A marker that appears in a folder which is already followed hides nothing.
-        if old is None and path not in self._roots and _is_cache(path, inside):
+        if old is None and path != self.root and _is_cache(path, inside):
             return []
         for child, inode in old.children.items() if old else ():
             if children.get(child) != inode:
@@ -158,17 +167,41 @@ class Subfolders:
             self._inotify = None
 
 
+_shared: dict[str, FolderIndex] = {}
+
+
+def shared_index(ctx: Context, root: Path, skipped: Collection[Path]) -> FolderIndex:
+    """The one index of a folder in this process. It is closed with the last `ctx` that uses it."""
+    real = os.path.realpath(root)
+    if real not in _shared:
+        _shared[real] = FolderIndex(real, [os.path.realpath(path) for path in skipped])
+    index = _shared[real]
+    index.users += 1
+
+    def leave() -> None:
+        index.users -= 1
+        if not index.users:
+            _shared.pop(real).close()
+
+    ctx.effect(leave)
+    return index
+
+
+def may_hold_secrets(name: str) -> bool:
+    """True of `.env`, `.env.local`, `prod.env` and `.npmrc`, in any letter case."""
+    name = name.lower()
+    is_dotenv = name.startswith((".env.", ".env-", ".env_")) or name.endswith(".env")
+    return is_dotenv or name in _WITH_SECRETS
+
+
 def _is_cache(path: str, inside: Collection[str]) -> bool:
     """Packages ship their authors' editor settings, and an install must not ask about each."""
     parent, name = os.path.split(path)
     return is_cache(name, inside, True, lambda manifest: os.path.exists(f"{parent}/{manifest}"))
 
 
-def _protected_at(path: Path) -> Iterator[Path]:
-    if path.name.lower() == ".git" and os.path.isdir(path) and not os.path.islink(path):
-        yield from protected_in_git(path)
-    else:
-        yield path
+def _is_of_interest(name: str) -> bool:
+    return name.lower() in PROTECTED_NAMES or may_hold_secrets(name)
 
 
 def _change_time(path: str) -> int | None:

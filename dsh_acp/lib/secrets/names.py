@@ -1,0 +1,13 @@
+"""Which names of variables announce a secret."""
+
+import re
+
+_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(^|_|API)KEY)S?(_|$)|_(PAT|PASS|AUTH)$",
+    re.IGNORECASE,
+)
+
+
+def is_secret_name(variable: str) -> bool:
+    # Git refuses to run when GIT_CONFIG_COUNT promises a key that is not there.
+    return bool(_NAME.search(variable)) and not variable.startswith("GIT_CONFIG_KEY_")
