@@ -78,6 +78,11 @@ def _taken_back(chain: Sequence[Change], change: Change) -> int | None:
 def _sum(chain: Sequence[Change]) -> Change | None:
     if not chain or chain[0].before == chain[-1].after != UNKNOWN:
         return None
+    return sum_of(chain)
+
+
+def sum_of(chain: Sequence[Change]) -> Change:
+    """The changes to one path as one, even if it ends as it began."""
     if len(chain) == 1:
         return chain[0]
     known, mixed = {chain[0].before}, False

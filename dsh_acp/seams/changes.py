@@ -1,6 +1,6 @@
 """What changed: the state of each path before a call and after it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Literal, Protocol
@@ -107,6 +107,50 @@ class Change(Data, frozen=True):
         return self.is_to_a_file and not (self.contested or self.uncertain)
 
 
+class Hunk(Data, frozen=True):
+    """A run of lines that a session changed. Lines keep their endings, and are not masked."""
+
+    start: int
+    """How many lines come before it in the file as it now is."""
+    old: tuple[bytes, ...]
+    new: tuple[bytes, ...]
+    prompts: tuple[str, ...] = ()
+    """The user's prompts that led to it, oldest first."""
+    shared: bool = False
+    """Whether somebody else has changed these lines too, so that `new` is not the session's own."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.new)
+
+    @property
+    def line(self) -> int:
+        """Its first line, counted from 1. Of a deletion, the line that follows it."""
+        return self.start + 1
+
+
+class Work(Data, frozen=True):
+    """What is left of a session's own changes in one file."""
+
+    change: Change
+    """Their sum, from the file's state before the first to its state after the last."""
+    now: State
+    prompts: tuple[str, ...]
+    lines: tuple[bytes, ...] | None = None
+    """The file as it now is. None if it can only be taken as a whole: it is gone, a link, binary,
+    very large or contested, or one of its versions has no copy."""
+    hunks: tuple[Hunk, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return self.change.path
+
+    @property
+    def changes_mode(self) -> bool:
+        before, after = self.change.before, self.change.after
+        return before.kind == after.kind == "file" and before.mode != after.mode == self.now.mode
+
+
 class Changes(Protocol):
     """The record of what a session's calls did to files, and the copies of those files.
 
@@ -120,6 +164,20 @@ class Changes(Protocol):
         Uncertain changes count only for a path that has no other, unless `claim_all` is set.
         """
 
+    async def work(
+        self,
+        seq: int = 0,
+        paths: Collection[str] | None = None,
+        *,
+        claim_all: bool = False,
+        committed: Mapping[str, bytes] | None = None,
+    ) -> list[Work]:
+        """The session's own hunks from this record on, in these files or in all, sorted by path.
+
+        Uncertain changes count as somebody else's, unless `claim_all` is set. Hunks that a file's
+        `committed` version already has are left out. Unsaved text counts as the file.
+        """
+
     def of_call(self, call: str) -> list[Change]:
         """What changed while a call ran that has just ended, with one change for each file."""
 
@@ -127,6 +185,9 @@ class Changes(Protocol):
         """A file's bytes. None if the state is no file's, has no copy, or is over the limit."""
 
     def has_content(self, state: State) -> bool: ...
+
+    def keep(self, data: bytes) -> str:
+        """Store a file's bytes, and return the `content` of a state that has them."""
 
     async def capture(
         self, paths: Collection[str], *, keep: bool = False, unsaved: bool = False

@@ -41,6 +41,8 @@ class Session:
         """The folder that the editor has open, as it spells it. Config and trust belong to it."""
         self.cwd = cwd
         """The workspace, for `Files` and `Processes`. A target or isolation puts it elsewhere."""
+        self.is_in_worktree = False
+        """Whether `cwd` is a copy on this machine, whose files the editor can open as they are."""
         self.relocate: Callable[[Path], Path] = lambda path: path
         """Where a path outside the workspace really is. The sandbox has a `/tmp` of its own."""
         self.refresh_secrets: Callable[[object], None] = lambda _: None
@@ -152,7 +154,7 @@ class Session:
 
     def local(self, path: Path) -> Path:
         """The name by which the editor knows a path of the workspace."""
-        return _moved(path, self.cwd, self.local_cwd)
+        return path if self.is_in_worktree else _moved(path, self.cwd, self.local_cwd)
 
     def label(self, path: Path) -> str:
         """The shortest clear name for a path."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Context, Failure, Layer, Point, Question
 from dsh_acp.seams.target import Target
+from dsh_acp.seams.worktrees import Worktree
 
 MAX_MENDS = 2
 
@@ -27,6 +28,8 @@ class Delegate(Point[str]):
     cwd: Path | None = None
     target: Target | None = None
     """The machine that `cwd` is on. By default, the parent's."""
+    worktree: Worktree | None = None
+    """The copy that `cwd` is in, if it is on this machine."""
     layers: tuple[Layer, ...] = ()
     instructions: str = ""
     """Added to its system prompt."""

@@ -63,7 +63,8 @@ def test_a_worktree_has_the_uncommitted_work_and_its_patch_applies(
     )
     editor.prompt(session, "Go")
     copy, *listing = seen[0].splitlines()
-    assert listing == ["The first", "a", "it's\\nnew"] and seen[1] == before
+    assert listing == ["The first", "a", "it's\\nnew", *([] if on_a_target else ["module", "x"])]
+    assert seen[1] == before
     answer = world.model.requests[-1].results[0]
     assert answer.startswith("I did it.") and " edited\n+more" in answer
     made = [(folder / name).read_bytes() for name in ("a", "bin", "by tool")]
@@ -111,12 +112,47 @@ def test_the_users_own_hook_works_on_the_copy(world, repository):
     assert "+tidy\n+here" in result and state() == before
 
 
-def test_with_no_temp_folder_nothing_is_touched(world, repository):
-    state = repository(world.workspace)
-    before, world.env["TMPDIR"] = state(), str(world.root / "missing")
+COMMIT = "git add -A; git -c user.name=t -c user.email=t@example.com commit -qm Mine"
+
+
+@pytest.mark.parametrize("on_a_target", [False, True])
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("mkdir out; echo 1 >out/x", "`out"),
+        (f"git checkout -qb side; echo 1 >b; {COMMIT}; git checkout -q -", "the commit `"),
+        (f"git init -q inner; cd inner; echo 1 >b; {COMMIT}", "`inner`"),
+    ],
+)
+def test_a_copy_with_what_no_patch_holds_is_kept_and_named(
+    world, repository, target, prefix, on_a_target, script, named
+):
+    folder = target(prefix) if on_a_target else world.workspace
+    repository(folder)
+    editor, session = world.open("--mode", "full-access")
     isolated = call("subagent", description="Work", prompt="Work", isolation="worktree")
-    [result] = world.turn(*world.open("--mode", "full-access"), isolated)
-    assert "mktemp" in result and state() == before
+    world.model.script(isolated, call("bash", command=script), say("I did it."), say("Done."))
+    editor.prompt(session, "Go")
+    [answer] = world.model.requests[-1].results
+    kept = re.search(r"is kept in `(?:box:)?(.*?)`, because", answer)[1]
+    assert named in answer and "changed no file" not in answer and Path(kept).is_dir()
+    assert kept in json.dumps(world.log(session, "session/notice"))
+
+
+def test_after_a_kill_the_user_and_the_model_are_told_where_the_copy_is(world, repository):
+    repository(world.workspace)
+    editor, session = world.open("--mode", "auto")
+    isolated = call("subagent", description="Work", prompt="Work", isolation="worktree")
+    world.model.script(isolated, call("bash", command="echo half >b; echo ready; sleep 99"))
+    editor.start_prompt(session, "Go")
+    assert wait_for(lambda: list(world.root.glob("*-worktrees/*/*/b")))
+    editor.crash()
+    editor = world.launch()
+    editor.reopen(session)
+    world.turn(editor, session)
+    [notice] = [each["text"] for each in world.log(session, "session/notice")]
+    assert Path(re.search("kept in `(.*)`", notice)[1], "b").read_text() == "half\n"
+    assert notice in world.model.requests[-1].text
 
 
 def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, target, prefix):
@@ -135,9 +171,7 @@ def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, t
     editor.choose(session, "mode", "auto")
     world.model.script(isolated("worktree"), call("bash", command="echo half >b; pwd; sleep 99"))
     turn = editor.start_prompt(session, "Go")
-    assert wait_for(
-        lambda: any("/dsh-copy." in o["text"] for o in world.log(session, "tool/output"))
-    )
+    assert wait_for(lambda: any("/copy-" in o["text"] for o in world.log(session, "tool/output")))
     editor.cancel(session)
     assert turn.result(20)["stopReason"] == "cancelled"
     editor.choose(session, "mode", "read-only")
@@ -145,19 +179,19 @@ def test_stop_keeps_the_patch_and_what_cannot_work_says_why(world, repository, t
     assert "+half" in world.model.requests[-1].text
 
 
-def test_a_socket_that_goes_as_the_sandbox_starts_does_not_fail_the_copy(world, repository):
+def test_a_socket_that_goes_as_the_sandbox_starts_does_not_fail_the_command(world):
     """The machine's sockets come and go, and bubblewrap fails if one that it must cover is gone."""
     need_sandbox("bubblewrap")
-    repository(world.workspace)
     gone, real = world.root / "gone.sock", shutil.copy(need("bwrap"), world.root / "real")
-    script = f'#!/bin/sh\ncase "$*" in *gone.sock*clone*) rm {gone};; esac\nexec {real} "$@"\n'
+    script = f'#!/bin/sh\ncase "$*" in *gone.sock*hello*) rm {gone};; esac\nexec {real} "$@"\n'
     late = world.write(world.root / "bwrap", script)
     late.chmod(0o755)
     prefix = [real, "--dev-bind", "/", "/", "--bind", late, need("bwrap")]
     editor = world.start(kind=lambda command, *rest: Editor([*prefix, *command], *rest))
     editor.initialize()
-    isolated = call("subagent", description="Work", prompt="Work", isolation="worktree")
     with socket.socket(socket.AF_UNIX) as unix:
         unix.bind(str(gone))
-        [result] = world.turn(editor, editor.new_session(), isolated, say("Nothing to do."))
-    assert "It changed no file." in result and not gone.exists()
+        [result] = world.turn(
+            editor, editor.new_session(), call("bash", command="echo hello | tee made")
+        )
+    assert result.strip() == "hello" and not gone.exists()

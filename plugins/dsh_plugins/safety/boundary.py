@@ -16,9 +16,10 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.subagents import ChildOpened
+from dsh_acp.seams.worktrees import Worktree
 
 needs = (Home, Opening, Session)
-wants = (Commands,)
+wants = (Commands, Worktree)  # a move to a worktree restarts all that needs the boundary
 provides = (Boundary,)
 
 SECRET_IN_HOME = (
@@ -47,6 +48,8 @@ class SessionBoundary(Boundary):
         self._readable: Registry[Path] = Registry()
         self._writable: Registry[Path] = Registry()
         self.allow_reading(ctx, ctx[Session].folder)  # saved output
+        if worktree := ctx.get(Worktree):
+            self.allow_reading(ctx, Path(worktree.original, ".git"))  # whose objects it borrows
         # It only grows, or a command could free the hooks by hiding the repository for a moment.
         self._named_by_git: set[Path] = set()
         self._real = cache(Path.resolve)

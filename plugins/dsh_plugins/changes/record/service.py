@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property, partial
 from pathlib import Path
@@ -32,6 +32,7 @@ from dsh_acp.seams.changes import (
     FilesChanged,
     State,
     TouchUp,
+    Work,
 )
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.config import Home
@@ -83,6 +84,27 @@ class SessionChanges(Changes):
     def since(self, seq: int, *, claim_all: bool = False) -> dict[str, Change]:
         records = [record for record in self._session.records if record.seq >= seq]
         return changed_in(records, self._session.folder, claim_all=claim_all)
+
+    async def work(
+        self,
+        seq: int = 0,
+        paths: Collection[str] | None = None,
+        *,
+        claim_all: bool = False,
+        committed: Mapping[str, bytes] | None = None,
+    ) -> list[Work]:
+        from dsh_acp.lib.merging import MAX_BYTES
+        from dsh_plugins.changes.record import hunks
+
+        records = list(self._session.records)
+        chains = await run_sync(hunks.steps_in, records, seq, self.load, claim_all)
+        names = sorted(chains if paths is None else chains.keys() & set(paths))
+        now = await self.capture(names, unsaved=True)
+        changed_since = [name for name in names if now[name] != chains[name][-1].change.after]
+        now |= await self.capture(changed_since, keep=True, unsaved=True)
+        content, committed = partial(self.content, limit=MAX_BYTES), committed or {}
+        found = (hunks.work_in(chains[n], now[n], content, committed.get(n)) for n in names)
+        return await run_sync(list, filter(None, found))
 
     def of_call(self, call: str) -> list[Change]:
         logged = []

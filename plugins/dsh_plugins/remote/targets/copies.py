@@ -1,4 +1,4 @@
-"""Copying a workspace, and getting what changed in the copy as a patch. Git does the work.
+"""Copying a workspace to or on a target, and getting what changed in the copy as a patch.
 
 A copy has the uncommitted files, but no ignored ones and no submodules. The original is only read.
 """
@@ -9,7 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from dsh_acp.kernel import Failure
-from dsh_acp.lib import git
+from dsh_acp.lib import caches, git
+from dsh_acp.lib.naming import named
+from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Launch, Processes, Reach
 
 _START = """set -e
@@ -32,6 +34,7 @@ cd "$top"
 stage "$copy/.git"
 cd "$copy"
 git remote remove origin
+git rev-list --no-walk --all >.git/first-commits
 git checkout-index --all --index
 mkdir -p "./$below"
 printf '%s\\0' "$copy" "$below" "$(git write-tree)"
@@ -58,6 +61,15 @@ export GIT_INDEX_FILE="$scratch/index"
 git add --all
 git write-tree
 git diff-index --cached --patch --binary --src-prefix="a/$2" --dst-prefix="b/$2" "$1"
+"""
+# Ignored files, inner repositories, and commits that HEAD does not lead to.
+_REST = """
+git ls-files -z --others --ignored --exclude-standard --directory --no-empty-directory
+git ls-files -z --others --exclude-standard | tr '\\0' '\\n' | grep '/$' | tr '\\n' '\\0'
+git ls-files -z --stage | tr '\\0' '\\n' | grep '^160000' | cut -f2- | tr '\\n' '\\0'
+printf '\\0'
+git rev-list --max-count=1 --abbrev-commit --all --reflog --not --ignore-missing HEAD \\
+  $(cat .git/first-commits 2>/dev/null)
 """
 
 
@@ -88,13 +100,20 @@ class Copy(Struct):
         tree, _, patch = (await self.top.run(_CHANGES, self.base, self.prefix)).partition(b"\n")
         return tree.decode(), patch
 
+    async def rest(self) -> tuple[str, ...]:
+        """The Markdown names of what is new in the copy, and in no patch."""
+        *paths, _, commit = os.fsdecode(await self.top.run(_REST)).split("\0")
+        kept = [path.rstrip("/") for path in paths if caches.NAMES.isdisjoint(path.split("/"))]
+        names = [named(kept)] if kept else []
+        return (*names, f"the commit {code(commit.strip())}") if commit else tuple(names)
+
     async def remove(self) -> None:
         assert self.top.folder.name.startswith("dsh-copy.")
         await self.top.run('cd /; chmod -R u+w "$1"; rm -rf "$1"', self.top.folder)
 
 
 async def worktree(original: Place) -> Copy:
-    """A copy on the same machine. It shares the history, but has its own branches and stash."""
+    """A copy on the same target. It shares the history, but has its own branches and stash."""
     top, below, base, _ = os.fsdecode(await original.run(_CLONE)).split("\0")
     return Copy(Place(original.processes, Path(top)), Path(top, below), base)
 

@@ -198,7 +198,7 @@ class Pool:
 
     def _is_trusted(self) -> bool:
         trust = self._ctx.get(Trust)
-        return trust is not None and trust.trusts(self._session.cwd)
+        return trust is not None and trust.trusts(self._session.local_cwd)
 
     def _may_start(self, language: str) -> bool:
         return not self.servers[language].runs_project_code or self._is_trusted()

@@ -26,6 +26,7 @@ from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Result, Tools, Verdict
 from dsh_acp.seams.user import Answer, Filled, User
+from dsh_acp.seams.worktrees import Worktree, Worktrees
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
 
@@ -106,6 +107,8 @@ class Child(User):
         session.cwd = task.cwd or self._log.cwd
         if target := task.target or parent.get(Target):
             ctx.provide(Target, target)
+        elif worktree := task.worktree or parent.get(Worktree):
+            parent.scope[Worktrees].enter(ctx, worktree)
         is_follow_up = bool(task.session)
         for id in parent[Options].offered:
             if not (is_follow_up and id == "model") and not parent[Options].is_automatic(id):
