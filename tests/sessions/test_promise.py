@@ -358,3 +358,15 @@ def test_what_the_user_saves_during_a_job_is_not_kept_as_output_which_expires_fi
     name = hashlib.sha256((world.workspace / ".env").read_bytes()).hexdigest()
     assert [is_output for each, _, _, is_output in store.listing() if each == name] == [False]
     store.close()
+
+
+def test_a_whole_home_is_not_copied_and_the_user_is_asked_once(world):
+    world.write(world.user_home / "diary.txt", "dear diary\n")
+    editor = world.launch("--mode", "auto")
+    session = editor.new_session(cwd=str(world.user_home))
+    editor.answer = lambda _: "allow_once"
+    world.turn(editor, session, bash("touch a"), bash("touch b"))
+    [question] = editor.questions()
+    assert "your whole home folder" in str(question)
+    stored = (path for path in world.home.glob("snapshots/**/*") if path.is_file())
+    assert not any(b"dear diary" in path.read_bytes() for path in stored)

@@ -70,6 +70,7 @@ class CommandWatch:
         self._changes, self._snapshots, self._log = changes, snapshots, log
         self._scanners: dict[Path, ScannerClient] = {}
         self._root = self._session.cwd  # without links, once a scanner is joined
+        self._home: Path | None = None
         self._running: list[Running] = []
         self._windows: dict[Path, Window] = {}
         self._edited: list[set[str]] = []
@@ -168,6 +169,8 @@ class CommandWatch:
         if self._running:
             await self._join()
         gaps = Gaps()
+        if self._home:
+            gaps.problem = f"{self._home} holds your whole home folder, which is not copied"
         for root, scanner in list(self._scanners.items()):
             if not (self._running or root in self._windows):
                 continue
@@ -263,6 +266,10 @@ class CommandWatch:
         boundary, files = self._ctx[Boundary], self._ctx[Files]
         roots = list(dict.fromkeys(await files.resolve_all([*boundary.workspace, *more])))
         self._root = roots[0]
+        # Zed gives the home as a root when one file in it is open.
+        home = Path.home().resolve()
+        self._home = next(filter(home.is_relative_to, roots), None)
+        roots = [root for root in roots if not home.is_relative_to(root)]
         if not self._scanners.keys() >= set(roots):
             secret = await files.resolve_all(boundary.secret)
             for root in roots:

@@ -192,7 +192,7 @@ def apply(ctx: Context) -> None:
 
     @ctx.on(PromptAccepted)
     def scan_while_the_model_thinks(_: PromptAccepted) -> None:
-        # Any other folder could be a whole home, which is not copied on the chance of a command.
+        # Any other folder could be huge, and is not copied on the chance of a command.
         is_project = git.checkout_of(ctx[Session].cwd) is not None
         if is_project and not ctx.get(Target) and not is_read_only(ctx):
             ctx.spawn(changes.recorder.prepare)
