@@ -14,6 +14,7 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 
 from dsh_acp.lib.secrets import redact
+from dsh_acp.seams.edits import LineRanges
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.tools import ToolError
 
@@ -106,22 +107,28 @@ def fingerprint(text: str) -> str:
 
 
 def numbered(data: bytes, offset: int, limit: int) -> str:
+    return page_of(data, offset, limit)[0]
+
+
+def page_of(data: bytes, offset: int, limit: int) -> tuple[str, LineRanges]:
+    """Numbered lines for the model, and the lines that they leave out or cut."""
     if is_binary(data):
         raise ToolError("This file is binary. Use a command to look at it.")
     if not data:
-        return "(The file is empty.)"
+        return "(The file is empty.)", ()
     lines = decode(data).removesuffix("\n").split("\n")
     if offset < 0:
         offset = max(1, len(lines) + offset + 1)
     if offset > len(lines):
         raise ToolError(f"The file ends at line {len(lines)}.")
     page: list[str] = []
-    size = 0
+    size, left_out = 0, [(1, offset - 1)]
     for number, line in enumerate(lines[offset - 1 : offset - 1 + limit], start=offset):
         if size > MAX_PAGE_CHARACTERS:
             break
         if len(line) > MAX_LINE_CHARACTERS:
             line = f"{redact(line)[:MAX_LINE_CHARACTERS]}… (line cut)"  # half a key is not known
+            left_out.append((number, number))
         page.append(f"{number}\t{line}")
         size += len(page[-1])
     following = offset + len(page)
@@ -129,7 +136,8 @@ def numbered(data: bytes, offset: int, limit: int) -> str:
         page.append(f"(The file has {len(lines)} lines. Read on with offset={following}.)")
     if not is_well_encoded(data):
         page.append(_NOT_UTF_8)
-    return "\n".join(page)
+    left_out.append((following, len(lines)))
+    return "\n".join(page), tuple((first, last) for first, last in left_out if first <= last)
 
 
 def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:

@@ -12,7 +12,8 @@ class Editor(Protocol):
     async def read(self, path: Path) -> str | None:
         """The text with its unsaved changes, or None if the editor does not serve this path.
 
-        A missing file may read as empty, and the text may lag behind the disk.
+        A missing file may read as empty, and the text may lag behind the disk. An editor that
+        does not answer in time raises `TimeoutError`.
         """
 
     async def write(self, path: Path, text: str) -> None:

@@ -18,6 +18,10 @@ from dsh_acp.seams.tools import Intent, ToolError
 
 MAX_KEPT_BYTES = 2**19
 
+LineRanges = tuple[tuple[int, int], ...]
+"""The first and the last line of each, counted from 1, in order."""
+ALL_LINES: LineRanges = ((1, 2**31),)
+
 
 class Edit(Struct, frozen=True):
     path: Path
@@ -36,6 +40,8 @@ class FileSeen(Event, frozen=True):
     path: str
     hash: str
     """Its SHA-256. If `keep_copy` kept it, the content is the session's blob of that name."""
+    unseen: LineRanges = ()
+    """The lines that no read of this content has shown."""
 
 
 class FilesNoticed(Event, frozen=True):
@@ -49,9 +55,11 @@ class Seen(Struct, frozen=True):
     """What the model knows of one file, as SHA-256 hashes."""
 
     read: str
-    """The content that it last read or wrote whole. Empty if it has never been shown the file."""
+    """The content that it last read or wrote. Empty if it has never been shown the file."""
     expected: str
     """That content after the changes that it made or was told of. Empty for a file that is gone."""
+    unseen: LineRanges = ()
+    """The lines of `read` that it has not been shown."""
 
 
 def keep_copy(session: Session, data: bytes) -> None:
@@ -80,8 +88,8 @@ class Edits(Protocol):
     def seen(self) -> Mapping[Path, Seen]:
         """The files that the model has read or edited, the most recent last."""
 
-    def note_seen(self, path: Path, data: bytes) -> None:
-        """The model has been shown the file."""
+    def note_seen(self, path: Path, data: bytes, left_out: LineRanges = ()) -> None:
+        """The model has been shown the file, less those lines."""
 
     def require_seen(self, path: Path, data: bytes) -> None:
-        """Raise `ToolError` unless the model knows this content, before all of it is replaced."""
+        """Raise `ToolError` unless the model has seen all of this content, which is to go."""

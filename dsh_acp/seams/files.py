@@ -28,6 +28,10 @@ class Files(Protocol):
         """Like `read`, but no editor is asked for its unsaved text."""
         return await self.read(path)
 
+    async def unsaved(self) -> list[Path]:
+        """The files that had unsaved text when they were last read. No editor is asked."""
+        return []
+
     async def write(self, path: Path, data: bytes) -> None:
         """Replace or create a file and its folders, through symlinks, keeping mode and links."""
 

@@ -115,3 +115,44 @@ def test_clients_that_damage_files_get_the_disk(world, client, setting, uses_edi
     editor.initialize(client)
     [seen] = world.turn(editor, editor.new_session(), read("a.txt"))
     assert seen == ("1\tunsaved" if uses_editor else "1\tsaved")
+
+
+def test_an_edit_does_not_revert_a_command_in_a_file_that_was_never_read(world, zed):
+    session, file = zed.new_session(), world.write("a.txt", "one\ntwo\n")
+    zed.type(file, "one\ntwo\nunsaved\n")
+    sed = call("bash", command="sed -i s/two/2/ a.txt")
+    _, result = world.turn(zed, session, sed, edit("a.txt", "one", "1"))
+    assert "save or reload" in result
+    assert (file.read_text(), zed.buffers[str(file)]) == ("one\n2\n", "one\ntwo\nunsaved\n")
+
+
+def test_an_open_buffer_does_not_bring_back_a_moved_file(world, zed):
+    session, file = zed.new_session(), world.write("a.txt", "one\n")
+    zed.type(file, "one\n")
+    move = call("bash", command="mv a.txt b.txt")
+    assert "No such file" in world.turn(zed, session, move, edit("a.txt", "one", "1"))[1]
+    assert not file.exists()
+
+
+def test_unsaved_chinese_is_kept_in_a_file_that_holds_a_replacement_character(world, zed):
+    session, file = zed.new_session(), world.write("a.txt", "one\n\ufffd\n")
+    zed.type(file, "one\n\ufffd你好\n")
+    world.turn(zed, session, edit("a.txt", "one", "1"))
+    assert file.read_text() == "1\n\ufffd你好\n"
+
+
+def test_grep_finds_unsaved_text_that_was_read_and_a_command_says_that_it_cannot(world, zed):
+    session, file = zed.new_session(), world.write("a.txt", "one\nuse(saved)\n")
+    zed.type(file, "one\nuse(old_name)\n")
+    _, found, gone, elsewhere, printed = world.turn(
+        zed,
+        session,
+        read("a.txt"),
+        call("grep", pattern="old_name", before=1),
+        call("grep", pattern="saved"),
+        call("grep", pattern="old_name", include="*.py"),
+        call("bash", command="cat a.txt"),
+    )
+    assert found == "a.txt-1-one\na.txt:2:use(old_name)"
+    assert gone.startswith("Nothing found") and elsewhere.startswith("Nothing found")
+    assert "do not see the unsaved text that you read in a.txt" in printed

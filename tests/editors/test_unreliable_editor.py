@@ -6,6 +6,7 @@ from harness import Editor, call, together, wait_for
 
 pytestmark = pytest.mark.interop
 
+REMINDER = "context/reminder"
 READ = call("read", file_path="a.txt")
 EDIT = call("edit", file_path="a.txt", old_string="old", new_string="new")
 
@@ -78,3 +79,41 @@ def test_stop_takes_a_half_made_patch_back_past_a_silent_editor(world):
     editor.cancel(session)
     assert turn.result(30)["stopReason"] == "cancelled"
     assert (world.workspace / "a.txt").read_text() == "old\n"
+
+
+def test_a_silent_editor_is_waited_for_once_and_the_user_is_told(world):
+    class NotReading(Editor):
+        def _serve(self, method, params):
+            return None if method == "fs/read_text_file" else super()._serve(method, params)
+
+    editor, session = begin(world, NotReading)
+    assert world.turn(editor, session, EDIT) == ["Changed a.txt."]
+    assert len(editor.calls("fs/read_text_file")) == 1
+    assert "did not answer" in editor.text()
+
+
+def test_a_read_error_is_not_taken_for_the_removal_of_unsaved_text(world):
+    editor, session = begin(world, Editor)
+    editor.buffers[str(world.workspace / "a.txt")] = "old\nunsaved\n"
+    world.turn(editor, session, READ)
+    editor.buffers = None  # it now answers with errors
+    [result] = world.turn(editor, session, EDIT)
+    assert "does not answer" in result and (world.workspace / "a.txt").read_text() == "old\n"
+    assert not any(each["source"] == "changed files" for each in world.log(session, REMINDER))
+
+
+def test_a_write_that_lands_after_stop_can_be_undone(world):
+    class Slow(Editor):
+        def _serve(self, method, params):
+            return None if method == "fs/write_text_file" else super()._serve(method, params)
+
+    editor, session = begin(world, Slow)
+    world.model.script(EDIT)
+    turn = editor.start_prompt(session, "Go")
+    assert wait_for(lambda: editor.calls("fs/write_text_file"))
+    editor.cancel(session)
+    turn.result(30)
+    file = world.write("a.txt", "new\n")
+    editor.__class__ = Editor
+    editor.prompt(session, "/undo")
+    assert file.read_text() == "old\n"

@@ -94,7 +94,7 @@ def test_a_tolerant_edit_says_so_and_several_apply_together(world):
         call("MultiEdit", file_path="a.go", edits=[first, first]),
         call("edit", path="a.go", edits=[first, second]),
     )
-    assert failed.startswith("Nothing was changed. Edit 2:") and "file's own style" in made
+    assert failed.startswith("Nothing was changed. Edit 2:") and "file's own indentation" in made
     assert path.read_text() == "\ta(1)\n\tb(1)\n"
 
 
@@ -162,3 +162,26 @@ def test_overlapping_matches_are_ambiguous():
     with pytest.raises(ToolError, match="occurs 2 times"):
         text.replace(b"aaa", "aa", "b")
     assert text.replace(b"a\r\na\n", "a", "b\nc", everywhere=True) == b"b\r\nc\r\nb\nc\n"
+
+
+def test_a_write_needs_every_line_to_have_been_read(world):
+    path = world.write("a.txt", saved := "".join(f"line {n}\n" for n in range(10)))
+    world.write("wide.txt", "x" * 3000)
+    editor, session = world.open()
+
+    def read(**part):
+        return call("read", file_path="a.txt", **part)
+
+    write = call("write", file_path="a.txt", content="short\n")
+    there, back = (
+        call("edit", file_path="a.txt", old_string=old, new_string=new)
+        for old, new in [("line 0", "first"), ("first", "line 0")]
+    )
+    results = world.turn(editor, session, read(limit=5), write, there, back, write)
+    assert "offset=6" in results[1] and "not seen all" in results[4]
+    assert path.read_text() == saved
+    world.turn(editor, session, read(offset=6), read(limit=5), write)
+    assert path.read_text() == "short\n"
+
+    wide = call("read", file_path="wide.txt"), call("write", file_path="wide.txt", content="x")
+    assert "not seen all" in world.turn(editor, session, *wide)[1]

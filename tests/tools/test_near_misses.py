@@ -10,7 +10,7 @@ from dsh_acp.seams.tools import ToolError
 from dsh_plugins.tools.files import matching, patch
 
 NESTED = "def f():\n    if a:\n        b()\n    c()\n"
-OPEN, CLOSE, APOSTROPHE = "\u201c", "\u201d", "\u2019"
+OPEN, CLOSE = "\u201c", "\u201d"
 
 
 def edited(before, old, new):
@@ -32,7 +32,7 @@ TOLERATED = {
         "def f():\n    if a:\n        if z:\n            b()\n    c()\n",
     ),
     "spaces for tabs": (
-        ("{\n\ta()\n}\n", "    a()", "    if b {\n        a()\n    }"),
+        ("{\n\ta()\n}\n", "{\n    a()", "{\n    if b {\n        a()\n    }"),
         "{\n\tif b {\n\t\ta()\n\t}\n}\n",
     ),
     "a copy that starts at the first word": (
@@ -60,15 +60,19 @@ TOLERATED = {
         (NESTED, "     4→    c()", "    z()"),
         NESTED.replace("c()", "z()"),
     ),
+    "a number in the code, behind a line number": (
+        ("{\n    200: ok,\n", "2\t    200: ok,", "    200: fine,"),
+        "{\n    200: fine,\n",
+    ),
     "straight quotes for curly": (
-        (f"He said {OPEN}yes{CLOSE}.\n", 'said "yes".', 'said "no".\nprint("x")'),
-        f'He said {OPEN}no{CLOSE}.\nprint("x")\n',
+        (f"He said {OPEN}yes{CLOSE}.\n", 'said "yes".', 'said "no".'),
+        f"He said {OPEN}no{CLOSE}.\n",
     ),
-    "curly quotes for straight": (
-        ("x = 'a'\n", f"x = \u2018a{APOSTROPHE}", f"x = \u2018b{APOSTROPHE}"),
-        "x = 'b'\n",
+    "single quotes after a formatter": (('f("a")\n', "f('a')", "f('a', 1)"), 'f("a", 1)\n'),
+    "a new string in the file's quotes": (
+        ('f("a")\n', "f('a')", "f('a')\ng(\"b\")"),
+        'f("a")\ng("b")\n',
     ),
-    "single quotes after a formatter": (('f("a")\n', "f('a')", "f('a', 'b')"), 'f("a", "b")\n'),
     "carriage returns alone": (("a\rb\rc\r", "a\nb", "a\nx\nb"), "a\rx\rb\rc\r"),
     "indentation and CRLF": (("\ta\r\n\tb\r\n", "  a\n  b", "  a\n  c"), "\ta\r\n\tc\r\n"),
 }
@@ -86,6 +90,19 @@ REFUSED = {
     "a copy that lost the nesting": (NESTED, "if a:\nb()\nc()", "if a:\nb()\nd()"),
     "a number that is data": ("6\tfoo\n", "5\tfoo", "5\tbar"),
     "quotes that would change the meaning": ('echo "a"\n', "echo 'a'", "echo '$a'"),
+    "a depth from the margin or from the line": (
+        "    if m:\n        x = 'a'\n",
+        'x = "a"',
+        'x = "a"\n    log(x)',
+    ),
+    "a shift or a scale": ("\ta()\n", "  a()", "  if b:\n    a()"),
+    "a key that looks like a line number": ("ok,\n", "    200: ok,", "    200: fine,"),
+    "numbers that are not the lines'": ("a\nb\n", "7\tb", "7\tc"),
+    "a new line that may or may not have a number": ("a\nb\n", "2: b", "404: c"),
+    "a name in SQL": ("WHERE a = 'x'\n", 'WHERE a = "x"', 'WHERE "user" = 1'),
+    "a string for a rune": ("r := 'a'\n", 'r := "a"', 'r := "bc"'),
+    "a character for a string": ('puts("a");\n', "puts('a');", "putchar('b');"),
+    "a space that may be meant": ("a\nb\n", "a \nb", "a \nc  "),
     "other words": (NESTED, "if  a:", "if b:"),
 }
 
@@ -101,6 +118,10 @@ PATCHES = {
     "after its anchor": (
         (TWINS, "@@ def b():\n-    x = 1\n+    x = 2"),
         "def a():\n    x = 1\n    return x\ndef b():\n    x = 2\n    return x\n",
+    ),
+    "under a heading with a brace below it": (
+        ("int a()\n{\n  x;\n}\nint b()\n{\n  x;\n}\n", "@@ int a()\n-  x;\n+  y;"),
+        "int a()\n{\n  y;\n}\nint b()\n{\n  x;\n}\n",
     ),
     "twins in order": (
         (TWINS, "@@\n-    x = 1\n+    x = 2\n@@\n-    x = 1\n+    x = 3"),
@@ -137,6 +158,23 @@ def test_a_hunk_finds_its_place(given, after):
 def test_a_hunk_without_one_place_is_explained(hunks, said):
     with pytest.raises(ToolError, match=said):
         patched(TWINS, hunks)
+
+
+@pytest.mark.parametrize(
+    ("before", "hunks", "said"),
+    [
+        ("def a():\n  p\ndef b():\n  q\n", "@@ def a():\n-  q\n+  r", "not under `def a"),
+        ("def a():\n  p\ndef ab():\n  q\n", "@@ def a\n-  q\n+  r", "not under `def a"),
+        ("## A\np\n# B\nq\n", "@@ ## A\n-q\n+r", "not under `## A"),
+        ("[a]\np = 1\n[b]\nq = 1\n", "@@ [a]\n-q = 1\n+q = 2", "not under"),
+        ("class A:\n p\nclass B:\n def f():\n  q\n", "@@ class A:\n@@ def f():\n+  r", "no line"),
+        ("def a():\n  p\n  q\n  q\n", "@@ def a():\n-  q\n+  r", "fits at line 3 and at line 4"),
+        ("a\nb\nc\n", "@@ -1,0 +2,1 @@\n+NEW", "needs the line before or after"),
+    ],
+)
+def test_a_hunk_is_not_put_somewhere_else_than_its_header_says(before, hunks, said):
+    with pytest.raises(ToolError, match=said):
+        patched(before, hunks)
 
 
 # A line is a depth and its words. There are few words, so that places look alike.
@@ -180,7 +218,9 @@ def as_an_edit(file, old, new):
 
 
 def with_line_numbers(file, old, new):
-    return as_an_edit(file, [f"{number}\t{text}" for number, text in enumerate(old, start=7)], new)
+    lines, wanted = (matching.fold(side).split("\n") for side in (file, "\n".join(old)))
+    first = next(at for at in range(len(lines)) if lines[at : at + len(old)] == wanted) + 1
+    return as_an_edit(file, [f"{number}\t{text}" for number, text in enumerate(old, first)], new)
 
 
 def as_a_patch(file, old, new):

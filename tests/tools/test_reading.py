@@ -47,7 +47,8 @@ def test_search_honours_ignore_files_and_takes_patterns_as_text(world):
         call("grep", pattern="("),
         call("grep", pattern="hay"),
     )
-    assert (braces, name, ignored) == ("src/a.py\nsrc/deep/b b.ts", "src/a.py", "Nothing found.")
+    assert (braces, name) == ("src/a.py\nsrc/deep/b b.ts", "src/a.py")
+    assert ignored.startswith("Nothing found. Ignored files are searched only if")
     files = [line.partition(":")[0] for line in everywhere.splitlines()]
     assert files == [".github/c.yml", "src/a.py", "src/deep/b b.ts"]
     assert (included, one) == ("src/deep/b b.ts:2:--needle: 1", "src/a.py:1:first")

@@ -109,3 +109,11 @@ def test_two_hundred_searches_at_once_with_few_file_descriptors(world):
     editor.initialize()
     searches = together(*[call("grep", pattern="needle")] * 200)
     assert world.turn(editor, editor.new_session(), searches) == ["a:1:needle"] * 200
+
+
+def test_glob_finds_an_ignored_file_by_its_path(world):
+    world.write(".gitignore", "*.log\n")
+    world.write("a.log", "")
+    world.write("out/b.log", "")
+    names = ["a.log", "out/b.log"]
+    assert world.turn(*world.open(), *(call("glob", pattern=name) for name in names)) == names

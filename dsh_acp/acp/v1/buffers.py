@@ -30,7 +30,7 @@ class Buffers(Editor):
     async def read(self, path: Path) -> str | None:
         asked: v1.ReadFile = {"sessionId": self._session_id, "path": str(path)}
         # Clients disagree on the error for a file that is missing, binary or outside the project.
-        with suppress(RpcError), anyio.move_on_after(READ_SECONDS):
+        with suppress(RpcError), anyio.fail_after(READ_SECONDS):
             text = (await self._peer.request("fs/read_text_file", asked)).get("content")
             return text if isinstance(text, str) else None
         return None

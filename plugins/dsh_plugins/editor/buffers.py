@@ -8,28 +8,39 @@ with the last one:
     moved      as it was, with nothing unsaved                  the disk
     moved      holds the disk's change: saved, then typed on    the buffer
     moved      anything else                                    in conflict, until the user decides
+
+A file's first read is compared with what it held before the session's commands changed it.
 """
 
 import errno
+import hashlib
 import re
 import time
 from collections import Counter
 from pathlib import Path
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import anyio
-from msgspec import Struct
+from anyio.to_thread import run_sync
+from msgspec import Struct, structs
 
-from dsh_acp.kernel import Context, Table
+from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.lib import text
+from dsh_acp.lib.wording import listed
+from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.editor import Editor
-from dsh_acp.seams.events import ToolFinished
+from dsh_acp.seams.events import Notice, Prompted, ToolFinished
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.messages import Text
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import PostExecute, Result
 
-needs = (Files,)
+needs = (Files, Session)
 wants = (Editor,)
 provides = (Files,)
 
+MAX_NAMED = 3
 MAX_BUFFER_BYTES = 8 * 2**20
 # How long an editor may take to notice what a command did to a file.
 RELOAD_SECONDS = 1.0
@@ -40,6 +51,11 @@ CONFLICT = (
 NOT_SAVED = (
     "The editor said that it saved this file, but the file is as it was. Either the editor dropped "
     'the change or its formatter undid it. The setting `buffers = "disk"` writes past the editor'
+)
+NO_ANSWER = "This file had unsaved changes, and the editor does not answer. Ask the user to save it"
+SILENT = (
+    "The editor did not answer a request for a file. Until your next prompt, files are read and "
+    "written on disk, without their unsaved text."
 )
 # How long an editor may take to save after it has said that it did.
 SAVE_SECONDS = 0.5
@@ -52,26 +68,59 @@ class Settings(Table, frozen=True):
 class Seen(Struct, frozen=True):
     disk: str
     buffer: str
+    is_unicode: bool = True
+    """Whether the disk's bytes are valid text. If not, the editor has its own guess at them."""
+
+    @property
+    def is_saved(self) -> bool:
+        if self.is_unicode:
+            return self.disk == self.buffer
+        return re.sub(r"[^\0-\x7f]", "", self.disk) == re.sub(r"[^\0-\x7f]", "", self.buffer)
 
 
 class View(Struct, frozen=True):
     data: bytes | None
     """None if there is no such file."""
-    source: Literal["disk", "saved buffer", "unsaved buffer"]
+    source: Literal["disk", "saved buffer", "unsaved buffer", "last unsaved buffer"]
+
+
+class Knowledge(Struct):
+    """What a thread has learnt of its editor. Its subagents share it."""
+
+    since: int
+    """The `seq` from which the thread's log has been watched."""
+    seen: dict[Path, Seen] = {}
+    reloaded_at: float = 0
+    is_silent: bool = False
+
+
+_knowledge: WeakKeyDictionary[Editor, Knowledge] = WeakKeyDictionary()
 
 
 class BufferedFiles:
-    def __init__(self, disk: Files, editor: Editor) -> None:
-        self._disk, self._editor = disk, editor
-        self._seen: dict[Path, Seen] = {}
-        self._reloaded_at = 0.0
+    def __init__(self, ctx: Context, editor: Editor) -> None:
+        self._ctx, self._session, self._disk, self._editor = ctx, ctx[Session], ctx[Files], editor
+        since = self._session.records[-1].seq if self._session.records else 0
+        self._known = _knowledge.setdefault(editor, Knowledge(since))
+        self._seen = self._known.seen
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._disk, name)
 
     def note_result(self, result: ToolFinished) -> None:
         if result.exit_code is not None:
-            self._reloaded_at = time.monotonic() + RELOAD_SECONDS
+            self._known.reloaded_at = time.monotonic() + RELOAD_SECONDS
+
+    def note_prompt(self, _: Prompted) -> None:
+        if not self._session.is_subagent:
+            self._known.is_silent = False
+
+    async def unsaved(self) -> list[Path]:
+        paths = []
+        for path, seen in list(self._seen.items()):
+            if not seen.is_saved and _lines(await self._on_disk(path) or b"") == seen.disk:
+                paths.append(path)
+        return paths
 
     async def read(self, path: Path) -> bytes:
         data = (await self._view(await self._plain(path))).data
@@ -82,6 +131,8 @@ class BufferedFiles:
     async def write(self, path: Path, data: bytes) -> None:
         path = await self._plain(path)
         last, view = self._seen.get(path), await self._view(path)
+        if view.source == "last unsaved buffer":
+            raise OSError(errno.EIO, NO_ANSWER, str(path))
         if view.source == "unsaved buffer":
             if last is None or last.buffer != self._seen[path].buffer:
                 raise OSError(errno.EBUSY, "The editor has unsaved changes. Read it", str(path))
@@ -116,7 +167,7 @@ class BufferedFiles:
 
     async def _save_the_buffer(self, path: Path, data: bytes, last: Seen | None) -> None:
         """The editor did not save. If it took the text, commands must see that text too."""
-        buffer = await self._editor.read(path)
+        buffer = await self._buffer(path)
         lines = _lines((buffer or "").encode(errors="replace"))
         is_as_it_was = lines == (last.buffer if last else "") and lines != _lines(data)
         if buffer is None or is_as_it_was:
@@ -127,24 +178,52 @@ class BufferedFiles:
         data = await self._on_disk(path)
         if data and not _is_text(data):
             return View(data, "disk")
-        buffer = await self._editor.read(path)
+        buffer, disk, last = await self._buffer(path), _lines(data or b""), self._seen.get(path)
         if buffer is None:
+            if last and not last.is_saved and last.disk == disk:
+                return View(text.rewrite(data or b"", last.buffer), "last unsaved buffer")
             return View(data, "disk")
-        now = Seen(_lines(data or b""), _lines(buffer.encode(errors="replace")))
-        if _is_saved(now):
+        now = Seen(disk, _lines(buffer.encode(errors="replace")), text.is_well_encoded(data or b""))
+        if now.is_saved:
             self._seen[path] = now
             return View(data, "saved buffer")
-        last = self._seen.get(path)
-        if last and last.buffer == now.buffer and _is_saved(last):
+        last = last or await self._before_commands(path, data)
+        if last and last.buffer == now.buffer and last.is_saved:
             return View(data, "disk")
         if not last or last.disk != now.disk:
-            if (wait := self._reloaded_at - time.monotonic()) > 0:
+            if (wait := self._known.reloaded_at - time.monotonic()) > 0:
                 await anyio.sleep(wait)
                 return await self._view(path)
             if last and not _was_saved_and_typed_on(last.disk, now):
                 raise OSError(errno.EBUSY, CONFLICT, str(path))
         self._seen[path] = now
         return View(text.rewrite(data or b"", now.buffer), "unsaved buffer")
+
+    async def _buffer(self, path: Path) -> str | None:
+        if self._known.is_silent:
+            return None
+        try:
+            return await self._editor.read(path)
+        except TimeoutError:
+            if not self._known.is_silent:
+                self._known.is_silent = True
+                self._session.append(Notice(SILENT, "warning"))
+            return None
+
+    async def _before_commands(self, path: Path, data: bytes | None) -> Seen | None:
+        """The file as it was, if it now holds what the session's commands made of it."""
+        changes = self._ctx.scope.get(Changes)  # it needs `Files`, so it cannot be declared
+        if changes is None:
+            return None
+        root, real = await self._disk.resolve_all([self._session.cwd, path])
+        name = str(real.relative_to(root) if real.is_relative_to(root) else real)
+        change = changes.since(self._known.since, claim_all=True).get(name)
+        hash = "" if data is None else hashlib.sha256(data).hexdigest()
+        if change is None or change.after.content != hash:
+            return None
+        content = await run_sync(changes.content, change.before)
+        before = _lines(content or b"")
+        return Seen(before, before)
 
     async def _on_disk(self, path: Path) -> bytes | None:
         try:
@@ -170,12 +249,6 @@ def _survives_an_editor(data: bytes) -> bool:
     return _is_text(data) and text.rewrite(data, _lines(data)) == data
 
 
-def _is_saved(seen: Seen) -> bool:
-    if "\ufffd" in seen.disk:  # not UTF-8, and the editor has its own guess at those bytes
-        return re.sub(r"[^\0-\x7f]", "", seen.disk) == re.sub(r"[^\0-\x7f]", "", seen.buffer)
-    return seen.disk == seen.buffer
-
-
 def _was_saved_and_typed_on(before: str, now: Seen) -> bool:
     """Whether every line that came or went on the disk did so in the buffer too."""
     old, disk, buffer = (Counter(lines.split("\n")) for lines in (before, now.disk, now.buffer))
@@ -185,7 +258,21 @@ def _was_saved_and_typed_on(before: str, now: Seen) -> bool:
 
 def apply(ctx: Context, settings: Settings) -> None:
     editor, choice = ctx.get(Editor), settings.buffers
-    if editor and (choice == "editor" or (choice == "auto" and not editor.damages_files)):
-        files = BufferedFiles(ctx[Files], editor)
-        ctx.provide(Files, files)
-        ctx.on(ToolFinished)(files.note_result)
+    if not editor or choice == "disk" or (choice == "auto" and editor.damages_files):
+        return
+    files, told = BufferedFiles(ctx, editor), set[Path]()
+    ctx.provide(Files, files)
+    ctx.on(ToolFinished)(files.note_result)
+    ctx.on(Prompted)(files.note_prompt)
+    ctx.on(Prompted)(lambda _: told.clear())
+
+    @ctx.wrap(PostExecute)
+    async def say_what_commands_miss(point: PostExecute, next: Next[Result]) -> Result:
+        result = await next()
+        unsaved = set(await files.unsaved()) - told if point.intent.command else set()
+        if not unsaved:
+            return result
+        told.update(unsaved)
+        names = listed(sorted(map(ctx[Session].label, unsaved)), MAX_NAMED)
+        remark = Text(f"(Commands do not see the unsaved text that you read in {names}.)")
+        return structs.replace(result, content=(*result.content, remark))

@@ -18,7 +18,7 @@ from dsh_acp.seams import markdown
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import Changes, ChildExecute
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.edits import Edit, Edits, FileSeen, Seen, keep_copy
+from dsh_acp.seams.edits import ALL_LINES, Edit, Edits, FileSeen, LineRanges, Seen, keep_copy
 from dsh_acp.seams.events import Diff, Prompted, ToolKind
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
@@ -26,7 +26,7 @@ from dsh_acp.seams.sessions import Preparing
 from dsh_acp.seams.tools import Execute, Intent, Result, ToolError
 from dsh_plugins.changes.edits.locks import locked
 from dsh_plugins.changes.edits.masks import MaskedFiles
-from dsh_plugins.changes.edits.seen import SeenFiles
+from dsh_plugins.changes.edits.seen import SeenFiles, in_both
 from dsh_plugins.changes.edits.unfinished import UnfinishedEdits
 from dsh_plugins.changes.edits.writing import Step, Writing
 
@@ -90,28 +90,33 @@ class WholeEdits(Edits):
     def seen(self) -> Mapping[Path, Seen]:
         return self._seen.now()
 
-    def note_seen(self, path: Path, data: bytes) -> None:
+    def note_seen(self, path: Path, data: bytes, left_out: LineRanges = ()) -> None:
         keep_copy(self._session, data)
-        self._session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest()))
+        if left_out and (unseen := self._unseen(path, data)) is not None:
+            left_out = in_both(left_out, unseen)
+        self._session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest(), left_out))
 
     def require_seen(self, path: Path, data: bytes) -> None:
-        if self._is_known(path, self._masked.real(path, data)):
-            return
-        name = self._session.label(path)
-        if self._last_read(path):
-            raise ToolError(f"{name} has changed since you read it. Read it again.")
-        raise ToolError(f"Read {name} before changing it.")
+        name, unseen = self._session.label(path), self._unseen(path, self._masked.real(path, data))
+        if unseen:
+            raise ToolError(
+                f"You have not seen all of {name}, so replacing it would drop the rest. Use "
+                f"`edit`, or read on with offset={unseen[0][0]}. A line that `read` cuts, and a "
+                "notebook's outputs, can be changed only with `edit` or a command."
+            )
+        if unseen is None:
+            if self.seen().get(path, Seen("", "")).read:
+                raise ToolError(f"{name} has changed since you read it. Read it again.")
+            raise ToolError(f"Read {name} before changing it.")
 
-    def _last_read(self, path: Path) -> str:
-        seen = self.seen().get(path)
-        return seen.read if seen else ""
-
-    def _is_known(self, path: Path, data: bytes) -> bool:
-        if not data or self._last_read(path) == hashlib.sha256(data).hexdigest():
-            return True
+    def _unseen(self, path: Path, data: bytes) -> LineRanges | None:
+        """The lines that the model has not seen. None if it knows nothing of this content."""
         prompt = self._session.last(Prompted)
         attached = prompt.attached if prompt else ()
-        return bool(attached) and text.fingerprint(text.decode(data)) in attached
+        if not data or (attached and text.fingerprint(text.decode(data)) in attached):
+            return ()
+        seen = self.seen().get(path)
+        return seen.unseen if seen and seen.read == hashlib.sha256(data).hexdigest() else None
 
     async def _steps(self, edit: Edit) -> list[Step]:
         if edit.new is not None and edit.moved_to is None:
@@ -154,8 +159,8 @@ class WholeEdits(Edits):
         except OSError:  # the edit is made, so the call has not failed
             return f"{report} It could not be read back; read it before editing it again."
         # Changing a part of a file does not show the model the rest.
-        if edit.old is None or self._is_known(edit.path, edit.old):
-            self.note_seen(path, saved)
+        if (unseen := self._unseen(edit.path, edit.old or b"")) is not None:
+            self.note_seen(path, saved, ALL_LINES if unseen else ())
         if saved != edit.new:
             report += " It was reformatted on saving; read it before editing it again."
         return report

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dsh_acp.seams.changes import UNKNOWN, Change, Changes, FilesChanged
-from dsh_acp.seams.edits import FileSeen, FilesNoticed, Seen
+from dsh_acp.seams.edits import FileSeen, FilesNoticed, LineRanges, Seen
 from dsh_acp.seams.events import Event, PrefixReset, ToolCalled
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.turns import standing
@@ -29,8 +29,9 @@ class SeenFiles:
 
     def _fold(self, event: Event) -> None:
         match event:
-            case FileSeen(path, hash):
-                self._expect(Path(path), hash, read=hash)
+            case FileSeen(path, hash, unseen):
+                self._files.pop(Path(path), None)
+                self._files[Path(path)] = Seen(hash, hash, unseen)
             case FilesNoticed(hashes):
                 for path, hash in hashes.items():
                     self._expect(Path(path), hash)
@@ -50,6 +51,11 @@ class SeenFiles:
         elif known.expected == change.before.content if known else is_edit:
             self._expect(path, change.after.content)
 
-    def _expect(self, path: Path, hash: str, read: str = "") -> None:
+    def _expect(self, path: Path, hash: str) -> None:
         known = self._files.pop(path, Seen("", ""))
-        self._files[path] = Seen(read or known.read, hash)
+        self._files[path] = Seen(known.read, hash, known.unseen)
+
+
+def in_both(ones: LineRanges, others: LineRanges) -> LineRanges:
+    overlaps = ((max(a, c), min(b, d)) for a, b in ones for c, d in others)
+    return tuple((first, last) for first, last in overlaps if first <= last)

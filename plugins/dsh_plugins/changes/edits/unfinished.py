@@ -1,4 +1,4 @@
-"""Completes the record of an edit that a full disk, a dropped link or a kill cut short.
+"""Completes the record of an edit that a full disk, a dropped link, Stop or a kill cut short.
 
 The log says what an edit is about to do before it writes. If the files could not be read or
 recorded afterwards, they are compared with that plan before the next turn or change.
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 from msgspec import structs
 
 from dsh_acp.kernel import Next
@@ -60,18 +61,24 @@ class UnfinishedEdits:
             saved = name
 
         writing.before_first_write = announce
-        could_record = True
+        could_record, was_stopped = True, False
         try:
             return await record_and_run()
         except StoreError:
             could_record = False
+            raise
+        except anyio.get_cancelled_exc_class():
+            was_stopped = True
             raise
         finally:
             if saved:
                 self._plans[call] = saved
                 if could_record:
                     written = {plan[path].path: plan[path].after for path in writing.written}
-                    self._conclude(call, self._logged(call, start), written)
+                    is_complete = self._conclude(call, self._logged(call, start), written)
+                    # An editor may still carry out a write that Stop gave up waiting for.
+                    if is_complete and not was_stopped:
+                        self._close(call)
 
     async def settle(self) -> None:
         for call, name in list(self._plans.items()):
@@ -82,17 +89,18 @@ class UnfinishedEdits:
                     self._changes.log(call, _missing(plan, self._logged(call), now))
                     self._close(call)
 
-    def _conclude(self, call: str, logged: dict[str, Change], written: dict[str, State]) -> None:
-        """Where the files could not be read afterwards, log what the writes' answers said."""
+    def _conclude(self, call: str, logged: dict[str, Change], written: dict[str, State]) -> bool:
+        """Where the files could not be read afterwards, log what the writes' answers said.
+
+        Returns whether all of them could be read.
+        """
         known = []
         for path, change in logged.items():
             if change.after == UNKNOWN and change.before != UNKNOWN:
                 state = written.get(path, change.before)
                 known.append(Change(path, UNKNOWN, _with_mode(state, change.before)))
-        if known:
-            self._changes.log(call, known)
-        else:
-            self._close(call)
+        self._changes.log(call, known)
+        return not known
 
     def _close(self, call: str) -> None:
         self._session.append(EditRecorded(call))

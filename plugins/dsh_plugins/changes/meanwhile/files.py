@@ -68,6 +68,8 @@ async def _as_the_user_sees(files: Files, path: Path) -> bytes | None:
     # An editor may be silent, or hold unsaved text that conflicts with the disk.
     with anyio.move_on_after(EDITOR_SECONDS), suppress(OSError):
         return await files.read(path)
+    if path in await files.unsaved():  # the saved file would look as if that text had been removed
+        raise TimeoutError
     return await files.read_saved(path)
 
 

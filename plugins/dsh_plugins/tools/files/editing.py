@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 TOLERATED = (
     "Your text differed from the file's in white space, quotes or line numbers. "
-    "One place fitted, and it was changed in the file's own style."
+    "One place fitted, and it was changed, with the file's own indentation."
 )
 
 

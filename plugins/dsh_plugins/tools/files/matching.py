@@ -1,18 +1,19 @@
 """Finding the place that a model means, when its text is not quite the file's.
 
 Lines are compared folded: without the white space at their ends, and with one kind of quote. The
-change is made only if exactly one place fits.
+change is made only if exactly one place fits. Numbers before the lines are taken for line numbers
+only if that place has them.
 """
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 from dsh_acp.lib import text
 from dsh_acp.seams.tools import ToolError
 from dsh_plugins.tools.files.style import QUOTES, restyled
 
-_LINE_NUMBER = re.compile(r" *(\d+)(?:\t|→|[:|] ?|$)")
+_LINE_NUMBER = re.compile(r" *(\d{1,9})(?:(\t|→)|([:|]) ?|$)")
 _WORD_PAIR = re.compile(r"\w\w")
 
 
@@ -51,11 +52,10 @@ def replace(data: bytes, old: str, new: str, everywhere: bool) -> tuple[bytes, b
         return text.replace(data, old, new, everywhere), True
     old, new = (text.plain(side).replace("\r", "\n") for side in (old, new))
     lines = Lines(document.text)
-    span = _only_place(lines, old, new, whole_lines=False)
-    if span is None and _is_numbered(old):
-        span = _only_place(lines, _unnumbered(old), _unnumbered(new), whole_lines=True)
+    span = _only_place(lines, old, new, whole_lines=False) or _numbered_place(lines, old, new)
     if span is None:
-        raise ToolError(f"The text to replace was not found.{text.closest(document.text, old)}")
+        hint = text.closest(document.text, old)
+        raise ToolError(f"The text to replace was not found as it is. Copy it exactly.{hint}")
     return document.changed([span]), False
 
 
@@ -111,17 +111,35 @@ def _span(lines: Lines, start: int, end: int, old: list[str], new: list[str]) ->
     return lines.start(top) + left, lines.start(bottom) + right, "\n".join(changed)
 
 
-def _is_numbered(lines: str) -> bool:
-    matches = [_LINE_NUMBER.match(line) for line in lines.strip("\n").split("\n")]
-    numbers = [int(match[1][:9]) for match in matches if match]
-    return all(matches) and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+def _numbered_place(lines: Lines, old: str, new: str) -> text.Span | None:
+    """The change, if the model copied the old lines with their numbers."""
+    copied = old.strip("\n").split("\n")
+    prefixes = [match for line in copied if (match := _LINE_NUMBER.match(line))]
+    numbers = [int(prefix[1]) for prefix in prefixes]
+    if len(numbers) < len(copied) or any(b != a + 1 for a, b in pairwise(numbers)):
+        return None
+    actual = lines.raw[numbers[0] - 1 : numbers[-1]]
+    if fold(_unnumbered("\n".join(copied))) != fold("\n".join(actual)):
+        return None
+    separators = {"", *map(_separator, prefixes)}
+
+    def number_of(line: str) -> int | None:
+        match = _LINE_NUMBER.match(line)
+        return int(match[1]) if match and _separator(match) in separators else None
+
+    new_numbers = [number_of(line) for line in new.split("\n") if line]
+    if any(number is not None for number in new_numbers):
+        possible = range(numbers[0], numbers[-1] + len(new_numbers) + 1)
+        may_be_data = any(number_of(line) is not None for line in actual)
+        if may_be_data or new_numbers[0] != numbers[0] or not set(new_numbers) <= set(possible):
+            return None
+        new = _unnumbered(new)
+    return _only_place(lines, _unnumbered(old), new, whole_lines=True)
+
+
+def _separator(prefix: re.Match[str]) -> str:
+    return prefix[2] or prefix[3] or ""
 
 
 def _unnumbered(lines: str) -> str:
-    """Unless most lines have a number, those that do are taken to mean it."""
-    parts = lines.split("\n")
-    matches = [_LINE_NUMBER.match(line) for line in parts]
-    if sum(map(bool, matches)) * 2 < sum(map(bool, parts)):
-        return lines
-    pairs = zip(parts, matches, strict=True)
-    return "\n".join(line[match.end() :] if match else line for line, match in pairs)
+    return "\n".join(_LINE_NUMBER.sub("", line, count=1) for line in lines.split("\n"))

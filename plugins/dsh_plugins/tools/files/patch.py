@@ -11,8 +11,8 @@
     *** Delete File: old.py
     *** End Patch
 
-A hunk is at the first match after its `@@` line, and after the hunk before it. If that still
-leaves a choice, the patch is refused.
+A hunk begins in the block or section that its `@@` line heads, and after the hunk before it. If
+that still leaves a choice, the patch is refused.
 """
 
 import re
@@ -31,7 +31,10 @@ from dsh_plugins.tools.files.style import restyled
 MAX_PLACES = 10_000
 
 _SECTION = re.compile(r"\*\*\* (Add|Delete|Update) File: *(\S.*?)\s*")
-_HEADER = re.compile(r"@@(?: -\d+(?:,\d+)? \+\d+(?:,\d+)? @@)?(.*?)(?:@@)?\s*")
+_HEADER = re.compile(r"@@(?: -(\d{1,9})(?:,\d+)? \+\d+(?:,\d+)? @@)?(.*?)(?:@@)?\s*")
+_FIRST_TOKEN = re.compile(r"\w+|#+|\S")
+_WITHIN_A_BLOCK = ("{", "}", ")", "]", "</", "#")
+"""A line that begins so may stand at the depth of its block's heading."""
 _MOVE = "*** Move to:"
 
 
@@ -40,6 +43,8 @@ class Hunk(Struct):
     old: list[str] = []
     new: list[str] = []
     at_the_end: bool = False
+    number: int | None = None
+    """The old line that a unified diff's header names."""
 
 
 class Section(Struct):
@@ -88,8 +93,10 @@ def _take(section: Section, line: str) -> None:
     elif header := _HEADER.fullmatch(line):
         if not hunks or hunks[-1].old or hunks[-1].new:
             hunks.append(Hunk())
-        if header[1].strip():
-            hunks[-1].anchors.append(header[1].strip())
+        if header[1]:
+            hunks[-1].number = int(header[1])
+        if header[2].strip():
+            hunks[-1].anchors.append(header[2].strip())
     elif mark not in (" ", "-", "+", ""):
         raise ToolError(f"In {section.path}, this line must start with a space, - or +: {line}")
     elif line or hunks:
@@ -127,31 +134,91 @@ def _places(lines: Lines, count: int, hunk: Hunk, whole: str) -> list[int]:
     """The lines at which a hunk could begin."""
     anchored = _anchored(lines, hunk)
     if not hunk.old:
-        return [at + 1 for at in anchored] if anchored and not hunk.at_the_end else [count]
+        places = [at + 1 for at in anchored] if anchored and not hunk.at_the_end else [count]
+        # Models miscount, so a number alone places nothing. But it must not be overruled.
+        if count and hunk.number is not None and places != [hunk.number]:
+            raise ToolError(
+                "A hunk that only adds lines needs the line before or after them as context. "
+                f"Line numbers are not used:\n{_beginning(hunk)}"
+            )
+        return places
     alike = _lines_with(lines, "\n" + fold("\n".join(hunk.old)) + "\n")
     if not alike and hunk.old[1:] and not hunk.old[-1] and hunk.new[-1:] == [""]:
         del hunk.old[-1], hunk.new[-1]  # a blank line between hunks, or the file's last line feed
         return _places(lines, count, hunk, whole)
     if hunk.at_the_end:
         alike = [at for at in alike if at + len(hunk.old) == count]
-    exact = [at for at in alike if lines.raw[at : at + len(hunk.old)] == hunk.old]
-    places = exact or alike
-    if anchored:
-        places = sorted({*_first_from(anchored, exact), *_first_from(anchored, alike)})
-    if not places:
+    if not alike:
         raise _not_found(hunk, whole)
-    return places
+
+    def best(places: list[int]) -> list[int]:
+        return [at for at in places if lines.raw[at : at + len(hunk.old)] == hunk.old] or places
+
+    if not anchored:
+        return best(alike)
+    found: set[int] = set()
+    for anchor in anchored:
+        inside = best(_under(lines, anchor, alike))
+        found.update([at for at in inside if at <= anchor + 1] or inside)
+    if not found:
+        raise ToolError(
+            f"These lines are not under `{hunk.anchors[-1]}`, but at line {alike[0] + 1}:\n"
+            f"{_beginning(hunk)}\nUnder that line, the file has:\n{_excerpt(lines, anchored[0])}"
+        )
+    return sorted(found)
 
 
 def _anchored(lines: Lines, hunk: Hunk) -> list[int]:
     """The lines that its last `@@` could name."""
     anchored: list[int] = []
     for anchor in hunk.anchors:
-        found = _lines_with(lines, f"\n{fold(anchor)}\n") or _lines_with(lines, fold(anchor))
-        anchored = _first_from(anchored, found) if anchored else found
-        if not anchored:
+        found = _lines_with(lines, f"\n{fold(anchor)}\n") or _lines_with_part(lines, fold(anchor))
+        if anchored:
+            found = sorted({at for outer in anchored for at in _under(lines, outer, found)})
+        if not found:
             raise ToolError(f"There is no line `{anchor}`, which an `@@` names.")
+        anchored = found
     return anchored
+
+
+def _lines_with_part(lines: Lines, part: str) -> list[int]:
+    """`def a` is a part of `def a():`, and not of `def ab():`."""
+    whole_words = re.compile(rf"(?!\B\w){re.escape(part)}(?!(?<=\w)\w)")
+    return [at for at in _lines_with(lines, part) if whole_words.search(fold(lines.raw[at]))]
+
+
+def _under(lines: Lines, heading: int, places: list[int]) -> list[int]:
+    """The places from a line up to the first one that is outside its block or section."""
+    return places[bisect_left(places, heading) : bisect_right(places, _end_of(lines, heading))]
+
+
+def _end_of(lines: Lines, heading: int) -> int:
+    """The next line that is less indented, follows the indented block, or is a heading alike."""
+    depth, token = _depth_and_token(lines.raw[heading])
+    has_a_block = False
+    for index in range(heading + 1, len(lines.raw)):
+        line = lines.raw[index]
+        if not line.strip():
+            continue
+        its_depth, its_token = _depth_and_token(line)
+        # In Markdown, `#` also ends the section of a `##`.
+        is_alike = its_token == token or (its_token[0] == "#" and token.startswith(its_token))
+        may_end_it = not line.lstrip().startswith(_WITHIN_A_BLOCK)
+        if its_depth > depth:
+            has_a_block = True
+        elif is_alike or (may_end_it and (has_a_block or its_depth < depth)):
+            return index
+    return len(lines.raw)
+
+
+def _depth_and_token(line: str) -> tuple[int, str]:
+    token = _FIRST_TOKEN.search(line)
+    return (token.start(), token[0]) if token else (0, "")
+
+
+def _excerpt(lines: Lines, heading: int) -> str:
+    block = "\n".join(lines.raw[heading : _end_of(lines, heading)])
+    return text.plain(block[: text.MAX_LINE_CHARACTERS])
 
 
 def _lines_with(lines: Lines, needle: str) -> list[int]:
@@ -159,11 +226,6 @@ def _lines_with(lines: Lines, needle: str) -> list[int]:
     if len(found) > MAX_PLACES:
         raise ToolError(f"This is in too many places. Give more context:\n{needle.strip()}")
     return sorted(set(found))
-
-
-def _first_from(starts: list[int], places: list[int]) -> list[int]:
-    indexes = {bisect_left(places, start) for start in starts}
-    return [places[index] for index in sorted(indexes) if index < len(places)]
 
 
 def _in_order(hunks: Sequence[Hunk], choices: list[list[int]]) -> list[int]:

@@ -12,7 +12,7 @@ from anyio.to_thread import run_sync
 from dsh_acp.kernel import Context
 from dsh_acp.lib import text
 from dsh_acp.lib.output import as_on_a_terminal
-from dsh_acp.seams.edits import Edits
+from dsh_acp.seams.edits import ALL_LINES, Edits, LineRanges
 from dsh_acp.seams.files import Files, not_found
 from dsh_acp.seams.images import Images
 from dsh_acp.seams.messages import Text
@@ -37,12 +37,12 @@ async def show(ctx: Context, path: Path, offset: int, limit: int) -> Result | st
         return Result((Text(f"The image {ctx[Session].label(path)}:"), images.admit(data)))
     if suffix == ".pdf":
         return await run_sync(_pdf, data, offset, limit, abandon_on_cancel=True)
-    render = _notebook if suffix == ".ipynb" else text.numbered
+    render = _notebook if suffix == ".ipynb" else text.page_of
     if len(data) < QUICKER_THAN_A_THREAD_BYTES:
-        page = render(data, offset, limit)
+        page, left_out = render(data, offset, limit)
     else:
-        page = await run_sync(render, data, offset, limit)
-    ctx[Edits].note_seen(path, data)
+        page, left_out = await run_sync(render, data, offset, limit)
+    ctx[Edits].note_seen(path, data, left_out)
     return page
 
 
@@ -86,14 +86,16 @@ def _pdf(data: bytes, offset: int, limit: int) -> str:
         raise ToolError(f"This PDF cannot be read: {error}") from None
 
 
-def _notebook(data: bytes, offset: int, limit: int) -> str:
+def _notebook(data: bytes, offset: int, limit: int) -> tuple[str, LineRanges]:
     try:
         cells = json.loads(text.decode(data))["cells"]
         shown = [_cell(number, cell) for number, cell in enumerate(cells, start=1)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return text.numbered(data, offset, limit)  # its lines are what it takes to mend it
+        return text.page_of(data, offset, limit)  # its lines are what it takes to mend it
     page = _paged("notebook", "cells", len(shown), shown.__getitem__, offset, limit)
-    return f"{page}\n(The file is JSON: to edit it, match one line of a cell, escaped as in JSON.)"
+    has_more = page != "\n".join(shown) or any(cell.get("outputs") for cell in cells)
+    advice = "(The file is JSON: to edit it, match one line of a cell, escaped as in JSON.)"
+    return f"{page}\n{advice}", ALL_LINES if cells and has_more else ()
 
 
 def _cell(number: int, cell: Any) -> str:

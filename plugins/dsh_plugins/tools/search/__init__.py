@@ -17,13 +17,15 @@ from dsh_acp.seams.markdown import code, name
 from dsh_acp.seams.search import Match, Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
-from dsh_plugins.tools.search import report
+from dsh_plugins.tools.search import report, unsaved
 
 needs = (Tools, Files, Search, Session)
 
 MAX_SECONDS = 60
 # Each search holds several file descriptors, and macOS gives a process only 256.
 MAX_AT_ONCE = 4
+
+NOTHING = "Nothing found. Ignored files are searched only if you give their path."
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -43,7 +45,7 @@ def apply(ctx: Context) -> None:
                 if entry.kind not in ("file", "folder"):
                     raise ToolError(f"Not a regular file or a folder: {place}")
                 with anyio.move_on_after(MAX_SECONDS):
-                    return await find(entry.kind == "folder") or "Nothing found."
+                    return await find(entry.kind == "folder") or NOTHING
             raise ToolError(f"The search took over {MAX_SECONDS} s. Narrow it.")
 
         return Intent(title, run, reads=(place,))
@@ -62,6 +64,9 @@ def apply(ctx: Context) -> None:
                 raise ToolError(f"Not a folder: {folder}")
             is_unreadable = await ctx.collect(Unreadable())
             found = await search.glob(rest, folder, report.MAX_COUNTED)
+            exact = folder / rest.removeprefix("/")
+            if exact not in found and (entry := await files.stat(exact)) and entry.kind == "file":
+                found.insert(0, exact)  # it is ignored
             paths = [path for path in found if not is_unreadable(path)]
             return report.listing(list(map(session.label, paths)), "files", len(paths))
 
@@ -91,15 +96,17 @@ def apply(ctx: Context) -> None:
         if only_matching and (multiline or context or before or after):
             raise ToolError("`only_matching` cannot go with `multiline` or with context lines.")
 
-        async def find(_: bool) -> str:
+        async def find(is_folder: bool) -> str:
             is_unreadable = cache(await ctx.collect(Unreadable()))
             found = await search.grep(expression, place, names, report.MAX_COUNTED)
+            texts = await unsaved.texts(ctx, place, is_folder, names)
+            found = await unsaved.merged(found, texts, expression)
             matches = [match for match in found if not is_unreadable(match.path)]
             if output_mode == "content" and only_matching:
                 return await report.parts(ctx, matches, expression, head_limit)
             if output_mode == "content":
                 around = before or context, after or context
-                return await report.lines(ctx, matches, expression, around, head_limit)
+                return await report.lines(ctx, matches, expression, around, head_limit, texts)
             return by_file(matches, output_mode == "count", head_limit)
 
         return searching(f"Search for {code(pattern)}{where(given)}", place, find)

@@ -1,8 +1,9 @@
 """What a search found, as the model reads it. A result that is cut says how much there is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 
 from anyio.to_thread import run_sync
 
@@ -32,7 +33,12 @@ def listing(rows: Sequence[str], what: str, found: int, limit: int = 0) -> str:
 
 
 async def lines(
-    ctx: Context, matches: list[Match], pattern: str, around: tuple[int, int], limit: int
+    ctx: Context,
+    matches: list[Match],
+    pattern: str,
+    around: tuple[int, int],
+    limit: int,
+    unsaved: Mapping[Path, str],
 ) -> str:
     """As grep prints them: `path:7:` before a match, `path-8-` before a line around it."""
     rows: list[str] = []
@@ -42,9 +48,8 @@ async def lines(
         whole: list[str] = []
         if any(around):
             with suppress(OSError):  # it is too large, or gone: the matches alone will do
-                whole = (
-                    text.decode(await ctx[Files].read_saved(path)).removesuffix("\n").split("\n")
-                )
+                content = unsaved.get(path) or text.decode(await ctx[Files].read_saved(path))
+                whole = content.removesuffix("\n").split("\n")
         last = -1
         for number in _numbers(list(texts), around, len(whole)):
             if any(around) and rows and number != last + 1:
