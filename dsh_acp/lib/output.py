@@ -24,6 +24,7 @@ OUTPUT_FOLDER = "output"
 """In the session's folder. What is in it expires."""
 
 _BINARY = "[Binary output is left out. To see it, use a program such as `file` or `xxd`.]"
+_NOT_UTF_8 = "(This output is not UTF-8. \ufffd stands for bytes that cannot be shown.)"
 _NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1f\ufffd]")
 
 
@@ -40,6 +41,8 @@ class Output:
         self._file: BinaryIO | None = None
         self._hash = hashlib.sha256()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._validator = codecs.getincrementaldecoder("utf-8")()
+        self._is_utf_8 = True
 
     def __enter__(self) -> Self:
         return self
@@ -58,6 +61,7 @@ class Output:
         room = SHOWN_BYTES - self._raw_size
         self._raw_size += len(data)
         self._raw_tail = (self._raw_tail + data)[-TAIL_BYTES:]
+        self._validate(data)
         self._keep(self._plain.feed(self._screen.feed(data)))
         if self._call_id and room > 0 and (text := self._decoder.decode(data[:room])):
             return ToolOutput(self._call_id, text)
@@ -67,6 +71,20 @@ class Output:
         """The text for the model."""
         if shown := self._take(self._raw.rest()):
             self._session.append(shown)
+        self._validate(b"", is_last=True)
+        text = self._both_ends()
+        if self._is_utf_8 or "\ufffd" not in text:
+            return text
+        return f"{text.rstrip()}\n{_NOT_UTF_8}"
+
+    def _validate(self, data: bytes, is_last: bool = False) -> None:
+        try:
+            if self._is_utf_8:
+                self._validator.decode(data, is_last)
+        except UnicodeDecodeError:
+            self._is_utf_8 = False
+
+    def _both_ends(self) -> str:
         self._keep(self._plain.feed(self._screen.rest()) + self._plain.rest())
         if self._file is None:
             self._show_the_end("\n[Some output is left out.]\n")

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dsh_acp.kernel import Point
+from dsh_acp.kernel import Point, Question
 from dsh_acp.seams.events import Prompted, StopReason
 from dsh_acp.seams.llm import Reply
 from dsh_acp.seams.messages import Part, Request
@@ -60,7 +60,17 @@ class Compact(Point[bool]):
 
 
 class InputClosed(Struct):
-    """Emitted when a turn is stopped or ends. Prompts that still wait are left for the next one."""
+    """Emitted when a turn is stopped or ends. Stop withdraws the prompts that still wait, and any
+    other ending leaves them for the next turn."""
+
+
+class WasTakenUp(Question[bool]):
+    """Has a plugin already acted on this waiting prompt, as on a command beside the turn?"""
+
+    prompt: Prompted
+
+    def combine(self, answers: list[bool]) -> bool:
+        return any(answers)
 
 
 class TurnClosing(Struct):

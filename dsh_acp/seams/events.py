@@ -80,7 +80,7 @@ class PromptAccepted(Event, frozen=True):
 
 
 class PromptDismissed(Event, frozen=True):
-    """The oldest waiting prompt was a command, or was blocked. The model never sees it."""
+    """The oldest waiting prompt was a command, or was blocked or withdrawn. No model sees it."""
 
     type = "user/dismissed"
 

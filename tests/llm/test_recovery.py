@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import AgentError, Reply, call, say
+from harness import AgentError, Reply, call, say, wait_for
 from harness.model import chat_frame
 from harness.strict import MODELS
 
@@ -85,6 +85,22 @@ def test_the_cap_stops_between_steps_and_can_be_raised(world):
     editor.prompt(session, "/budget $5")
     assert editor.prompt(session, "/retry") == "end_turn"
     assert editor.text().endswith("Finished.")
+
+
+def test_a_stopped_request_is_not_free_and_the_cap_holds_side_requests(world):
+    world.configure(f"max_cost = 1.5\n{DOLLAR_A_REQUEST}")
+    editor, session = world.open()
+    world.model.script(say("One."), say(*["word "] * 1000, pause=0.02))
+    editor.prompt(session, "Go")
+    turn = editor.start_prompt(session, "Go on")
+    assert wait_for(lambda: "word" in editor.text())
+    editor.cancel(session)
+    turn.result(30)
+    for command in ("/budget", "/btw why?", "/compact"):
+        editor.prompt(session, command)
+    assert "$1.0000, without the requests of unknown cost" in editor.text()
+    assert editor.text().count("has cost about $2.00, and its cap is $1.5") >= 2
+    assert len(world.model.requests) == 2
 
 
 @pytest.mark.interop

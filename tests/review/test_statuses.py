@@ -46,6 +46,7 @@ def watched(line):
         ("set -e; false; true", [("set -e", 0), ("false", 1)]),
         ("false; exit 0; true | cat", [("false", 1), ("exit 0", 0)]),
         ("cat <<EOF | grep y\nx\nEOF\ntrue", [("cat", 0), ("grep y", 1), ("true", 0)]),
+        ("IFS=1; false | cat", [("IFS=1", 0), ("false", 1), ("cat", 0)]),
         ("(false) | cat", []),
         ("eval false | cat", []),
     ],
@@ -64,6 +65,8 @@ def test_each_command_has_its_own_status(line, exits):
         "true\nno-such-program | cat",
         "printf '\\036'; printf 'a\\036b' | cat",
         "set -u; echo $# | cat",
+        "IFS=$'\\n'; echo a | cat; echo b",
+        "IFS=; echo a | cat; echo b",
         "sh -c 'exit 3' | cat && sh -c 'exit 4'",
     ],
 )

@@ -334,3 +334,10 @@ def test_ordinary_builds_just_work(world, begin, provider):
     assert "rust ran" in thread.bash("cargo run --offline")
     assert "go ran" in thread.bash("go build -o built main.go && ./built")
     assert not list(world.user_home.iterdir())
+
+
+def test_the_model_is_told_when_no_sandbox_works(world):
+    other_system = "bubblewrap" if sys.platform == "darwin" else "seatbelt"
+    world.configure(f'[sandbox]\nprovider = "{other_system}"')
+    world.turn(*world.open(), call("bash", command="true"))
+    assert "No sandbox works here" in str(world.model.requests[-1].body)

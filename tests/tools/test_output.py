@@ -67,3 +67,9 @@ def test_binary_output_is_described_and_the_text_around_it_stays(world):
     )
     assert binary.startswith("before\n[Binary output") and binary.endswith("]\nafter")
     assert names == "./blob␀"
+
+
+def test_output_that_is_not_utf_8_gets_a_remark(world):
+    lines = [r"printf 'caf\351'", r"printf '\357\277\275'"]
+    latin, valid = world.turn(*world.open(), *(call("bash", command=line) for line in lines))
+    assert latin.startswith("caf\ufffd\n(This output is not UTF-8.") and valid == "\ufffd"

@@ -7,7 +7,7 @@ from harness import call, say, wait_for
 SLOW = say(*["word "] * 1000, pause=0.02)
 
 
-def test_a_command_that_waited_when_the_turn_was_stopped_or_killed_never_runs(world):
+def test_stop_withdraws_what_waited_and_a_command_that_a_kill_overtook_never_runs(world):
     editor, session = world.open()
     world.model.script(SLOW)
     editor.start_prompt(session, "Go")
@@ -16,12 +16,14 @@ def test_a_command_that_waited_when_the_turn_was_stopped_or_killed_never_runs(wo
     editor.start_prompt(session, "Use tabs")
     editor.cancel(session)
     assert editor.prompt(session, "/jobs") == "end_turn"
-    assert "`/plan` was stopped" in editor.text() and "There are no jobs" in editor.text()
-    assert "Use tabs" in world.model.requests[-1].text
+    assert "There are no jobs" in editor.text() and len(world.model.requests) == 1
+    plan, tabs = editor.footnotes()
+    assert "withdrew" in plan and "/plan" in plan and "Use tabs" in tabs
 
     world.model.script(SLOW)
     editor.start_prompt(session, "Go")
-    assert wait_for(lambda: len(world.model.requests) == 3)
+    assert wait_for(lambda: len(world.model.requests) == 2)
+    assert "Use tabs" not in str(world.model.requests[-1].body)
     editor.start_prompt(session, "/plan")
     assert wait_for(lambda: len(world.log(session, "user/prompt")) == 6)
     editor.crash()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 import anyio
 
 from dsh_acp.kernel import Context, Failure, Next, Registry
-from dsh_acp.seams.agent import InputClosed, Submit, TurnStopping
+from dsh_acp.seams.agent import InputClosed, Submit, TurnStopping, WasTakenUp
 from dsh_acp.seams.commands import (
     Commands,
     CommandsChanged,
@@ -64,6 +64,7 @@ class BesideTheTurn:
         self._running: dict[anyio.CancelScope, anyio.Event] = {}
         ctx.on(Prompted)(self._start)
         ctx.on(InputClosed)(self._stop)
+        ctx.on(WasTakenUp)(lambda asked: self.has_taken(asked.prompt))
         ctx.wrap(TurnStopping)(self._wait)
 
     def has_taken(self, prompt: Prompted) -> bool:
@@ -103,7 +104,7 @@ def apply(ctx: Context) -> None:
     commands, session = CommandTable(), ctx[Session]
     ctx.provide(Commands, commands)
     beside, transcript = BesideTheTurn(ctx, commands), session.transcript
-    # A command that Stop or a kill overtook must not run at some later prompt: it may be /undo.
+    # A command that an error or a kill overtook must not run at a later prompt: it may be /undo.
     overtaken = [] if transcript.in_turn else list(transcript.prompts)
 
     @ctx.on(InputClosed)

@@ -5,14 +5,25 @@ import logging
 import anyio
 
 from dsh_acp.kernel import Closing, Context, Failure
-from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn, TurnClosing
-from dsh_acp.seams.events import StopReason, TurnEnded, TurnStarted
+from dsh_acp.seams import markdown
+from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn, TurnClosing, WasTakenUp
+from dsh_acp.seams.events import (
+    Footnote,
+    PromptDismissed,
+    Prompted,
+    StopReason,
+    TurnEnded,
+    TurnStarted,
+)
+from dsh_acp.seams.messages import text_of
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Preparing
 
 # The loop is looked up for each turn. Needing it would end the turn whenever a reload restarts it.
 needs = (Session,)
 provides = (Agent,)
+
+WITHDRAWN = "Stop withdrew this while it waited. Send it again if you still want it:"
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +32,8 @@ class RunningTurn(Turn):
     def __init__(self) -> None:
         self.lifetime = anyio.CancelScope()
         self.takes_input = True
+        self.withdrawn: list[Prompted] = []
+        """The prompts that waited at Stop. One that comes later is for the next turn."""
         self.ended = anyio.Event()
         self.outcome: StopReason | Failure = "cancelled"
 
@@ -50,6 +63,8 @@ class Turns(Agent):
 
     def cancel(self) -> None:
         if self._latest:
+            if self._latest.takes_input:
+                self._latest.withdrawn = list(self._session.transcript.prompts)
             self._close_input(self._latest)
             self._latest.lifetime.cancel()
 
@@ -79,8 +94,18 @@ class Turns(Agent):
             turn.takes_input = False
             self._ctx.emit(InputClosed())
 
+    def _withdraw(self, prompts: list[Prompted]) -> None:
+        waiting = self._session.transcript.prompts
+        while waiting and any(waiting[0] is prompt for prompt in prompts):
+            prompt = waiting[0]
+            self._session.append(PromptDismissed())
+            if not self._ctx.collect_nowait(WasTakenUp(prompt)):
+                text = markdown.block(prompt.typed or text_of(prompt.content))
+                self._session.append(Footnote(f"{WITHDRAWN}\n\n{text}"))
+
     async def _close(self, turn: RunningTurn) -> None:
         try:
+            self._withdraw(turn.withdrawn)
             if self._session.transcript.in_turn:
                 self._ctx.emit(TurnClosing())
             if isinstance(turn.outcome, Failure):

@@ -1,16 +1,26 @@
-"""Ends a turn, between two steps, when the session and its subagents have spent their cap."""
+"""Sends no more requests once the session and its subagents have spent their cap."""
 
 import math
 from contextlib import suppress
 from typing import Annotated
 
+import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure, Next, Table
-from dsh_acp.seams.agent import PreStep
+from dsh_acp.seams.agent import PreStep, Stream
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.credentials import Providers
-from dsh_acp.seams.events import Event, Notice, Replied, StopReason, Usage
+from dsh_acp.seams.events import (
+    Event,
+    Notice,
+    Replied,
+    RequestFailed,
+    RequestSent,
+    StopReason,
+    Usage,
+)
+from dsh_acp.seams.llm import Aside, Reply
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import ChildOpened
@@ -33,13 +43,23 @@ class CapSet(Event, frozen=True):
     dollars: float | None
 
 
+class RequestStopped(Event, frozen=True):
+    """A request was stopped before the provider said what it cost."""
+
+    type = "spending/stopped"
+    lasting = True
+    estimate: float
+    """What it counts for towards the cap: the cost of the last request that has one."""
+
+
 class Spending:
     def __init__(self, ctx: Context, settings: Settings) -> None:
         self._ctx, self._session, self._settings = ctx, ctx[Session], settings
         self.spent, self.priced, self.unpriced = 0.0, 0, 0
+        self._last_cost = 0.0
         for usage in self._session.all(Usage):
             self._add(usage)
-        self._spent_before = self.spent
+        self._spent_before = self._with_estimates()
 
     @property
     def cap(self) -> float | None:
@@ -58,12 +78,27 @@ class Spending:
 
         @ctx.wrap(PreStep)
         async def stop_at_cap(step: PreStep, next: Next[StopReason | None]) -> StopReason | None:
-            reason = self._overspent() or self._uncounted(ctx, step)
+            reason = self._overspent(can_retry=True) or self._uncounted(ctx, step)
             if not reason:
                 return await next()
             ctx[Session].append(Notice(reason, "warning"))
             return "max_turn_requests"
 
+        @ctx.wrap(Aside)
+        async def refuse_at_cap(_: Aside, next: Next[Reply]) -> Reply:
+            if reason := self._overspent(can_retry=False):
+                raise Failure(reason)
+            return await next()
+
+        async def count_if_stopped(_: Stream | Aside, next: Next[Reply]) -> Reply:
+            try:
+                return await next()
+            except anyio.get_cancelled_exc_class():
+                self._session.append(RequestStopped(self._last_cost))
+                raise
+
+        ctx.wrap(Stream)(count_if_stopped)
+        ctx.wrap(Aside)(count_if_stopped)
         ctx.on(ChildOpened)(lambda child: self.guard(child.ctx))
 
     def _add(self, usage: Usage) -> None:
@@ -72,18 +107,22 @@ class Spending:
         else:
             self.priced += 1
             self.spent += usage.cost
+            self._last_cost = usage.cost
 
-    def _overspent(self) -> str | None:
-        run_cap, in_this_run = self._settings.max_run_cost, self.spent - self._spent_before
+    def _with_estimates(self) -> float:
+        return self.spent + sum(each.estimate for each in self._session.all(RequestStopped))
+
+    def _overspent(self, can_retry: bool) -> str | None:
+        run_cap, spent = self._settings.max_run_cost, self._with_estimates()
+        in_this_run, about = spent - self._spent_before, "about " if spent > self.spent else ""
         if run_cap and in_this_run >= run_cap:
+            advice = " To go on: dsh-acp run --continue --max-cost DOLLARS /retry"
+            cost = f"this run has cost {about}${in_this_run:.2f}, and its cap is ${run_cap:g}"
+            return f"Stopped: {cost}.{advice if can_retry else ''}"
+        if self.cap and spent >= self.cap:
             return (
-                f"Stopped: this run has cost ${in_this_run:.2f}, and its cap is ${run_cap:g}. "
-                "To go on: dsh-acp run --continue --max-cost DOLLARS /retry"
-            )
-        if self.cap and self.spent >= self.cap:
-            return (
-                f"Stopped: this thread has cost ${self.spent:.2f}, and its cap is ${self.cap:g}. "
-                "Raise it with `/budget DOLLARS`, then send `/retry`."
+                f"Stopped: this thread has cost {about}${spent:.2f}, and its cap is ${self.cap:g}. "
+                f"Raise it with `/budget DOLLARS`{', then send `/retry`' if can_retry else ''}."
             )
         return None
 
@@ -116,6 +155,20 @@ def _last_reply_was_priced(session: Session) -> bool:
     return True
 
 
+def _lacks_usage(session: Session) -> bool:
+    """Whether a request that did not fail has no usage: the server gave none, or a kill came."""
+    is_open = False
+    for record in session.records:
+        match record.event:
+            case RequestSent() if is_open:
+                return True
+            case RequestSent():
+                is_open = True
+            case Usage(aside=False) | RequestFailed():
+                is_open = False
+    return is_open
+
+
 def _dollars(text: str) -> float | None:
     if text.lower() == "off":
         return None
@@ -137,8 +190,7 @@ def apply(ctx: Context, settings: Settings) -> None:
             """Show what this thread has cost, or set its cap"""
             if text.strip():
                 session.append(CapSet(_dollars(text.strip())))
-            counted = [usage for usage in session.all(Usage) if not usage.aside]
-            is_partial = spending.unpriced or len(counted) < len(session.all(Replied))
+            is_partial = spending.unpriced or session.all(RequestStopped) or _lacks_usage(session)
             left_out = ", without the requests of unknown cost" if is_partial else ""
             cap = f"Its cap is ${spending.cap:g}." if spending.cap else "It has no cap."
             return f"This thread has cost ${spending.spent:.4f}{left_out}. {cap}"

@@ -43,7 +43,11 @@ provides = (Processes, PrivateNetwork, Temp)
 
 MAX_NAMED = 10
 
-_ABOUT_FILES = "Commands run in a sandbox, and share the temp folder /tmp with your other tools."
+_ABOUT_FILES = (
+    "Commands run in a sandbox if one works here, and share the temp folder /tmp with your other "
+    "tools."
+)
+_NONE_WORKS = "No sandbox works here. Commands run with all of the user's rights, and the network."
 _ABOUT_THE_NETWORK = (
     "Installs and fetches work, through a proxy that asks the user about each new host, and "
     "localhost has the servers of your background jobs."
@@ -126,7 +130,7 @@ def apply(ctx: Context, settings: Settings) -> None:
     session.relocate = temp.meant
 
     async def rules() -> str | None:
-        """Said without trying the sandbox, which would hold up the first answer."""
+        """Trying the sandbox would hold up the first answer, so that waits for a command."""
         mode = mode_of(ctx)
         if (
             settings.sandbox.provider == "none"
@@ -134,6 +138,8 @@ def apply(ctx: Context, settings: Settings) -> None:
             or mode == "full-access"
         ):
             return None
+        if sandbox.loaded and (await sandbox.confinement()).level == "none":
+            return _NONE_WORKS
         if settings.sandbox.network or mode in READ_ONLY_MODES:
             return _ABOUT_FILES
         return f"{_ABOUT_FILES} {_ABOUT_THE_NETWORK}"

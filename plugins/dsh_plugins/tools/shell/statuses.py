@@ -38,7 +38,10 @@ class Statuses:
             return self._line
         # The last argument keeps `$_` as it was, and the redirection keeps `set -x` quiet.
         mark = self._mark[1:].decode()
-        report = rf'printf "\036{mark}%s;%.0s" "$? ${{PIPESTATUS[*]}}" "$_" >&97'
+        # Each by its index, since `[*]` would join them with whatever IFS holds.
+        longest = max(len(pipeline.commands) for pipeline in self._pipelines)
+        members = " ".join(f"${{PIPESTATUS[{index}]-}}" for index in range(longest))
+        report = rf'printf "\036{mark}%s;%.0s" "$? {members}" "$_" >&97'
         setup = "exec 97>&1; "
         if self._traps_exit:  # it does nothing, but the DEBUG trap runs before it
             setup += "trap '{ :; } 2>/dev/null' EXIT; "
