@@ -36,7 +36,7 @@ lint: $(INSTALLED) $(NPM)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(NPM)/.bin/oxlint --deny-warnings plugins/dsh_plugins/web/page/static
+	$(NPM)/.bin/oxlint --deny-warnings plugins/dsh_plugins/web
 	$(NPM)/.bin/tsc --project .
 
 format: $(INSTALLED)

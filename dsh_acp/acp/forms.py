@@ -39,8 +39,16 @@ def filled(response: Json) -> Filled:
 def answers(response: Json, questions: Sequence[Question]) -> list[str]:
     match response:
         case {"action": "accept", "content": dict(content)}:
-            return [_words([content.get(name) for name in group]) for group in _groups(questions)]
+            return [_answer(group, content) for group in _groups(questions)]
     return [""] * len(questions)
+
+
+def _answer(fields: Fields, content: Json) -> str:
+    """An editor cannot take back a single pick, so what is typed beside it counts in its place."""
+    given = [content.get(name) for name in fields]
+    if isinstance(given[0], list):
+        return _words(given)
+    return _words(given[-1]) or _words(given[0])
 
 
 def _groups(questions: Sequence[Question]) -> list[Fields]:

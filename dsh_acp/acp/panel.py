@@ -14,6 +14,7 @@ from dsh_acp.acp.feed import Feed
 from dsh_acp.acp.view import View
 from dsh_acp.kernel import Context
 from dsh_acp.lib.peer import Body, Peer, RpcError
+from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.commands import CommandsChanged
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import ToolCalled, UserAsked
@@ -96,6 +97,9 @@ class Panel(User):
         try:
             return await self._peer.request(method, {"sessionId": self.session.id, **question})
         except RpcError as error:
+            if self._peer.is_closed:  # that is no answer, and the turn must not go on without one
+                self.scope[Agent].cancel()
+                await anyio.lowlevel.checkpoint()
             raise Unanswered(str(error)) from None
 
     def _show_options(self, _: OptionsChanged) -> None:

@@ -17,7 +17,8 @@ from dsh_acp.acp.prompts import as_sent
 from dsh_acp.lib.peer import INTERNAL_ERROR
 from dsh_acp.seams import events, markdown
 from dsh_acp.seams.events import Event, Record
-from dsh_acp.seams.messages import text_of
+from dsh_acp.seams.jobs import JobEnded, JobStarted
+from dsh_acp.seams.messages import Text, text_of
 
 if TYPE_CHECKING:
     from dsh_acp.acp import messages
@@ -28,6 +29,7 @@ MAX_PROGRESS_CHARACTERS = 2000
 FOOTNOTE = "dsh-acp/footnote"
 """The key in an update's `_meta` that marks the program's own line."""
 REJECTED = "Rejected."
+STOPPED = "Stopped."
 INTERRUPTED = "The agent was stopped before this turn ended."
 
 
@@ -41,7 +43,9 @@ class Card:
         self.sessions: list[str] = []
         """Those of the subagents that it has started."""
         self.changed: events.CommandChanged | None = None
-        self.is_rejected = False
+        self.is_rejected = self.has_started = False
+        self.job: int | None = None
+        """The job that it started, until whose end it is under way."""
 
     def texts(self, result: events.ToolFinished | None = None) -> list[str]:
         """The Markdown for a card with no terminal."""
@@ -72,6 +76,8 @@ class View(ABC):
         self._parent = parent
         """The session that this one is a subagent of."""
         self._cards: dict[str, Card] = {}
+        self._jobs: dict[int, Card] = {}
+        """The cards of the jobs that go on after their calls."""
         self._cost: float | None = 0
         """None once a request has no price, since a part must not pass for the total."""
         self._context: events.Usage | None = None
@@ -97,15 +103,20 @@ class View(ABC):
             case events.UserAnswered(id, "reject_once") if id in self._cards:
                 self._cards[id].is_rejected = True
             case events.ToolStarted(id) if id in self._cards:
+                self._cards[id].has_started = True
                 yield from self._started(self._cards[id])
-            case events.ToolOutput(id, text) if id in self._cards:
-                card = self._cards[id]
-                card.output = (card.output + text)[-MAX_PROGRESS_CHARACTERS:]
-                yield from self._output(card, text)
+            case events.UserAsked(id, answered) if id in self._cards:
+                yield from self._asked(self._cards[id], answered)
+            case events.ToolOutput(id) if id in self._cards:
+                yield from self._add_output(self._cards[id], event)
             case events.CommandChanged(id) if id in self._cards:
                 self._cards[id].changed = event
+            case JobStarted(id, call=call) if call in self._cards:
+                self._cards[call].job, self._jobs[id] = id, self._cards[call]
             case events.ToolFinished(id) if id in self._cards:
-                yield from self._finished_with_changes(self._cards.pop(id), event)
+                yield from self._call_ended(self._cards.pop(id), event)
+            case JobEnded(id) if id in self._jobs:
+                yield from self._job_ended(self._jobs.pop(id), event)
             case events.Footnote(text):
                 yield self._footnote(text, record.seq)
             case events.SubagentChanged() if self._traits.subagents:
@@ -136,13 +147,39 @@ class View(ABC):
     def _started(self, card: Card) -> Iterator[messages.Update]: ...
 
     @abstractmethod
-    def _output(self, card: Card, text: str) -> Iterator[messages.Update]: ...
+    def _asked(self, card: Card, answered: bool) -> Iterator[messages.Update]:
+        """A call that has started waits while its question is open."""
+
+    @abstractmethod
+    def _output(self, card: Card, output: events.ToolOutput) -> Iterator[messages.Update]: ...
 
     @abstractmethod
     def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[messages.Update]: ...
 
     @abstractmethod
     def _other(self, event: Event, seq: int, live: bool) -> Iterator[messages.Update]: ...
+
+    def _add_output(self, card: Card, output: events.ToolOutput) -> Iterator[messages.Update]:
+        card.output = (card.output + output.text)[-MAX_PROGRESS_CHARACTERS:]
+        yield from self._output(card, output)
+
+    def _call_ended(self, card: Card, result: events.ToolFinished) -> Iterator[messages.Update]:
+        if card.job is None:
+            if result.stopped:  # its result is worded for the model
+                result = structs.replace(result, content=(Text(STOPPED),))
+            yield from self._finished_with_changes(card, result)
+        elif card.job in self._jobs:  # its card ends with the job
+            running = f"Running as job {card.job}.\n"
+            yield from self._add_output(card, events.ToolOutput(card.call.id, running))
+
+    def _job_ended(self, card: Card, end: JobEnded) -> Iterator[messages.Update]:
+        id, output = card.call.id, end.output and f"{end.output.rstrip()}\n"
+        if output:
+            yield from self._add_output(card, events.ToolOutput(id, output))
+        failed, stopped = end.state != "completed", end.state == "stopped"
+        content = (Text(output + end.status),)
+        result = events.ToolFinished(id, content, failed, end.exit_code, stopped=stopped)
+        yield from self._finished_with_changes(card, result)
 
     def _finished_with_changes(
         self, card: Card, result: events.ToolFinished
@@ -170,7 +207,7 @@ class View(ABC):
         card = self._cards.get(child.call_id)
         if card and not child.ended:
             card.sessions.append(child.session)
-            yield from self._output(card, "")
+            yield from self._output(card, events.ToolOutput(card.call.id, ""))
 
     def _usage(self, usage: events.Usage) -> Iterator[messages.Update]:
         if usage.cost is None or self._cost is None:

@@ -25,6 +25,8 @@ from dsh_acp.kernel.layers import Row
 from dsh_acp.kernel.settings import Table, convert
 
 ENTRY_POINTS = "dsh_acp.plugins"
+COMPANIONS = (".js", ".css")
+"""A file with a plugin file's name and one of these endings is a part of that plugin."""
 
 
 class Plugin(Struct, frozen=True):
@@ -93,13 +95,14 @@ def _find(row: Row) -> object:
 
 def _run_file(path: Path) -> ModuleType:
     """The file as a module: the same one as last time, unless its text has changed."""
-    source = path.read_bytes()
+    companions = filter(Path.is_file, map(path.with_suffix, COMPANIONS))
+    source = [file.read_bytes() for file in (path, *companions)]
     name = str(path.resolve().with_suffix(""))
     module = sys.modules.get(name)
     if module is None or vars(module).get("__source__") != source:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)
         vars(module)["__source__"] = None  # marks a plugin file, also while it loads
-        exec(compile(source, path, "exec"), vars(module))
+        exec(compile(source[0], path, "exec"), vars(module))
         vars(module)["__source__"] = source
     return module

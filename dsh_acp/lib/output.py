@@ -8,9 +8,12 @@ import fcntl
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from dsh_acp.kernel import Failure
+from dsh_acp.lib.card_output import CardOutput
 from dsh_acp.lib.screen import Screen
 from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.events import ToolOutput
@@ -18,7 +21,6 @@ from dsh_acp.seams.session import Session
 
 HEAD_BYTES = 10_000
 TAIL_BYTES = 20_000
-SHOWN_BYTES = 200_000
 SAVED_BYTES = 256 * 2**20
 OUTPUT_FOLDER = "output"
 """In the session's folder. What is in it expires."""
@@ -32,15 +34,15 @@ class Output:
     """A context manager. With `call_id`, `feed` also shows the output on that call's card."""
 
     def __init__(self, session: Session, call_id: str | None = None) -> None:
-        self._session, self._call_id = session, call_id
+        self._session = session
+        self._card = CardOutput(session, call_id) if call_id else None
         self._screen = Screen()
         # Twice, since colours can hide a key from the first, as `grep --color` does.
         self._raw, self._plain = MaskedStream(), MaskedStream()
-        self._head = self._tail = self._raw_tail = b""
-        self._size = self._raw_size = 0
+        self._head = self._tail = b""
+        self._size = 0
         self._file: BinaryIO | None = None
         self._hash = hashlib.sha256()
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._validator = codecs.getincrementaldecoder("utf-8")()
         self._is_utf_8 = True
 
@@ -48,6 +50,9 @@ class Output:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._card:  # it was stopped, and the card still shows how far it came
+            with suppress(OSError, Failure):
+                self.finish()
         if self._file and not self._file.closed:
             self._file.close()
             os.unlink(self._file.name)
@@ -58,14 +63,9 @@ class Output:
             await self._session.stream(shown)
 
     def _take(self, data: bytes) -> ToolOutput | None:
-        room = SHOWN_BYTES - self._raw_size
-        self._raw_size += len(data)
-        self._raw_tail = (self._raw_tail + data)[-TAIL_BYTES:]
         self._validate(data)
         self._keep(self._plain.feed(self._screen.feed(data)))
-        if self._call_id and room > 0 and (text := self._decoder.decode(data[:room])):
-            return ToolOutput(self._call_id, text)
-        return None
+        return self._card.take(data) if self._card else None
 
     def finish(self) -> str:
         """The text for the model."""
@@ -87,7 +87,7 @@ class Output:
     def _both_ends(self) -> str:
         self._keep(self._plain.feed(self._screen.rest()) + self._plain.rest())
         if self._file is None:
-            self._show_the_end("\n[Some output is left out.]\n")
+            self._close_card(None)
             return _readable(self._head + self._tail)
         self._file.flush()
         path = Path(self._file.name).with_name(self._hash.hexdigest())
@@ -95,15 +95,13 @@ class Output:
         self._file.close()
         saved = "The whole output is" if self._size <= SAVED_BYTES else "Its first 256 MB are"
         gap = f"\n[{self._size - HEAD_BYTES - TAIL_BYTES} bytes left out. {saved} in {path}]\n"
-        self._show_the_end(gap)
+        self._close_card(path)
         return _readable(self._head) + gap + _readable(self._tail)
 
-    def _show_the_end(self, gap: str) -> None:
-        unseen = self._raw_size - SHOWN_BYTES
-        if self._call_id and unseen > 0:
-            end = self._raw_tail[-unseen:].decode(errors="replace")
-            text = gap + end if unseen > TAIL_BYTES else end
-            self._session.append(ToolOutput(self._call_id, text))
+    def _close_card(self, saved: Path | None) -> None:
+        card, self._card = self._card, None
+        if card:
+            card.close(saved)
 
     def _keep(self, data: bytes) -> None:
         if self._file is None and self._size + len(data) > HEAD_BYTES + TAIL_BYTES:

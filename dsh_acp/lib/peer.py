@@ -72,6 +72,10 @@ class Peer:
                 self._hang_up()
                 connection.cancel_scope.cancel()
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closed
+
     def notify(self, method: str, params: Body) -> None:
         self._send({"method": method, "params": params})
 

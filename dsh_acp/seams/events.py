@@ -267,6 +267,10 @@ class ToolOutput(Event, frozen=True):
     type = "tool/output"
     id: str
     text: str
+    skipped: int = 0
+    """If the text is a note of a gap: how many lines it stands for."""
+    saved: str = ""
+    """At the end: the name of the file that has all of the output."""
 
 
 class CommandChanged(Event, frozen=True):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from dsh_acp.kernel import Context, Layer, Point, Scope
+from dsh_acp.kernel import Context, Layer, Point, Question, Scope
 from dsh_acp.seams.config import Tree
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Record
@@ -38,6 +38,10 @@ class Opened(Point[None]):
     """The session's plugins are running. Raising here refuses the session."""
 
     new: bool
+
+
+class FindPending(Question[list[str]]):
+    """Listeners name what closing an idle session would lose, as in "Job running"."""
 
 
 class Sessions(Protocol):

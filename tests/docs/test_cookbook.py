@@ -19,7 +19,8 @@ def open_with(world, recipe):
 
 
 def test_every_recipe_has_a_test_here():
-    assert set(RECIPES) == {"migrations", "standup", "ticket", "gateway"}
+    # The page's own tests run `notes`.
+    assert set(RECIPES) == {"migrations", "standup", "ticket", "gateway", "notes"}
 
 
 def test_the_middleware_refuses_a_change_to_an_old_migration(world):

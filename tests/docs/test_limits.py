@@ -59,7 +59,8 @@ CONSTANTS = [
     ("A command's length", "dsh_plugins.safety.policy.judge", "MAX_COMMAND_BYTES"),
     ("A command's nesting", "dsh_acp.lib.shell.reader", "MAX_NESTING"),
     ("A command's output for the model", "dsh_acp.lib.output", "HEAD_BYTES", "TAIL_BYTES"),
-    ("A command's output elsewhere", "dsh_acp.lib.output", "SHOWN_BYTES", "SAVED_BYTES"),
+    ("A command's output on its card", "dsh_acp.lib.card_output", "SHOWN_BYTES", "NEWEST_BYTES"),
+    ("A command's saved output", "dsh_acp.lib.output", "SAVED_BYTES"),
     (
         "Saved output of all sessions",
         "dsh_plugins.sessions.output_expiry",

@@ -2,8 +2,10 @@
 
 import subprocess
 
+from playwright.sync_api import expect
 from websockets.sync.client import connect
 
+from harness.model import say
 from harness.world import COMMAND, need
 
 QUIET = (
@@ -54,3 +56,17 @@ def button(page, name):
 
 def row(page, text):
     return page.get_by_role("treeitem").filter(has_text=text)
+
+
+def open_panel(page, label):
+    button(page.get_by_role("group", name="Panels"), label).click()
+    return page.get_by_role("complementary", name=label)
+
+
+def run_turn(world, page, prompt, *replies):
+    """Send a prompt to which the model makes these calls, and wait for the turn's end."""
+    last = f"Done {len(world.model.requests)}."
+    world.model.script(*replies, say(last))
+    send(page, prompt)
+    expect(page.locator(".reply").last).to_have_text(last)
+    expect(button(page.locator(".composer"), "Stop")).to_be_hidden()

@@ -70,7 +70,7 @@ def test_list_and_search_follow_the_logs(past):
 def test_an_index_that_is_damaged_or_gone_is_made_again(world, past):
     past.recall("anything")
     past.editor.crash()
-    (world.home / "index/search-1.db").write_bytes(b"garbage" * 999)
+    (world.home / "index/search-2.db").write_bytes(b"garbage" * 999)
     assert past.found("search", "--all", "数据", "project") == [past.elsewhere]
     shutil.rmtree(world.home / "index")
     assert past.found("search", "parseConfig") == [past.old]

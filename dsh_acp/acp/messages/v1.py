@@ -141,7 +141,7 @@ class NewToolCall(ToolCall):
 
 class ToolCallChange(TypedDict, total=False):
     title: str
-    status: Literal["in_progress", "completed", "failed"]
+    status: Literal["pending", "in_progress", "completed", "failed"]
     content: Sequence[Content]
     _meta: TerminalMeta
 

@@ -140,6 +140,7 @@ class TerminalUpdate(TerminalChange):
 class TerminalOutputChunk(TerminalOutput):
     sessionUpdate: Literal["terminal_output_chunk"]
     terminalId: str
+    _meta: NotRequired[Json]
 
 
 # Other updates

@@ -77,8 +77,12 @@ class ViewV1(View):
             update["content"] = [view.terminal_content(card)]
         yield update
 
-    def _output(self, card: Card, text: str) -> Iterator[v1.Update]:
-        id = card.call.id
+    def _asked(self, card: Card, answered: bool) -> Iterator[v1.Update]:
+        if card.has_started:
+            yield _card_change(card.call.id, status="in_progress" if answered else "pending")
+
+    def _output(self, card: Card, output: events.ToolOutput) -> Iterator[v1.Update]:
+        id, text = card.call.id, output.text
         if self._has_terminal(card):
             yield _card_change(id, _meta={"terminal_output": {"terminal_id": id, "data": text}})
         elif card.call.workdir is None and not self._traits.appends_content:
@@ -92,7 +96,7 @@ class ViewV1(View):
         if self._has_terminal(card):
             words = card.last_words(result)
             if words:
-                yield from self._output(card, words)
+                yield from self._output(card, events.ToolOutput(id, words))
             update["_meta"] = {"terminal_exit": _terminal_exit(id, result)}
         else:
             update["content"] = _content(card, card.texts(result))

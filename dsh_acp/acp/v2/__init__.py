@@ -14,6 +14,7 @@ from dsh_acp.acp.v2.view import message_id
 from dsh_acp.lib.peer import BAD_PARAMS, RpcError
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.data import Json
+from dsh_acp.seams.jobs import Jobs, JobStarted
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.tools import Tools
 
@@ -111,8 +112,14 @@ class Version2(Connection[PanelV2]):
     async def cancel_call(self, asked: CancelCall) -> None:
         # A session also shows the cards of its subagents' edits and commands.
         family = self.feed(asked.session_id).family()
-        if not any(feed.ctx[Tools].stop(asked.tool_call_id) for feed in family):
-            raise RpcError(BAD_PARAMS, f"`{asked.tool_call_id}` is not running.")
+        if any(feed.ctx[Tools].stop(asked.tool_call_id) for feed in family):
+            return
+        feed = self.feed(asked.session_id)
+        for job in feed.session.all(JobStarted):
+            if job.call == asked.tool_call_id and (jobs := feed.ctx.scope.get(Jobs)):
+                await jobs.kill(job.id)
+                return
+        raise RpcError(BAD_PARAMS, f"`{asked.tool_call_id}` is not running.")
 
     async def cancel_terminal(self, asked: CancelTerminal) -> None:
         await self.cancel_call(CancelCall(asked.session_id, asked.terminal_id))

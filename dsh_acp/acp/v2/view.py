@@ -13,7 +13,6 @@ from dsh_acp.acp.view import Card, View
 from dsh_acp.lib.patches import git_patch
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.jobs import JobEnded, JobStarted
 
 if TYPE_CHECKING:
     from dsh_acp.acp.messages import shared, v2
@@ -24,7 +23,8 @@ CANCELLABLE: shared.Cancellable = {"cancel": {}}
 SEVERITY = "dsh-acp/severity"
 ENDING = "dsh-acp/ending"
 REJECTED = "dsh-acp/rejected"
-JOB = "dsh-acp/job"
+SKIPPED = "dsh-acp/skipped"
+SAVED = "dsh-acp/saved"
 
 ENDINGS = {
     "cancelled": "Stopped.",
@@ -77,16 +77,8 @@ class ViewV2(View):
                 entries = view.plan_entries(todos)
                 plan: v2.Plan = {"type": "items", "planId": "todos", "entries": entries}
                 yield {"sessionUpdate": "plan_update", "plan": plan}
-            case events.UserAsked(id) if id in self._cards:  # it can be stopped while it asks
-                yield _card_change(id, capabilities=CANCELLABLE)
-                if self._cards[id].call.workdir:
-                    yield _terminal(id, capabilities=CANCELLABLE)
             case events.Compacting():
                 yield self._compacting(event, seq)
-            case JobStarted(id, title):
-                yield _session_info({JOB: {"id": id, "title": title, "running": True}})
-            case JobEnded(id):
-                yield _session_info({JOB: {"id": id, "running": False}})
             # Notices and states are not history, so a replay tells of them in messages.
             case events.Notice() if live:
                 yield _notice(event)
@@ -122,14 +114,24 @@ class ViewV2(View):
         if card.call.workdir:
             yield _terminal(card.call.id, capabilities=CANCELLABLE)
 
-    def _output(self, card: Card, text: str) -> Iterator[v2.Update]:
+    def _asked(self, card: Card, answered: bool) -> Iterator[v2.Update]:
+        update = _card_change(card.call.id, capabilities=CANCELLABLE)  # also while it asks
+        if card.has_started:
+            update["status"] = "in_progress" if answered else "pending"
+        yield update
         if card.call.workdir:
-            data = b64encode(text.encode(errors="replace")).decode()
-            yield {
+            yield _terminal(card.call.id, capabilities=CANCELLABLE)
+
+    def _output(self, card: Card, output: events.ToolOutput) -> Iterator[v2.Update]:
+        if card.call.workdir:
+            chunk: v2.TerminalOutputChunk = {
                 "sessionUpdate": "terminal_output_chunk",
                 "terminalId": card.call.id,
-                "data": data,
+                "data": b64encode(output.text.encode(errors="replace")).decode(),
             }
+            if output.skipped or output.saved:
+                chunk["_meta"] = {SKIPPED: output.skipped, SAVED: output.saved}
+            yield chunk
         else:
             yield _card_change(card.call.id, content=_content(card, card.texts()))
 
@@ -137,7 +139,7 @@ class ViewV2(View):
         if card.call.workdir:
             words = card.last_words(result)
             if words:
-                yield from self._output(card, words)
+                yield from self._output(card, events.ToolOutput(card.call.id, words))
             yield _terminal(card.call.id, exitStatus=_exit_status(result), capabilities=None)
         content = _content(card, [result.note] if card.call.workdir else card.texts(result))
         update = _card_change(card.call.id, content=content, capabilities=None)
@@ -186,10 +188,6 @@ def _notice(event: events.Notice) -> v2.Notice:
     if rest:
         notice["description"] = rest
     return notice
-
-
-def _session_info(meta: Json) -> shared.SessionInfoUpdate:
-    return {"sessionUpdate": "session_info_update", "_meta": meta}
 
 
 def _card_change(id: str, **fields: Unpack[v2.ToolCallChange]) -> v2.ToolCallUpdate:

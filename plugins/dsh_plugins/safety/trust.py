@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dsh_acp.kernel import ConfigError, Context, Failure, Layer
+from dsh_acp.kernel import COMPANIONS, ConfigError, Context, Failure, Layer
 from dsh_acp.lib.ledger import Ledger
 from dsh_acp.seams.config import Home, WorkspaceConfig
 from dsh_acp.seams.trust import Trust
@@ -39,6 +39,7 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
         layer = _read(cwd)
         if layer and layer.values != _harmless(layer.values):
             files += [cwd / _CONFIG, *(cwd / ".dsh" / use for use in _plugin_files(layer.values))]
+        files += [f.with_suffix(end) for f in files if f.suffix == ".py" for end in COMPANIONS]
         return sorted({f for f in files if os.path.isfile(f) and "__pycache__" not in f.parts})
 
     def grant(self, cwd: Path) -> None:

@@ -1,22 +1,24 @@
 """Background jobs. Their output waits in a file, and their end reaches the model's next step."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, BinaryIO, Literal
 
 import anyio
 from anyio.to_thread import run_sync
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_output
 from dsh_acp.lib.secrets.stream import MaskedStream
-from dsh_acp.seams.agent import PreStep, TurnStopping
+from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded
-from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Remarks, Work
+from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Outcome, Remarks, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import FindPending, Opened
 from dsh_acp.seams.tools import Intent, ToolError, Tools
 
 needs = (Session, Tools)
@@ -26,6 +28,9 @@ provides = (Jobs,)
 MAX_RUNNING = 10
 PATTERN_WAIT_SECONDS = 60
 REMARKED_BYTES = 8000
+CARD_CHARACTERS = 2000
+
+_CLOSED = "It ended when the session was closed or its tools restarted."
 
 _NOT_SAVED = f"\n[Its output after the first {SAVED_BYTES >> 20} MB is not saved.]\n".encode()
 
@@ -42,12 +47,16 @@ class Job:
     def __str__(self) -> str:
         return f"Job {self.id}, {code(self.title)}: {self.status}"
 
+    def end_of_output(self) -> str:
+        with suppress(OSError), self.file.open("rb") as file:
+            file.seek(max(0, self.file.stat().st_size - REMARKED_BYTES))
+            return as_on_a_terminal(file.read(REMARKED_BYTES))
+        return ""
+
     async def report(self) -> str:
         if self.remarks is None:
             return str(self)
-        with self.file.open("rb") as file:
-            file.seek(max(0, self.file.stat().st_size - REMARKED_BYTES))
-            end = as_on_a_terminal(file.read(REMARKED_BYTES))
+        end = self.end_of_output()
         return " ".join([str(self), *await self.remarks(end)])
 
     async def prints(self, pattern: str) -> bool:
@@ -79,23 +88,28 @@ class JobTable(Jobs):
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._session = ctx, ctx[Session]
         self.jobs: dict[int, Job] = {}
-        ended = {end.id for end in self._session.all(JobEnded)}
-        self._lost = [job for job in self._session.all(JobStarted) if job.id not in ended]
         self._news = anyio.Event()
         ctx.on(Prompted)(lambda _: self._news.set())
         ctx.on(Reminder)(lambda _: self._news.set())
         on_read_only(ctx, self._end_with_mode)
         ctx.on(TurnEnded)(self._end_with_turn)
-        ctx.wrap(PreStep)(self._report_lost)
+        ctx.on(FindPending)(lambda _: ["Job running"] if self._running() else None)
+        ctx.wrap(Opened)(self._report_lost)
         ctx.wrap(TurnStopping)(self._hold_turn)
 
     def start(
-        self, title: str, work: Work, *, within_turn: bool = False, remarks: Remarks | None = None
+        self,
+        title: str,
+        work: Work,
+        *,
+        within_turn: bool = False,
+        remarks: Remarks | None = None,
+        call: str = "",
     ) -> str:
         if len(self._running()) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running. Wait for one, or kill one.")
         id = len(self._session.all(JobStarted)) + 1
-        self._session.append(JobStarted(id, title))
+        self._session.append(JobStarted(id, title, call))
         file = create_output(self._session, f"job-{id}")
         job = self.jobs[id] = Job(id, title, Path(file.name), within_turn)
         job.remarks = remarks
@@ -118,47 +132,66 @@ class JobTable(Jobs):
         return str(job)
 
     async def _run(self, job: Job, work: Work, file: BinaryIO) -> None:
-        status, masked = "Killed.", MaskedStream()
+        end = JobEnded(job.id, "stopped", "Killed.")
         try:
             with job.lifetime, file:
-
-                def save(data: bytes) -> None:
-                    room = SAVED_BYTES - file.tell()
-                    if room >= 0:
-                        file.write(data if len(data) <= room else data[:room] + _NOT_SAVED)
-                        file.flush()
-
-                async def write(data: bytes) -> None:
-                    self._session.refresh_secrets(data)
-                    save(masked.feed(data))
-
-                try:
-                    status = await work(write)
-                finally:
-                    save(masked.rest())
+                outcome = await self._with_output(work, file)
+                state: Literal["completed", "failed"] = (
+                    "failed" if outcome.exit_code else "completed"
+                )
+                end = JobEnded(job.id, state, outcome.status, outcome.exit_code)
         except Exception as error:
-            status = f"Failed: {Failure.of(error)}"
+            end = JobEnded(job.id, "failed", f"Failed: {Failure.of(error)}")
+        except anyio.get_cancelled_exc_class():
+            with suppress(Failure):  # on a full disk, the next opening tells of it
+                self._tell_of_loss(job.id, job.title, job.end_of_output())
+            raise
         finally:
-            job.status = status
+            job.status = end.status
             job.ended.set()
             self._news.set()
-        self._session.append(JobEnded(job.id))
+        # A subagent's status goes on with its whole answer.
+        status, output = end.status.partition("\n")[0], job.end_of_output()[-CARD_CHARACTERS:]
+        self._session.append(structs.replace(end, status=status, output=output))
         if not job.is_awaited:
             by_itself = not job.lifetime.cancel_called
             self._session.append(Reminder("jobs", await job.report(), wakes=by_itself))
             if by_itself and not job.within_turn:
                 self._session.append(Notice(str(job)))
 
-    async def _report_lost(self, _: PreStep, step: Next[object]) -> object:
-        """The model was promised word of each job's end, also of one that a restart cut short."""
-        while self._lost:
-            job = self._lost.pop(0)
-            text = (
-                f"Job {job.id}, {code(job.title)}: Ended when the session or its tools restarted."
-            )
-            self._session.append(Reminder("jobs", text))
-            self._session.append(JobEnded(job.id))
-        return await step()
+    async def _with_output(self, work: Work, file: BinaryIO) -> Outcome:
+        masked = MaskedStream()
+
+        def save(data: bytes) -> None:
+            room = SAVED_BYTES - file.tell()
+            if room >= 0:
+                file.write(data if len(data) <= room else data[:room] + _NOT_SAVED)
+                file.flush()
+
+        async def write(data: bytes) -> None:
+            self._session.refresh_secrets(data)
+            save(masked.feed(data))
+
+        try:
+            outcome = await work(write)
+        finally:
+            save(masked.rest())
+        return Outcome(outcome) if isinstance(outcome, str) else outcome
+
+    async def _report_lost(self, _: Opened, next: Next[None]) -> None:
+        """A kill leaves a job without an end."""
+        await next()
+        ended = {end.id for end in self._session.all(JobEnded)}
+        for job in list(self._session.all(JobStarted)):
+            if job.id not in ended:
+                self._tell_of_loss(job.id, job.title)
+
+    def _tell_of_loss(self, id: int, title: str, output: str = "") -> None:
+        """The model was promised word of each job's end."""
+        text = f"Job {id}, {code(title)}: {_CLOSED}"
+        self._session.append(JobEnded(id, "stopped", _CLOSED, output=output[-CARD_CHARACTERS:]))
+        self._session.append(Reminder("jobs", text))
+        self._session.append(Notice(text, "warning"))
 
     def _running(self) -> list[Job]:
         return [job for job in self.jobs.values() if not job.ended.is_set()]

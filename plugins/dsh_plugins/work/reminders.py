@@ -14,6 +14,7 @@ from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.events import Event, Notice, Reminder
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import FindPending
 from dsh_acp.seams.tools import ToolError, Tools
 from dsh_acp.seams.user import User
 
@@ -84,6 +85,7 @@ def apply(ctx: Context) -> None:
         schedule.fire_due()
         return await next()
 
+    ctx.on(FindPending)(lambda _: ["Reminder set"] if schedule.pending else None)
     ctx.wrap(PreStep)(fire_due)
     ctx.wrap(TurnStopping)(fire_due)
 

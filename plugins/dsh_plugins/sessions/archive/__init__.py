@@ -19,7 +19,7 @@ provides = (Archive,)
 
 class IndexedArchive(Archive):
     def __init__(self, ctx: Context) -> None:
-        self._store, self._file = ctx[Store], ctx[Home].data / "index" / "search-1.db"
+        self._store, self._file = ctx[Store], ctx[Home].data / "index" / "search-2.db"
 
     async def search(self, text: str, cwd: Path | None, limit: int = 20) -> list[Hit]:
         return await run_sync(self._index().search, text, cwd, limit, abandon_on_cancel=True)
@@ -31,6 +31,7 @@ class IndexedArchive(Archive):
     def _index(self) -> "Index":
         from dsh_plugins.sessions.archive.index import Index
 
+        self._file.with_name("search-1.db").unlink(missing_ok=True)  # it lacks stopped replies
         return Index(self._store, self._file)
 
 

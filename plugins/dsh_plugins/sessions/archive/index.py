@@ -103,7 +103,7 @@ class Index:
                 for seq, text in _texts(id, lines[done:])
             ]
             db.executemany("replace into messages (rowid, workspace, text) values (?, ?, ?)", rows)
-            db.execute("update sessions set lines = ? where id = ?", (len(lines), id))
+            db.execute("update sessions set lines = ? where id = ?", (_settled(lines), id))
 
     def _hits(self, db: Connection, words: list[str], cwd: Path | None) -> Iterator[Hit]:
         for id, rowid in _matches(db, words, cwd):
@@ -121,7 +121,10 @@ def _matches(db: Connection, words: list[str], cwd: Path | None) -> list[tuple[s
     if cwd:
         phrases.append(f'workspace: "{_token(cwd)}"')
     values = [term for term in terms if len(term) <= 2]
-    tests = ["instr(lower(text), lower(?))" for _ in values]
+    # SQLite's own `lower` knows only ASCII, but is much the quicker.
+    db.create_function("folded", 1, str.lower, deterministic=True)
+    folds = ("lower" if value.isascii() else "folded" for value in values)
+    tests = [f"instr({fold}(text), {fold}(?))" for fold in folds]
     if phrases:
         tests.append("messages match ?")
         values.append(" AND ".join(phrases))
@@ -143,7 +146,29 @@ def _forget(db: Connection, id: str) -> None:
         db.execute("delete from sessions where number = ?", (number,))
 
 
+def _settled(lines: list[Json]) -> int:
+    """How many lines need not be read again. A reply that is still arriving does."""
+    end = len(lines)
+    while end and lines[end - 1].get("type") == events.Chunk.type:
+        end -= 1
+    return end
+
+
+def _unfinished_replies(lines: list[Json]) -> Iterator[tuple[int, str]]:
+    """What was said in the replies that were stopped or killed, which have only their chunks."""
+    chunks: list[Json] = []
+    for line in [*lines, {"type": events.TurnEnded.type}]:
+        kind = line.get("type")
+        if kind == events.Chunk.type and not line["data"].get("thought"):
+            chunks.append(line)
+        elif kind in (events.Replied.type, events.RequestFailed.type, events.TurnEnded.type):
+            if chunks and kind == events.TurnEnded.type:
+                yield chunks[0]["seq"], "".join(chunk["data"]["text"] for chunk in chunks)
+            chunks = []
+
+
 def _texts(id: str, lines: list[Json]) -> Iterator[tuple[int, str]]:
+    yield from _unfinished_replies(lines)
     types = {kind.type for kind in SEARCHED}
     for record in from_lines(id, (line for line in lines if line.get("type") in types)):
         match event := record.event:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from anyio.to_thread import run_sync
 
+from dsh_acp.kernel import Failure
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import Event, Record
@@ -19,6 +20,8 @@ from dsh_acp.seams.turns import turn_numbered, turns_in
 async def fork(store: Store, header: Header, records: Sequence[Record], turns: int | None) -> None:
     original, lines = store.read(header.forked_from or "")
     end = _last_rest(records) if turns is None else turn_numbered(turns_in(records), turns).end
+    if turns is None and not any(isinstance(each.event, events.TurnEnded) for each in records):
+        raise Failure("This session has no finished turn, so there is nothing to fork.")
     lines = [_retitled(line) for line in lines[:end]]
     source, target = store.folder(original), store.folder(header)
     transcript = Transcript(record.event for record in records if record.seq < end)

@@ -15,7 +15,7 @@ from dsh_acp.lib import shell
 from dsh_acp.lib.output import Output
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.events import ToolCalled, ToolFinished
-from dsh_acp.seams.jobs import Jobs
+from dsh_acp.seams.jobs import Jobs, Outcome
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
@@ -50,16 +50,16 @@ def apply(ctx: Context) -> None:
             return await process.wait()
 
     async def start(call: Call, command: Command) -> str:
-        async def work(show: Callable[[bytes], Awaitable[None]]) -> str:
+        async def work(show: Callable[[bytes], Awaitable[None]]) -> Outcome:
             changes = ctx.get(Changes)
             async with changes.during_job(call.id, command) if changes else nullcontext():
                 status = await execute(command, show)
-            return " ".join([f"Exit status {status}.", *_left_behind(command)])
+            return Outcome(" ".join([f"Exit status {status}.", *_left_behind(command)]), status)
 
         async def remarks(output: str) -> list[str]:
             return await ctx.collect(Remark(call, output))
 
-        return ctx[Jobs].start(command.line, work, remarks=remarks)
+        return ctx[Jobs].start(command.line, work, remarks=remarks, call=call.id)
 
     async def run(call: Call, command: Command, seconds: float) -> Result:
         status, statuses = None, Statuses(command.line)

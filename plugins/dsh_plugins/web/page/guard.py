@@ -3,7 +3,7 @@
 - The Host must be this server's, which stops a site that points its own name at loopback.
 - An Origin must be this page's, and a WebSocket must have one.
 - All but the page's own static files need the token. It is never a cookie, which a browser would
-  hand to every other port of this machine.
+  hand to every other port of this machine. A plugin's module has an address that only it reveals.
 """
 
 from secrets import compare_digest
@@ -13,6 +13,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+OPEN = ("/static/", "/plugins/")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -36,7 +37,7 @@ def guarded(app: ASGIApp, port: int, token: str) -> ASGIApp:
             return f"This server answers only as {' or '.join(hosts)}."
         if (is_socket or "origin" in headers) and headers.get("origin") != f"http://{host}":
             return "This server answers only its own page."
-        if not is_socket and (scope["path"] == "/" or scope["path"].startswith("/static/")):
+        if not is_socket and (scope["path"] == "/" or scope["path"].startswith(OPEN)):
             return None
         # A page can set no header on a WebSocket but its list of subprotocols.
         bearer = headers.get("authorization", "").removeprefix("Bearer ")

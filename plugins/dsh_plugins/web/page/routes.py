@@ -24,6 +24,7 @@ from dsh_acp.seams.sessions import Sessions
 from dsh_acp.seams.store import Store, Summary
 from dsh_plugins.web.page import STATIC, markdown
 from dsh_plugins.web.page.export import document
+from dsh_plugins.web.page.parts import Parts
 from dsh_plugins.web.page.trace import Family
 
 SUBPROTOCOL = "dsh-acp"
@@ -106,7 +107,11 @@ def application(ctx: Context, cwd: Path) -> Starlette:
             except Failure as failure:
                 await stream.send(encode({"error": str(failure)}))
 
+    parts = Parts(ctx)
     routes = [
+        Route("/parts", parts.listing),
+        Route("/plugins/{name}", parts.file),
+        Route("/data/{row}/{route}", parts.data, methods=["POST"]),
         Route("/", page),
         Mount("/static", StaticFiles(directory=STATIC)),
         Route("/sessions", sessions),

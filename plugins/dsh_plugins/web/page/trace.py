@@ -29,6 +29,8 @@ class Trace:
         self.header = store.summary(id).header
         self.subagents: dict[str, bool] = {}
         """Their sessions, and whether each has ended."""
+        self.mentioned: set[str] = set()
+        """The subagents that have begun or ended since their logs were last read."""
         self._log, self._folder = store.follow(id), store.folder(self.header)
         self._transcript = Transcript()
         self._prefix: Prefix | None = None
@@ -63,6 +65,7 @@ class Trace:
                 event = structs.replace(event, diffs=())
             case events.SubagentChanged():
                 self.subagents[event.session] = event.ended is not None
+                self.mentioned.add(event.session)
         line = to_line(structs.replace(record, event=event))
         return line | {"data": line["data"] | more}
 
@@ -93,27 +96,24 @@ class Family:
         self._store, self._id = ctx[Store], id
         ctx[Sessions].read(id)  # which makes the events of its plugins known
         self._traces: dict[str, Trace] = {}
-        self._finished: set[str] = set()
 
     def news(self) -> list[Json]:
         """A batch for each log that has grown, a parent's before its children's."""
-        batches, waiting, seen = [], [(self._id, False)], set()
-        for id, ended in waiting:
-            if id in seen or id in self._finished:
-                continue
-            seen.add(id)
-            try:
-                trace = self._traces[id] = self._traces.get(id) or Trace(self._store, id)
-                if lines := trace.news():
-                    batches.append({"header": trace.header, "lines": lines})
-                waiting += trace.subagents.items()
-            except NoSuchSession:  # a subagent may have no log yet, or no longer
-                if id == self._id:
-                    raise
-            if ended:
-                self._finished.add(id)
-                self._traces.pop(id, None)
-        return batches
+        batches: dict[str, Json] = {}
+        self._read(self._id, batches)
+        return [batch for batch in batches.values() if batch["lines"]]
+
+    def _read(self, id: str, batches: dict[str, Json]) -> None:
+        trace = self._traces[id] = self._traces.get(id) or Trace(self._store, id)
+        lines: list[Json] = trace.news()
+        batches[id] = {"header": trace.header, "lines": lines}
+        running = (child for child, has_ended in trace.subagents.items() if not has_ended)
+        children, trace.mentioned = sorted({*running, *trace.mentioned} - batches.keys()), set()
+        for child in children:
+            with suppress(NoSuchSession):  # a subagent may have no log yet, or no longer
+                self._read(child, batches)
+        if children:  # a follow-up that began meanwhile must be known before its lines are
+            lines += trace.news()
 
 
 def _join(last: Json, line: Json) -> bool:
@@ -126,4 +126,5 @@ def _join(last: Json, line: Json) -> bool:
     if len(last["data"]["text"]) > 10_000:  # each join copies the text
         return False
     last["data"]["text"] += line["data"]["text"]
+    last["until"] = line["time"]
     return True

@@ -1,171 +1,163 @@
 // @ts-check
-// The page. Its address says what to show: `#/` for a new chat, `#/ID/chat` or `#/ID/trajectory`.
-// After a search, `?at=SEQ&word=WORD` says where the match is.
+// The frame of the page. Plugins give it its views and panels: see `parts.js`.
+//
+// The address says what to show: `#/` for a new chat, or `#/ID/VIEW`, such as `#/ID/trajectory`.
 
-import { Chat } from "./chat.js";
-import { download, emptyState, fill, h } from "./dom.js";
-import { follow } from "./follower.js";
+import { download, emptyState, fill, h, oneAtATime } from "./dom.js";
 import { headingView } from "./header.js";
 import { useParser, withCode } from "./markdown.js";
+import { openSessions } from "./open.js";
+import { Panels } from "./panels.js";
+import { parts } from "./parts.js";
+import { redraw } from "./place.js";
 import { get, parseOnServer, post, request, takeToken } from "./server.js";
 import { Sidebar } from "./sidebar.js";
-import { Trajectory } from "./trajectory.js";
+import { Slot } from "./slot.js";
 
-const VIEWS = { chat: "Chat", trajectory: "Trajectory" };
-const ADDRESS = /^#\/([\w-]+)\/(chat|trajectory)(\?.*)?$/;
+const ADDRESS = /^#\/([\w-]+)\/([^?]+)(\?.*)?$/;
 
 class App {
   #cwd;
   #sidebar;
-  /** @type {Map<string, Chat>} */
-  #chats = new Map();
-  /** @type {Chat | undefined} */
-  #newChat;
-  /** @type {(() => void) | undefined} */
-  #stopFollowing;
-  /** @type {string | undefined} */
-  #shownId;
-  #header = h("header");
+  /** @type {import("./slot.js").Session} */
+  #session;
+  /** @type {import("./open.js").OpenSession | undefined} The new chat, while it is shown. */
+  #unsaved;
+  #viewName = "";
+  #query = new URLSearchParams();
+  #panels = new Panels();
+  #view = new Slot(h(".view"));
+  #heading = h(".heading");
+  #tabs = h("nav.tabs", { "aria-label": "View" });
+  #actions = h(
+    ".actions",
+    this.#action("Export", exportSession),
+    this.#action("Fork", forkSession),
+  );
   #problem = h(".notice", { role: "alert", "data-severity": "error", hidden: true });
-  #view = h(".view");
 
   /** @param {string} cwd */
   constructor(cwd) {
     this.#cwd = cwd;
-    this.#sidebar = new Sidebar(cwd, this.#chats);
-    fill(document.body, this.#sidebar.element, h("main", this.#header, this.#problem, this.#view));
+    this.#session = { cwd };
+    this.#sidebar = new Sidebar(cwd);
+    const toggleList = () => document.body.classList.toggle("listing");
+    const header = h(
+      "header",
+      h("button.list-toggle", { onclick: toggleList }, "Sessions"),
+      this.#heading,
+      h(".header-tools", this.#actions, this.#tabs, this.#panels.buttons),
+    );
+    const stage = h(".stage", this.#view.element, this.#panels.element);
+    fill(document.body, this.#sidebar.element, h("main", header, this.#problem, stage));
     this.#sidebar.element.addEventListener("click", ({ target }) => {
-      if (target instanceof Element && target.closest("a")) {
-        document.body.classList.remove("listing");
-      }
+      const link = target instanceof Element && target.closest("a");
+      if (!link) return;
+      document.body.classList.remove("listing");
+      // A hit opens its message again, although the address stays the same.
+      if (link.hash === location.hash && link.hash.includes("?")) this.#route();
     });
     addEventListener("hashchange", () => this.#route());
-    addEventListener("keydown", (event) => this.#press(event));
     addEventListener("beforeunload", (event) => {
-      if (this.#openChats().some(({ inUse }) => inUse)) event.preventDefault();
+      if ([...openSessions.all].some(({ inUse }) => inUse)) event.preventDefault();
     });
+    const catchUp = oneAtATime(() => this.#catchUp().catch(() => {})); // the chat tells of a loss
+    openSessions.addEventListener("change", () => {
+      this.#noteFirstPrompt();
+      catchUp();
+    });
+    parts.addEventListener("change", () => this.#viewName && this.#showView());
     this.#sidebar.refresh();
     this.#route();
-  }
-
-  #openChats() {
-    return [...this.#chats.values(), this.#newChat].filter((chat) => chat !== undefined);
-  }
-
-  /** @param {KeyboardEvent} event */
-  #press({ key, target, defaultPrevented, isComposing }) {
-    const clearsSearch = target instanceof HTMLInputElement && target.type === "search";
-    if (key !== "Escape" || defaultPrevented || isComposing || clearsSearch) return;
-    this.#openChats()
-      .find(({ element }) => element.isConnected)
-      ?.stop();
   }
 
   async #route() {
     const address = location.hash;
     const [, id, view = "chat", query] = address.match(ADDRESS) ?? [];
-    const unsaved = { title: "New chat", cwd: this.#cwd };
-    const session = id ? await get(`/sessions/${id}`).catch((error) => ({ id, error })) : unsaved;
+    const cwd = this.#cwd;
+    this.#viewName = "";
+    this.#unsaved = undefined;
+    const [session] = await Promise.all([
+      id
+        ? get(`/sessions/${id}`).catch((error) => ({ id, cwd, error }))
+        : { title: "New chat", cwd },
+      parts.load(openSessions.find(id)?.liveId).catch(() => {}),
+    ]);
     if (address !== location.hash) return;
-    this.#stopFollowing?.();
     this.#problem.hidden = true;
-    this.#showHeader(session, view);
-    this.#release();
+    this.#view.clear();
+    this.#showSession(session);
     if (session.error) {
-      fill(this.#view, emptyState("Not available", withCode(session.error.message)));
-    } else if (view === "chat") this.#showChat(session);
-    else this.#showTrajectory(session, new URLSearchParams(query));
+      fill(this.#tabs);
+      fill(this.#view.element, emptyState("Not available", withCode(session.error.message)));
+      return;
+    }
+    [this.#viewName, this.#query] = [view, new URLSearchParams(query)];
+    this.#showView();
+    if (!id) this.#unsaved = openSessions.find(undefined);
   }
 
-  /**
-   * @param {import("./header.js").Heading} session
-   * @param {string} view
-   */
-  #showHeader(session, view) {
-    const { id, title } = session;
-    const tabs = Object.entries(VIEWS).map(([name, label]) =>
-      h("a", { href: `#/${id}/${name}`, "aria-current": name === view && "page" }, label),
-    );
-    const toggleList = () => document.body.classList.toggle("listing");
-    fill(
-      this.#header,
-      h("button.list-toggle", { onclick: toggleList }, "Sessions"),
-      headingView(session),
-      id && [
-        h(
-          ".actions",
-          this.#action("Export", () => exportSession(id)),
-          this.#action("Fork", () => forkSession(id)),
-          h("nav.tabs", { "aria-label": "View" }, tabs),
-        ),
-      ],
-    );
+  /** @param {import("./slot.js").Session} session */
+  #showSession(session) {
+    const { id, title } = (this.#session = session);
+    redraw(this.#heading, headingView(session));
+    this.#actions.hidden = this.#tabs.hidden = !id;
     document.title = title ? `${title} · dsh-acp` : "dsh-acp";
-    this.#shownId = id;
     this.#sidebar.mark(id);
+    this.#panels.showFor(session);
+    openSessions.show(id);
+  }
+
+  /** A view that has gone, or that needs its session open, gives way to the first one. */
+  #showView() {
+    const { views } = parts.current;
+    const part = views.get(this.#viewName) ?? views.values().next().value;
+    const tabs = [...views].map(([name, each]) => {
+      const href = `#/${this.#session.id}/${name}`;
+      return h("a", { href, "aria-current": each === part && "page" }, each.label);
+    });
+    redraw(this.#tabs, h("div", tabs));
+    if (!part) this.#view.clear();
+    else if (part !== this.#view.part) {
+      this.#view.show(part, { session: this.#session, query: this.#query });
+    }
+  }
+
+  /** A new chat gets its address with its first prompt. */
+  #noteFirstPrompt() {
+    const id = this.#unsaved?.id;
+    if (!id) return;
+    this.#unsaved = undefined;
+    history.replaceState(null, "", `#/${id}/chat`);
+    this.#showSession({ ...this.#session, id });
+    this.#showView();
+  }
+
+  /** A turn may have named the session, or reloaded its plugins. */
+  async #catchUp() {
+    const { id } = this.#session;
+    this.#sidebar.refresh();
+    if (!this.#viewName) return;
+    await parts.load(openSessions.find(id)?.liveId);
+    const session = id && (await get(`/sessions/${id}`));
+    if (session && id === this.#session.id) this.#showSession(session);
   }
 
   /**
    * @param {string} label
-   * @param {() => Promise<void>} work
+   * @param {(id: string) => Promise<void>} work
    */
   #action(label, work) {
-    const onclick = async () => {
+    const onclick = async (/** @type {MouseEvent} */ { detail }) => {
+      if (detail > 1 || !this.#session.id) return; // the second click of a double click
       button.disabled = this.#problem.hidden = true;
-      await work().catch((error) => (fill(this.#problem, withCode(error.message)).hidden = false));
+      await work(this.#session.id).catch(
+        (error) => (fill(this.#problem, withCode(error.message)).hidden = false),
+      );
       button.disabled = false;
     };
     const button = h("button", { onclick }, label);
     return button;
-  }
-
-  /** @param {{ id?: string, cwd: string }} session */
-  #showChat(session) {
-    const open = session.id ? this.#chats.get(session.id) : this.#newChat;
-    const chat = open ?? new Chat(session, (changed) => this.#chatChanged(changed));
-    if (session.id) this.#chats.set(session.id, chat);
-    else this.#newChat = chat;
-    fill(this.#view, chat.element);
-    chat.focus();
-  }
-
-  /**
-   * @param {{ id: string, claimed: boolean, now: number }} session
-   * @param {URLSearchParams} match
-   */
-  #showTrajectory(session, match) {
-    const trajectory = new Trajectory();
-    fill(this.#view, trajectory.element);
-    trajectory.focus();
-    trajectory.tick(session);
-    if (match.has("at")) trajectory.openAt(Number(match.get("at")), match.getAll("word"));
-    this.#stopFollowing = follow(session.id, trajectory);
-  }
-
-  /** @param {Chat} chat */
-  #chatChanged(chat) {
-    if (chat === this.#newChat && chat.id) {
-      this.#newChat = undefined;
-      this.#chats.set(chat.id, chat);
-      if (chat.element.isConnected) {
-        history.replaceState(null, "", `#/${chat.id}/chat`);
-        this.#shownId = chat.id;
-        get(`/sessions/${chat.id}`).then((session) => {
-          if (chat.element.isConnected) this.#showHeader(session, "chat");
-        });
-      }
-    }
-    this.#release();
-    this.#sidebar.refresh();
-  }
-
-  /** Closes the chats that are out of sight and not in use, so that an editor can open them. */
-  #release() {
-    for (const [id, chat] of this.#chats) {
-      if (id === this.#shownId || chat.inUse) continue;
-      chat.close();
-      this.#chats.delete(id);
-    }
   }
 }
 

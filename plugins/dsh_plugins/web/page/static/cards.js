@@ -1,9 +1,13 @@
 // @ts-check
 // A tool call in the chat.
 
-import { disclosure, fill, h } from "./dom.js";
+import { disclosure, download, h } from "./dom.js";
+import { messageOf } from "./format.js";
 import { callTitle, markdown } from "./markdown.js";
+import { parts } from "./parts.js";
 import { patchView } from "./patch.js";
+import { Drawn, arrange, redraw } from "./place.js";
+import { Slot } from "./slot.js";
 import { Terminal } from "./terminal.js";
 
 export const FINISHED = ["completed", "failed", "cancelled"];
@@ -18,22 +22,32 @@ const STATUSES = {
   rejected: "Rejected",
 };
 
+/**
+ * @typedef {object} ChatServices
+ * @property {() => import("./slot.js").Session} session
+ * @property {(name: string) => Promise<Response>} savedOutput
+ */
+
 export class Card {
-  #call = { title: "", name: "", kind: "other", status: "pending" };
-  #cwd;
+  /** @type {{ title: string, name: string, kind: string, status: string, content: any[], rawInput?: object }} */
+  #call = { title: "", name: "", kind: "other", status: "pending", content: [] };
+  #chat;
   #exit = "";
   #decoder = new TextDecoder();
   #terminal = new Terminal();
-  /** @type {Map<string, HTMLElement>} Kept by their text, so that an update does not flicker. */
-  #texts = new Map();
+  /** @type {HTMLElement | undefined} */
+  #saveButton;
+  #drawn = new Drawn();
+  #ownCard = new Slot(h(".own-card"));
   #summary = h("summary");
   #body = h(".body");
   #details = h("details", this.#summary, this.#body);
   element = h(".card", this.#details);
 
-  /** @param {string} cwd */
-  constructor(cwd) {
-    this.#cwd = cwd;
+  /** @param {ChatServices} chat */
+  constructor(chat) {
+    this.#chat = chat;
+    this.element.addEventListener("parts", () => this.#drawBody());
   }
 
   /** @param {{ status?: string, content?: any[], _meta?: Record<string, unknown> }} change */
@@ -43,24 +57,18 @@ export class Card {
       this.#terminal.element.hidden = true;
       change = { status: "rejected" };
     }
-    const { title, name, kind, status } = Object.assign(this.#call, change);
-    fill(
-      this.#summary,
+    const { title, name, kind, status, content } = Object.assign(this.#call, change);
+    const summary = h(
+      "summary",
       h("span.tag", name),
       h("span.title", callTitle(title, kind)),
       this.#exit && h("span.exit", this.#exit),
       h("span.status", { "data-status": status }, STATUSES[status]),
     );
+    redraw(this.#summary, summary);
     if (!change.content) return;
-    const drawn = this.#texts;
-    this.#texts = new Map();
-    // A command's changes are the outcome of its output, so they come after it.
-    const parts = change.content.toSorted((a, b) => +isTerminal(b) - +isTerminal(a));
-    fill(
-      this.#body,
-      parts.map((part) => this.#draw(part, drawn)),
-    );
-    const hasEffects = parts.some((part) => part.type === "diff" || isTerminal(part));
+    this.#drawBody();
+    const hasEffects = content.some((part) => part.type === "diff" || isTerminal(part));
     if ((hasEffects && status === "pending") || status === "failed") this.open();
   }
 
@@ -68,8 +76,13 @@ export class Card {
     this.#details.open = true;
   }
 
-  /** @param {string} base64 */
-  print(base64) {
+  /**
+   * @param {string} base64
+   * @param {Record<string, any>} [meta]
+   */
+  print(base64, { "dsh-acp/skipped": skipped, "dsh-acp/saved": saved } = {}) {
+    if (skipped) this.#terminal.skip(skipped);
+    if (saved) this.#saveButton = h("button", { onclick: () => this.#save(saved) }, "Save it all");
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
     this.#terminal.write(this.#decoder.decode(bytes, { stream: true }));
   }
@@ -85,17 +98,42 @@ export class Card {
       this.update({ status: "cancelled" });
   }
 
-  /**
-   * @param {any} part
-   * @param {Map<string, HTMLElement>} drawn
-   */
-  #draw(part, drawn) {
-    if (part.type === "diff") return patchView(part.patch.text, this.#cwd);
-    if (isTerminal(part)) return this.#terminal.element;
-    if (part.type !== "content") return null;
-    const { text } = part.content;
-    this.#texts.set(text, drawn.get(text) ?? textView(text));
-    return this.#texts.get(text);
+  /** A plugin's card stands for the result alone, so it can hide nothing that is to be approved. */
+  #drawBody() {
+    const { name, title, status, content, rawInput: input } = this.#call;
+    const own = status === "completed" ? parts.current.cards.get(name) : undefined;
+    const texts = content.filter(({ type }) => type === "content");
+    if (own !== this.#ownCard.part) {
+      const last = texts.at(-1)?.content.text ?? "";
+      const result = last.match(/^(`{3,})\n([^]*)\n\1$/)?.[2] ?? last;
+      const given = { session: this.#chat.session(), call: { title, status, input, result } };
+      if (own) this.#ownCard.show(own, given);
+      else this.#ownCard.clear();
+      if (own) this.open();
+    }
+    const shown = content.filter((part) => part.type === "diff" || (!own && texts.includes(part)));
+    // A command's changes are the outcome of its output, so they come after it.
+    arrange(this.#body, [
+      content.some(isTerminal) && this.#terminal.element,
+      this.#saveButton,
+      ...this.#drawn.all(shown, (part) => this.#draw(part)),
+      own && this.#ownCard.element,
+    ]);
+  }
+
+  /** @param {any} part */
+  #draw(part) {
+    if (part.type === "diff") return patchView(part.patch.text, this.#chat.session().cwd);
+    return textView(part.content.text);
+  }
+
+  /** @param {string} name */
+  async #save(name) {
+    try {
+      download("output.txt", await (await this.#chat.savedOutput(name)).blob(), "text/plain");
+    } catch (error) {
+      this.#saveButton?.after(h(".notice", { "data-severity": "error" }, messageOf(error)));
+    }
   }
 }
 

@@ -4,9 +4,9 @@
 
 import { FINISHED } from "./cards.js";
 import { Composer } from "./composer.js";
-import { emptyState, fill, h } from "./dom.js";
+import { emptyState, fill, h, oneAtATime } from "./dom.js";
 import { Draft } from "./draft.js";
-import { basename } from "./format.js";
+import { basename, messageOf } from "./format.js";
 import { withCode } from "./markdown.js";
 import { Peer } from "./peer.js";
 import { Questions } from "./questions.js";
@@ -19,12 +19,18 @@ const HELLO = {
   capabilities: { elicitation: { form: {} } },
 };
 
+/** @type {Record<string, string>} */
+const STATES = { running: "Working", requires_action: "Needs you" };
+
 export class Chat {
   /** @type {string | undefined} The session's id, once it has a log. */
   id;
   state = "idle";
-  /** @type {Map<number, string>} The titles of the background jobs that are running. */
-  jobs = new Map();
+  /** @type {string | undefined} What the session waits for while it is idle, such as a job. */
+  #pending;
+  #isUnsure = false;
+  #isSending = false;
+  #page;
   #cwd;
   #sessionId;
   #ready;
@@ -33,7 +39,7 @@ export class Chat {
   #thread;
   #draft;
   #composer;
-  #onChange;
+  #isOpen = false;
   /** @type {any[]} */
   #options = [];
   #questions = new Questions(
@@ -45,12 +51,12 @@ export class Chat {
 
   /**
    * @param {{ id?: string, cwd: string }} session Without an `id`, a new one begins.
-   * @param {(chat: Chat) => void} onChange
+   * @param {import("./parts.js").Page} page
    */
-  constructor({ id, cwd }, onChange) {
+  constructor({ id, cwd }, page) {
     this.id = this.#sessionId = id;
     this.#cwd = cwd;
-    this.#onChange = onChange;
+    this.#page = page;
     this.#draft = new Draft(id ?? cwd);
     this.#composer = new Composer(this.#draft, {
       send: (prompt) => this.#send(prompt),
@@ -65,8 +71,22 @@ export class Chat {
 
   /** Whether closing it would lose something. */
   get inUse() {
-    const isAtWork = this.state !== "idle" || this.jobs.size > 0;
+    const isAtWork = this.activity !== undefined || this.#isUnsure || this.#isSending;
     return isAtWork || this.#questions.areOpen || !this.#draft.isSaved;
+  }
+
+  get liveId() {
+    return this.#isOpen ? this.#sessionId : undefined;
+  }
+
+  get activity() {
+    if (this.state in STATES) return { status: this.state, label: STATES[this.state] };
+    return this.#pending ? { status: "job", label: this.#pending } : undefined;
+  }
+
+  /** @param {string} text */
+  type(text) {
+    return this.#send([{ type: "text", text }]);
   }
 
   focus() {
@@ -78,12 +98,17 @@ export class Chat {
   }
 
   close() {
+    this.#isOpen = false;
     this.#peer?.close();
     this.#peer = undefined;
   }
 
   #newThread() {
-    const thread = new Thread(this.#cwd, () => this.#send([{ type: "text", text: "/retry" }]));
+    const thread = new Thread({
+      session: () => ({ id: this.id, cwd: this.#cwd }),
+      retry: () => this.type("/retry"),
+      savedOutput: (name) => this.#page.ask("output", { session: this.id, name }),
+    });
     if (!this.id) thread.add(emptyState("What shall we work on?", `In ${basename(this.#cwd)}`));
     return thread;
   }
@@ -113,6 +138,8 @@ export class Chat {
       this.#options = opened.configOptions;
       for (const [id, value] of Object.entries(this.#draft.picks)) await this.#pick(id, value);
       this.#showOptions(this.#options);
+      this.#isOpen = true;
+      this.#changed();
     } catch (error) {
       if (this.#peer === peer) this.#fail("This session cannot be opened.", messageOf(error));
     }
@@ -133,7 +160,6 @@ export class Chat {
     this.close();
     this.#questions.dismiss();
     this.#thread.abandonCalls();
-    this.jobs.clear();
     const again = h("button", { onclick: () => (this.#ready = this.#open()) }, "Try again");
     fill(this.#problem, h("p", h("strong", title), " ", withCode(reason)), again).hidden = false;
     this.#showState({ state: "idle" });
@@ -154,9 +180,13 @@ export class Chat {
 
   /** @param {object[]} prompt */
   async #send(prompt) {
+    const waiting = this.#thread.sending(prompt);
+    this.#isSending = true;
     await this.#ready;
-    this.#thread.goToEnd();
-    return Boolean(await this.#request("session/prompt", { prompt }));
+    const isTaken = Boolean(await this.#request("session/prompt", { prompt }));
+    this.#isSending = false;
+    waiting.remove();
+    return isTaken;
   }
 
   /**
@@ -187,11 +217,10 @@ export class Chat {
       case "available_commands_update":
         return (this.#composer.commands = update.availableCommands);
       case "session_info_update":
-        return this.#noteJob(update._meta?.["dsh-acp/job"]);
-      case "replay_complete":
-        return this.#reportLostJobs();
+        return this.#isOpen && this.#changed();
       case "tool_call_update":
         if (FINISHED.includes(update.status)) this.#questions.dismiss(update.toolCallId);
+        if (FINISHED.includes(update.status) && this.#isOpen) this.#changed();
         return this.#thread.show(update);
       default:
         return this.#thread.show(update);
@@ -204,20 +233,21 @@ export class Chat {
     this.#composer.showOptions(options);
   }
 
-  /** @param {{ id: number, title: string, running: boolean }} [job] */
-  #noteJob(job) {
-    // Its end may begin a turn, so the chat is not released until that turn is over.
-    if (job?.running) this.jobs.set(job.id, job.title);
-    else if (job) this.jobs.delete(job.id);
+  /** Until the server has said that nothing is pending, the chat counts as in use. */
+  #changed() {
+    this.#isUnsure = true;
+    this.#page.sessions.report(this);
+    this.#askWhatIsPending();
   }
 
-  #reportLostJobs() {
-    for (const [id, title] of this.jobs) {
-      const words = [`Job ${id}, `, h("code", title), ", ended when the session was closed."];
-      this.#thread.notice("warning", h("p", words));
-    }
-    this.jobs.clear();
-  }
+  #askWhatIsPending = oneAtATime(async () => {
+    const { liveId: session, state } = this;
+    const asking = session && state === "idle" && this.#page.ask("pending", { session });
+    const answer = asking ? await asking.then((got) => got.json()).catch(() => "") : "";
+    this.#pending = answer || undefined;
+    this.#isUnsure = state !== this.state;
+    if (this.#page.sessions.all.has(this)) this.#page.sessions.report(this);
+  });
 
   /** @param {{ state: string, stopReason?: string, error?: { message: string } }} update */
   #showState({ state, stopReason, error }) {
@@ -228,7 +258,7 @@ export class Chat {
       this.#draft.moveTo(this.id);
     }
     if (stopReason) this.#thread.ending(stopReason, error?.message);
-    this.#onChange(this);
+    this.#changed();
   }
 
   /** @param {{ content: string, status: string }[]} entries */
@@ -242,9 +272,4 @@ export class Chat {
     this.#plan.hidden = !entries.length;
     this.#plan.open = done < entries.length;
   }
-}
-
-/** @param {unknown} error */
-function messageOf(error) {
-  return error instanceof Error ? error.message : String(error);
 }

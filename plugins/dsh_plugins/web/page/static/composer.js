@@ -28,6 +28,7 @@ export class Composer {
     oninput: () => this.#noteInput(),
     onpaste: (event) => this.#attachments.paste(event),
     onkeydown: (event) => this.#press(event),
+    onblur: () => this.#offer([]),
   });
   element = h(
     ".composer",
@@ -142,6 +143,7 @@ export class Composer {
           id: `command-${index}`,
           role: "option",
           "aria-selected": `${index === chosen}`,
+          onmousedown: (event) => event.preventDefault(), // or the input's blur closes the menu
           onclick: () => this.#complete(command),
         },
         h("code", `/${command.name}`),

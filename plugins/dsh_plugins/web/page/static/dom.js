@@ -69,8 +69,29 @@ export function oncePerFrame(work) {
 }
 
 /**
+ * A function that runs `work`. Calls that come while it runs make it run once more afterwards.
+ * @param {() => Promise<unknown>} work
+ */
+export function oneAtATime(work) {
+  let [isRunning, isDue] = [false, false];
+  return async () => {
+    isDue = true;
+    if (isRunning) return;
+    isRunning = true;
+    try {
+      while (isDue) {
+        isDue = false;
+        await work();
+      }
+    } finally {
+      isRunning = false;
+    }
+  };
+}
+
+/**
  * @param {string} name
- * @param {string} text
+ * @param {BlobPart} text
  * @param {string} type
  */
 export function download(name, text, type) {

@@ -16,9 +16,17 @@ export function follow(id, trajectory) {
     trajectory.tick(undefined);
     trajectory.warn(reason);
   };
+  let isFirst = true;
+  /** @param {import("./timeline.js").Batch[]} news */
+  const show = (news) => {
+    // Whatever was known before, somebody has just written these lines.
+    if (!isFirst) trajectory.noteWriter();
+    isFirst = false;
+    trajectory.feed(news);
+  };
   const log = connect(
     `/sessions/${id}/log`,
-    (news) => (news.error ? giveUp(news.error) : trajectory.feed(news)),
+    (news) => (news.error ? giveUp(news.error) : show(news)),
     () => giveUp("No longer following this session. Reload to try again."),
   );
   // A quiet command and a killed agent both log nothing, so the server is asked which it is.

@@ -13,6 +13,8 @@ import { withCode } from "./markdown.js";
 
 /** @type {Record<string, string>} */
 const INPUT_TYPES = { number: "number", integer: "number", boolean: "checkbox" };
+/** @type {Record<string, string>} */
+const FORMATS = { email: "email", uri: "url", date: "date", "date-time": "datetime-local" };
 
 /**
  * @param {{ message: string, requestedSchema: Schema }} asked
@@ -23,12 +25,12 @@ export function form({ message, requestedSchema: { properties, required = [] } }
   const onsubmit = (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
     const filled = new FormData(element);
-    const content = fields.map(([name, { type }]) => [name, valueOf(filled.getAll(name), type)]);
+    const content = fields.map(([name, schema]) => [name, valueOf(filled.getAll(name), schema)]);
     answer({ action: "accept", content: Object.fromEntries(content) });
   };
   const element = h(
     "form.question",
-    { onsubmit, "aria-label": message },
+    { onsubmit, onkeydown: keepOpen, oninput: keepOneAnswer, "aria-label": message },
     h("p", withCode(message)),
     fields.map(([name, schema]) => field(name, schema, required.includes(name))),
     h(
@@ -41,14 +43,36 @@ export function form({ message, requestedSchema: { properties, required = [] } }
 }
 
 /**
+ * Enter in a field would send a form that is half filled in, and Escape would stop the turn.
+ * @param {KeyboardEvent} event
+ */
+function keepOpen(event) {
+  const isInField = event.target instanceof HTMLInputElement;
+  if (event.key === "Escape" || (event.key === "Enter" && isInField)) event.preventDefault();
+}
+
+/**
+ * A question with one answer has options, and a field `NAME_other`. Using either clears the other.
+ * @param {InputEvent} event
+ */
+function keepOneAnswer({ target }) {
+  if (!(target instanceof HTMLInputElement) || !target.value) return;
+  for (const other of target.form?.querySelectorAll("input") ?? []) {
+    if (target.type === "radio" && other.name === `${target.name}_other`) other.value = "";
+    if (other.type === "radio" && target.name === `${other.name}_other`) other.checked = false;
+  }
+}
+
+/**
  * Undefined for a field that was left empty, which JSON then leaves out.
  * @param {FormDataEntryValue[]} entries
- * @param {string} type
+ * @param {Field} schema
  */
-function valueOf(entries, type) {
+function valueOf(entries, { type, format }) {
   if (type === "array") return entries;
   if (type === "boolean") return entries.length > 0;
   if (!entries[0]) return undefined;
+  if (format === "date-time") return new Date(String(entries[0])).toISOString();
   return type === "string" ? entries[0] : Number(entries[0]);
 }
 
@@ -58,7 +82,9 @@ function valueOf(entries, type) {
  * @param {boolean} required
  */
 function field(name, schema, required) {
-  const heading = label(schema.title ?? name, schema.description);
+  const isNeeded = required || schema.minItems > 0;
+  const mark = isNeeded && schema.type !== "boolean" && h("span.required", "required");
+  const heading = [label(schema.title ?? name, schema.description), mark];
   const choices = choicesOf(schema.items ?? schema);
   if (!choices) return h("label.field", h("span", heading), input(name, schema, required));
   const kind = schema.type === "array" ? { type: "checkbox" } : { type: "radio", required };
@@ -66,7 +92,26 @@ function field(name, schema, required) {
     const checked = [schema.default].flat().includes(value);
     return h("label", h("input", { name, value, checked, ...kind }), label(title, description));
   });
-  return h("fieldset", h("legend", heading), options);
+  const group = h("fieldset", h("legend", heading), options);
+  if (schema.type === "array") limitChoices(group, schema);
+  return group;
+}
+
+/**
+ * A browser has no rule for how many boxes are ticked.
+ * @param {HTMLFieldSetElement} group
+ * @param {Field} schema
+ */
+function limitChoices(group, { minItems = 0, maxItems = Infinity }) {
+  const check = () => {
+    const ticked = group.querySelectorAll(":checked").length;
+    let problem = "";
+    if (ticked < minItems) problem = `Choose at least ${minItems}.`;
+    if (ticked > maxItems) problem = `Choose at most ${maxItems}.`;
+    group.querySelector("input")?.setCustomValidity(problem);
+  };
+  group.addEventListener("change", check);
+  check();
 }
 
 /**
@@ -75,7 +120,7 @@ function field(name, schema, required) {
  * @param {boolean} required
  */
 function input(name, schema, required) {
-  const type = INPUT_TYPES[schema.type] ?? "text";
+  const type = INPUT_TYPES[schema.type] ?? FORMATS[schema.format] ?? "text";
   if (type === "checkbox") return h("input", { name, type, checked: schema.default });
   return h("input", {
     name,
@@ -85,6 +130,7 @@ function input(name, schema, required) {
     min: schema.minimum,
     max: schema.maximum,
     step: schema.type === "number" && "any",
+    pattern: schema.pattern && `.*(?:${schema.pattern}).*`, // a schema's is not anchored
     minlength: schema.minLength,
     maxlength: schema.maxLength,
   });

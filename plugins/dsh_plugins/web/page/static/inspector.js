@@ -6,6 +6,7 @@ import { costOf, duration } from "./format.js";
 import { Markdown, markdown, withCode } from "./markdown.js";
 import { markWords } from "./marks.js";
 import { patchView } from "./patch.js";
+import { redraw } from "./place.js";
 import { json, requestView } from "./request.js";
 import { nameOf } from "./rows.js";
 import { Terminal } from "./terminal.js";
@@ -23,11 +24,14 @@ export class Inspector {
   /** @type {ReplyView[]} One for each of a step's attempts. */
   #replies = [];
   #drawnFor = "";
+  #terminal = new Terminal();
+  #printed = 0;
+  #output = h("div");
   #title = h("h2");
   #facts = h("dl.facts");
   #requests = h("div");
   #details = h("div", { ondrawn: () => this.#markMatch() });
-  #body = h(".body", { tabindex: 0 }, this.#facts, this.#requests, this.#details);
+  #body = h(".body", { tabindex: 0 }, this.#facts, this.#requests, this.#details, this.#output);
 
   /**
    * @param {import("./timeline.js").Timeline} timeline
@@ -50,6 +54,9 @@ export class Inspector {
     this.#replies = [];
     this.#drawnFor = "";
     this.element.hidden = false;
+    this.#terminal = new Terminal();
+    this.#printed = 0;
+    fill(this.#output, section("Output so far", this.#terminal.element)).hidden = true;
     fill(this.#requests);
     fill(this.#details);
     this.refresh();
@@ -64,12 +71,20 @@ export class Inspector {
     const facts = Object.entries(this.#factsOf(node)).map(
       ([name, value]) => value && h("div", h("dt", name), h("dd", value)),
     );
-    fill(this.#title, nameOf(node), h("span.quiet", node.attempts?.at(-1)?.model ?? node.label));
-    fill(this.#facts, facts);
+    const label = node.attempts?.at(-1)?.model ?? node.label;
+    redraw(this.#title, h("h2", nameOf(node), h("span.quiet", label)));
+    redraw(this.#facts, h("dl", facts));
     if (node.kind === "step") return this.#showAttempts(node.attempts);
-    const progress = `${node.end} ${node.output?.length}`;
-    if (progress !== this.#drawnFor) fill(this.#details, this.#detailsOf(node));
-    this.#drawnFor = progress;
+    if (`${node.end}` !== this.#drawnFor) fill(this.#details, this.#detailsOf(node));
+    this.#drawnFor = `${node.end}`;
+    // A result holds the output too, unless the call was stopped.
+    const { output = "", result } = node;
+    const isShown = !result || result.stopped || this.#printed > 0;
+    this.#output.hidden = !(output && isShown);
+    if (isShown) {
+      this.#terminal.write(output.slice(this.#printed));
+      this.#printed = output.length;
+    }
   }
 
   #markMatch() {
@@ -102,6 +117,7 @@ export class Inspector {
     ]);
     return {
       Began: new Date(start).toLocaleTimeString(),
+      On: new Date(start).toLocaleDateString(),
       Took: node.kind !== "mark" && duration(endOf(node, now) - start),
       ...Object.fromEntries(phases),
       ...(usage?.input && {
@@ -117,7 +133,7 @@ export class Inspector {
   }
 
   /** @param {Selected} node */
-  #detailsOf({ kind, text, error, call, changes, result, output }) {
+  #detailsOf({ kind, text, error, call, changes, result }) {
     if (kind === "mark") return section("Text", markdown(text));
     if (kind !== "call") {
       return [
@@ -136,7 +152,6 @@ export class Inspector {
       section("Arguments", json(call.arguments ?? {})),
       result && section("Result, as the model read it", h("pre", textOf(result.content))),
       statuses.length && section("Each command", h("pre", statuses.join("\n"))),
-      !result && output && section("Output so far", terminalWith(output)),
     ];
   }
 }
@@ -174,11 +189,4 @@ const section = (title, content) => h("section", h("h3", title), content);
 /** @param {string} error */
 function errorView(error) {
   return h(".notice", { "data-severity": "error" }, withCode(error));
-}
-
-/** @param {string} output */
-function terminalWith(output) {
-  const terminal = new Terminal();
-  terminal.write(output);
-  return terminal.element;
 }

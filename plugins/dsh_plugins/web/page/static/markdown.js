@@ -1,7 +1,8 @@
 // @ts-check
 // Markdown as DOM nodes. The parsing is done by `markdown.py`, whose trees this draws.
 
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
+import { redraw } from "./place.js";
 
 /** @typedef {string | [string, object, ...any[]]} MarkdownNode */
 /** @typedef {(text: string) => Promise<MarkdownNode[] | undefined>} Parser */
@@ -30,7 +31,7 @@ export class Markdown {
     while (shown !== this.#text) {
       shown = this.#text;
       const nodes = await parseMarkdown(shown);
-      fill(this.element, nodes ? nodes.map(drawNode) : h("p.as-written", shown));
+      redraw(this.element, h("div", nodes ? nodes.map(drawNode) : h("p.as-written", shown)));
       this.element.dispatchEvent(new Event("drawn", { bubbles: true }));
     }
     this.#isParsing = false;

@@ -28,7 +28,8 @@ function fileRows([names, ...lines], cwd) {
   const body = firstHunk < 0 ? [] : lines.slice(firstHunk);
   const changed = body.filter((line) => /^[+-]/.test(line));
   const endingsDiffer = new Set(changed.map((line) => line.endsWith("\r"))).size > 1;
-  const rows = [h(".file", fileName(names, lines, cwd))];
+  const fate = lines[0]?.match(/^(new|deleted) file mode/)?.[1].replace("new", "created");
+  const rows = [h(".file", fileName(names, lines, cwd), fate && h("span.ending", fate))];
   let [oldLine, newLine] = [0, 0];
   for (const [index, line] of body.entries()) {
     const hunk = line.match(/^@@ -(\d+)\S* \+(\d+)/);

@@ -1,24 +1,32 @@
+// @ts-check
 // The list of sessions, and its search.
 
 import { fill, h } from "./dom.js";
-import { basename, when } from "./format.js";
+import { basename, messageOf, shortName, when } from "./format.js";
 import { withCode } from "./markdown.js";
 import { markWords } from "./marks.js";
+import { openSessions } from "./open.js";
 import { get } from "./server.js";
 
 const REFRESH_MILLISECONDS = 3000;
 const TYPING_MILLISECONDS = 200;
-const STATES = { running: "Working", requires_action: "Needs you", job: "Job running" };
+
+/** @typedef {{ id: string, title: string, cwd: string, updated: number } & Record<string, any>} Entry */
 
 export class Sidebar {
+  /** @type {Entry[]} */
   #sessions = [];
+  /** @type {string[]} */
   #words = [];
+  /** @type {string | undefined} */
   #cursor;
   #pages = 1;
   #asked = 0;
+  #shownFor = "";
+  /** @type {number | undefined} */
   #typing;
+  /** @type {string | undefined} */
   #current;
-  #chats;
   #list = h(".sessions");
   #search = h("input", {
     type: "search",
@@ -31,9 +39,8 @@ export class Sidebar {
   });
   #all = h("input", { type: "checkbox", onchange: () => this.refresh(1) });
 
-  /** `chats` are those that are open in this page, by id. */
-  constructor(cwd, chats) {
-    this.#chats = chats;
+  /** @param {string} cwd */
+  constructor(cwd) {
     this.element = h(
       "nav.sidebar",
       { "aria-label": "Sessions" },
@@ -47,38 +54,41 @@ export class Sidebar {
       h(".scope", h("span", { title: cwd }, basename(cwd)), h("label", this.#all, "All folders")),
       this.#list,
     );
-    setInterval(
-      () => document.hidden || this.#search.value || this.refresh(),
-      REFRESH_MILLISECONDS,
-    );
+    setInterval(() => document.hidden || this.refresh(), REFRESH_MILLISECONDS);
   }
 
   async refresh(pages = this.#pages) {
     const asked = ++this.#asked;
     const query = { search: this.#search.value.trim(), all: this.#all.checked };
     const found = new Map();
+    let cursor;
     let words;
     this.#pages = pages;
     try {
       do {
-        const page = await get("/sessions", query);
+        /** @type {{ sessions: Entry[], cursor?: string, words?: string[] }} */
+        const page = await get("/sessions", { ...query, cursor });
         for (const session of page.sessions) found.set(session.id, session);
-        query.cursor = page.cursor;
+        cursor = page.cursor;
         words = page.words;
-      } while (query.cursor && --pages);
+      } while (cursor && --pages);
     } catch (error) {
-      if (asked === this.#asked) this.#show(h("p.quiet", withCode(error.message)));
+      if (asked === this.#asked) this.#show(h("p.quiet", withCode(messageOf(error))));
       return;
     }
     if (asked !== this.#asked) return;
-    [this.#sessions, this.#cursor] = [[...found.values()], query.cursor];
+    [this.#sessions, this.#cursor] = [[...found.values()], cursor];
     this.#words = words ?? [];
     this.mark(this.#current);
+    if (JSON.stringify(query) !== this.#shownFor) this.#list.scrollTop = 0;
+    this.#shownFor = JSON.stringify(query);
   }
 
+  /** @param {string | undefined} current */
   mark(current) {
     this.#current = current;
-    const entries = this.#sessions.map((session) => this.#entry(session));
+    const folders = [...new Set(this.#sessions.map(({ cwd }) => cwd))];
+    const entries = this.#sessions.map((session) => this.#entry(session, folders));
     const more = h("button", { onclick: () => this.refresh(this.#pages + 1) }, "Show more");
     const shown = h("p.quiet", `These are the latest ${entries.length}. There are more.`);
     this.#show(entries.length ? entries : this.#nothing(), this.#cursor && [shown, more]);
@@ -95,19 +105,28 @@ export class Sidebar {
     return [h("p.quiet", `${what} in this folder.`), elsewhere];
   }
 
-  /** Leaves the list alone if nothing differs, and otherwise keeps the focus on its session. */
+  /**
+   * Leaves the list alone if nothing differs, and otherwise keeps the focus on its session.
+   * @param {...unknown} content
+   */
   #show(...content) {
     const list = h(".sessions", content);
     if (list.isEqualNode(this.#list)) return;
-    const focused = this.#list.querySelector("a:focus")?.dataset.id;
-    fill(this.#list, [...list.children]);
-    if (focused) [...this.#list.children].find(({ dataset }) => dataset.id === focused)?.focus();
+    const focused = this.#list.querySelector("a:focus")?.getAttribute("data-id");
+    const { scrollTop } = this.#list;
+    fill(this.#list, [...list.children]).scrollTop = scrollTop;
+    const links = [...this.#list.querySelectorAll("a")];
+    links.find(({ dataset }) => dataset.id === focused)?.focus({ preventScroll: true });
   }
 
-  #entry({ id, title, cwd, updated, excerpt, seq }) {
+  /**
+   * @param {Entry} session
+   * @param {string[]} folders
+   */
+  #entry({ id, title, cwd, updated, excerpt, seq }, folders) {
     // Reading takes no lock, so a click here never takes a session from an editor.
-    const chat = this.#chats.get(id);
-    const state = chat?.state === "idle" && chat.jobs.size ? "job" : chat?.state;
+    const chat = openSessions.find(id);
+    const activity = chat?.activity;
     const match = new URLSearchParams([["at", seq], ...this.#words.map((word) => ["word", word])]);
     const view = chat ? "chat" : "trajectory";
     const href = seq == null ? `#/${id}/${view}` : `#/${id}/trajectory?${match}`;
@@ -119,8 +138,8 @@ export class Sidebar {
       h(
         "span.meta",
         when(updated),
-        this.#all.checked && ` · ${basename(cwd)}`,
-        state in STATES && h("span.status", { "data-status": state }, STATES[state]),
+        this.#all.checked && ` · ${shortName(cwd, folders)}`,
+        activity && h("span.status", { "data-status": activity.status }, activity.label),
       ),
     );
   }

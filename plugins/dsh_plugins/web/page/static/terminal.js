@@ -2,8 +2,10 @@
 // A command's output as a terminal shows it: in colour, and with redrawn lines drawn once.
 
 import { fill, h, oncePerFrame } from "./dom.js";
+import { Scroller, arrange, redraw } from "./place.js";
 
 const MAX_LINES = 2000;
+const MAX_LINES_WHILE_READ = 20_000;
 const MAX_COLUMN_JUMP = 1000;
 /* oxlint-disable no-control-regex */
 const PIECE =
@@ -14,9 +16,18 @@ const UNFINISHED_CODE = /\x1b(?:\[[0-?]{0,50}|\][^\x07\x1b\n]{0,2000})?$/;
 /** @typedef {{ character: string, style: string }} Cell */
 
 export class Terminal {
-  element = h("pre.terminal");
+  #note = h(".quiet", { hidden: true });
+  #screen = h("div");
+  element = h("pre.terminal", { tabindex: 0 }, this.#note, this.#screen);
+  #scroller = new Scroller(this.element, this.#screen);
   /** @type {Cell[][]} */
   #lines = [[]];
+  /** @type {WeakMap<Cell[], HTMLElement>} */
+  #elements = new WeakMap();
+  /** @type {Set<Cell[]>} */
+  #changed = new Set();
+  /** @type {WeakMap<Cell[], number>} How many lines a note of a gap stands for. */
+  #gaps = new WeakMap();
   #dropped = 0;
   #row = 0;
   #column = 0;
@@ -34,10 +45,20 @@ export class Terminal {
       if (command) this.#obey(command, numbers.split(";").map(Number));
       else this.#put(piece);
     }
-    const excess = this.#lines.splice(0, Math.max(0, this.#lines.length - MAX_LINES)).length;
-    this.#dropped += excess;
+    const limit = this.#scroller.isBeingRead ? MAX_LINES_WHILE_READ : MAX_LINES;
+    const gone = this.#lines.splice(0, Math.max(0, this.#lines.length - limit));
+    const excess = gone.length;
+    for (const line of gone) {
+      this.#dropped += this.#gaps.get(line) ?? 1;
+      this.#changed.delete(line);
+    }
     this.#row = Math.max(0, this.#row - excess);
     this.#drawSoon();
+  }
+
+  /** @param {number} lines The next line is a note that stands for so many. */
+  skip(lines) {
+    this.#gaps.set(this.#lines[this.#row], lines);
   }
 
   /** @param {string} character */
@@ -50,6 +71,7 @@ export class Terminal {
     else if (character >= " " || character === "\t") {
       const style = this.#colour + this.#weight;
       this.#lines[this.#row][this.#column++] = { character, style };
+      this.#changed.add(this.#lines[this.#row]);
     }
   }
 
@@ -60,6 +82,7 @@ export class Terminal {
   #obey(command, numbers) {
     const count = numbers[0] || 1;
     const line = this.#lines[this.#row];
+    this.#changed.add(line);
     if (command === "m") this.#restyle(numbers);
     else if (command === "A") this.#row = Math.max(0, this.#row - count);
     else if (command === "B") this.#row = Math.min(this.#lines.length - 1, this.#row + count);
@@ -88,24 +111,39 @@ export class Terminal {
     }
   }
 
+  /** Each line keeps its element, so that what is selected or in sight stays so. */
   #draw() {
-    const view = this.element;
-    const wasAtEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 20;
-    const runs = [{ style: "", text: "" }];
-    let run = runs[0];
-    for (const line of this.#lines) {
-      for (const { character = " ", style = "" } of Array.from(line, (cell) => ({ ...cell }))) {
-        if (style !== run.style) runs.push((run = { style, text: "" }));
-        run.text += character;
-      }
-      run.text += "\n";
-    }
-    run.text = run.text.trimEnd();
-    fill(
-      view,
-      this.#dropped && h("span.quiet", `${this.#dropped} earlier lines are not shown.\n`),
-      runs.map(({ style, text }) => (style ? h(`span${style}`, text) : text)),
-    );
-    if (wasAtEnd) view.scrollTop = view.scrollHeight;
+    const last = this.#lines.findLastIndex((line) => line.length > 0);
+    const elements = this.#lines.slice(0, last + 1).map((line, index) => {
+      const element = this.#elements.get(line) ?? h("span");
+      const isWhole = element.lastChild?.textContent?.endsWith("\n") === index < last;
+      if (this.#changed.has(line) || !isWhole) redraw(element, lineView(line, index < last));
+      this.#elements.set(line, element);
+      return element;
+    });
+    this.#changed.clear();
+    arrange(this.#screen, elements);
+    const note = this.#dropped ? `${this.#dropped} earlier lines are not shown.\n` : "";
+    fill(this.#note, note).hidden = !note;
+    this.element.classList.toggle("has-output", last >= 0);
+    this.#scroller.settle();
   }
+}
+
+/**
+ * @param {Cell[]} line
+ * @param {boolean} hasEnded
+ */
+function lineView(line, hasEnded) {
+  const runs = [{ style: "", text: "" }];
+  let run = runs[0];
+  for (const { character = " ", style = "" } of Array.from(line, (cell) => ({ ...cell }))) {
+    if (style !== run.style) runs.push((run = { style, text: "" }));
+    run.text += character;
+  }
+  if (hasEnded) run.text += "\n";
+  return h(
+    "span",
+    runs.map(({ style, text }) => (style ? h(`span${style}`, text) : text)),
+  );
 }

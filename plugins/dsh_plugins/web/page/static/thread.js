@@ -5,6 +5,7 @@ import { imageView } from "./attachments.js";
 import { Card } from "./cards.js";
 import { disclosure, h } from "./dom.js";
 import { Markdown, markdown } from "./markdown.js";
+import { Scroller } from "./place.js";
 
 /** @type {Record<string, string>} */
 const ENDINGS = {
@@ -20,35 +21,33 @@ export class Thread {
   #messages = new Map();
   /** @type {Map<string, Card>} */
   #cards = new Map();
-  #cwd;
+  #chat;
   #retry;
-  #follows = true;
   #entries = h(".entries");
+  #unsent = h(".unsent");
   element = h(".thread", { role: "log", "aria-label": "Conversation", tabindex: 0 }, this.#entries);
+  #scroller = new Scroller(this.element, this.#entries);
 
-  /**
-   * @param {string} cwd
-   * @param {() => void} onRetry
-   */
-  constructor(cwd, onRetry) {
-    this.#cwd = cwd;
-    this.#retry = h("button", { onclick: onRetry }, "Retry");
-    // It stays at the end while it grows, until the user scrolls up.
-    const view = this.element;
-    let lastTop = 0;
-    view.addEventListener("scroll", () => {
-      const atEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 40;
-      this.#follows = atEnd || (this.#follows && view.scrollTop >= lastTop);
-      lastTop = view.scrollTop;
-    });
-    const sizes = new ResizeObserver(() => this.#follows && this.goToEnd());
-    sizes.observe(this.#entries);
-    sizes.observe(view);
+  /** @param {import("./cards.js").ChatServices & { retry: () => void }} chat */
+  constructor(chat) {
+    this.#chat = chat;
+    const onclick = () => {
+      this.#retry.remove();
+      chat.retry();
+    };
+    this.#retry = h("button", { onclick }, "Retry");
+    this.element.append(this.#unsent);
   }
 
-  goToEnd() {
-    this.#follows = true;
-    this.element.scrollTop = this.element.scrollHeight;
+  /**
+   * Shows a prompt until the server has taken it.
+   * @param {object[]} prompt
+   */
+  sending(prompt) {
+    const element = h(".sending", prompt.map(promptPart), h("span.quiet", "Sending…"));
+    this.#unsent.append(element);
+    this.#scroller.goToEnd();
+    return element;
   }
 
   /** @param {HTMLElement} element */
@@ -81,7 +80,7 @@ export class Thread {
   card(id) {
     let card = this.#cards.get(id);
     if (!card) {
-      card = new Card(this.#cwd);
+      card = new Card(this.#chat);
       this.#cards.set(id, card);
       this.add(card.element);
     }
@@ -111,7 +110,7 @@ export class Thread {
       case "tool_call_update":
         return this.card(update.toolCallId).update(update);
       case "terminal_output_chunk":
-        return this.card(update.terminalId).print(update.data);
+        return this.card(update.terminalId).print(update.data, meta);
       case "terminal_update":
         return update.exitStatus && this.card(update.terminalId).noteExit(update.exitStatus);
       case "notice":

@@ -5,7 +5,7 @@ import { turnOf } from "./times.js";
 
 /**
  * @typedef {{ phase: string, start: number, end?: number }} Span
- * @typedef {{ seq: number, time: number, type: string, data: any }} Line
+ * @typedef {{ seq: number, time: number, until?: number, type: string, data: any }} Line
  * @typedef {{ header: { id: string, cwd: string, created: number }, lines: Line[] }} Batch
  *
  * @typedef {object} NodeFields
@@ -71,6 +71,7 @@ class LogFold {
   places = new Map();
   #timeline;
   #owner;
+  #later = [];
   #depth;
   #turn;
   #step;
@@ -87,7 +88,16 @@ class LogFold {
     [this.#timeline, this.#owner, this.#depth] = [timeline, owner, depth];
   }
 
-  feed({ seq, time, type, data }) {
+  /** A subagent that is sent a follow-up has a node for each time that it ran. */
+  resume(owner) {
+    this.#later.push(owner);
+  }
+
+  feed({ seq, time, until = time, type, data }) {
+    if (type === "user/prompt" && this.#later[0]?.start <= time) {
+      // A run that was killed before its prompt was logged has no lines.
+      while (this.#later[0]?.start <= time) this.#owner = this.#later.shift();
+    }
     const call = this.#calls.get(data.id);
     const attempt = this.#step?.attempts.at(-1);
     if (call && (data.answered || ENDS_A_WAIT.includes(type))) {
@@ -118,14 +128,14 @@ class LogFold {
         this.#timeline.steps++;
         break;
       case "step/end":
-        if (this.#step) finish(this.#step, time);
-        this.#step = undefined;
+        this.#endStep(time);
         break;
       case "request/sent":
         this.#send(time, data);
         break;
       case "assistant/chunk":
         if (!attempt) break;
+        this.places.set(seq, this.#step);
         if (this.#step.spans.at(-1).phase === "waiting") enter(this.#step, "streaming", time);
         attempt[data.thought ? "reasoning" : "text"] += data.text;
         this.#step.label = gist(attempt);
@@ -133,6 +143,7 @@ class LogFold {
       case "request/failed":
         if (!attempt) break;
         attempt.error = data.error;
+        this.#step.label = firstLine(data.error);
         enter(this.#step, "retrying", time);
         break;
       case "assistant/message":
@@ -190,7 +201,7 @@ class LogFold {
     }
     if (this.#turn && !data.stopped) {
       const turn = turnOf(this.#turn);
-      turn.alive = Math.max(turn.alive ?? 0, time);
+      turn.alive = Math.max(turn.alive ?? 0, until);
     }
   }
 
@@ -208,14 +219,28 @@ class LogFold {
     this.places.set(seq, text === this.#turn?.text ? this.#turn : this.#mark("prompt", text, time));
   }
 
+  /** A reply whose tokens were never reported was not free, so the costs above it are floors. */
+  #endStep(time) {
+    const step = this.#step;
+    if (!step) return;
+    finish(step, time);
+    const attempt = step.attempts.at(-1);
+    if (attempt && !attempt.error && !step.usage) {
+      for (let node = step; node; node = node.parent) {
+        if (node.usage) spend(node.usage, { input: 0, output: 0 });
+      }
+    }
+    this.#step = undefined;
+  }
+
   #endTurn(time, { reason, error }) {
     if (!this.#turn) return;
     // A last attempt that failed was not retried.
     if (reason === "error" && this.#step?.spans.at(-1)?.phase === "retrying")
       this.#step.spans.pop();
-    if (this.#step) finish(this.#step, time);
+    this.#endStep(time);
     Object.assign(this.#turn, { end: time, reason, error, failed: reason === "error" });
-    this.#turn = this.#step = undefined;
+    this.#turn = undefined;
   }
 
   #send(time, { kept, added, prefix, images, ...request }) {
@@ -259,13 +284,13 @@ class LogFold {
   }
 
   #subagent(time, { call_id, session, title, ended }) {
-    if (!this.#agents.has(session)) {
+    if (!ended || !this.#agents.has(session)) {
       const holder = this.#calls.get(call_id) ?? this.#turn ?? this.#owner;
       const agent = add(holder, "agent", title, time, { usage: noUsage() });
+      const { logs } = this.#timeline;
       this.#agents.set(session, agent);
-      if (!this.#timeline.logs.has(session)) {
-        this.#timeline.logs.set(session, new LogFold(this.#timeline, agent, this.#depth + 1));
-      }
+      if (logs.has(session)) logs.get(session).resume(agent);
+      else logs.set(session, new LogFold(this.#timeline, agent, this.#depth + 1));
     }
     if (ended) Object.assign(this.#agents.get(session), { end: time, reason: ended });
   }

@@ -63,6 +63,10 @@ export class Trajectory {
     if (this.#isDrawn) this.#drawSoon();
   }
 
+  noteWriter() {
+    this.#timeline.isAlive = true;
+  }
+
   /**
    * Once the log is here, opens the row that holds a line of it, and marks these words there.
    * @param {number} seq
