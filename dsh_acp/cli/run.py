@@ -1,7 +1,8 @@
 """Answer one prompt in the terminal, in the current folder.
 
 The answer goes to standard output, and the work on the way to standard error. Approvals are asked
-on the terminal; without one, they are refused.
+on the terminal; without one, they are refused. With `--check`, the exit status is 0 if the
+project's checks then pass, 3 if one fails, and 4 if that is not known.
 """
 
 import sys
@@ -20,9 +21,13 @@ from dsh_acp.cli.render import Renderer
 from dsh_acp.kernel import Failure, Layer
 from dsh_acp.lib.peer import Peer
 from dsh_acp.seams.acp import Server
+from dsh_acp.seams.checks import Checked
 from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.events import Prompted
+from dsh_acp.seams.sessions import Sessions
 
 PIPE_SECONDS = 3
+EXIT_STATUSES = {"passed": 0, "failed": 3, "unknown": 4}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -36,20 +41,24 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--max-cost", type=float, metavar="DOLLARS", help="stop when this run has spent that much"
     )
+    parser.add_argument(
+        "--check", action="store_true", help="then run /check, and exit with its verdict"
+    )
     parser.add_argument("--json", action="store_true", help="print ACP updates, one to a line")
 
 
 async def main(arguments: Namespace) -> int:
     given = "" if arguments.prompt == "-" else arguments.prompt
-    text = "\n\n".join(filter(None, [given, await _piped(PIPE_SECONDS if given else None)]))
-    if not text.strip():
+    piped = await _piped(PIPE_SECONDS if given or arguments.check else None)
+    text = "\n\n".join(filter(None, [given, piped]))
+    if not text.strip() and not arguments.check:
         raise Failure('Give a prompt: dsh-acp run "PROMPT", or on standard input.')
     answer = sys.stdout
     with redirect_stdout(sys.stderr):  # what a plugin prints is no part of the answer
-        stop = await _converse(arguments, text, answer)
+        stop, verdict = await _converse(arguments, text, answer)
     if stop != "end_turn":
         raise Failure(f"The turn stopped early: {stop}.")
-    return 0
+    return EXIT_STATUSES[verdict] if verdict else 0
 
 
 def _layers(arguments: Namespace) -> list[Layer]:
@@ -72,7 +81,9 @@ async def _piped(patience: float | None) -> str:
     return ""
 
 
-async def _converse(arguments: Namespace, text: str, answer: TextIO) -> str:
+async def _converse(arguments: Namespace, text: str, answer: TextIO) -> tuple[str, str]:
+    """Returns the stop reason, and the verdict of the checks if they were asked for."""
+
     def print_json(value: Json) -> None:
         print(encode(value).decode(), file=answer, flush=True)
 
@@ -92,13 +103,30 @@ async def _converse(arguments: Namespace, text: str, answer: TextIO) -> str:
         tasks.start_soon(scope[Server].serve, theirs)
         async with client.connect(ours, show, client.ask_on_terminal(renderer)) as peer:
             session = await _open(peer, arguments)
+            stop, verdict = "end_turn", ""
             try:
-                stop = await client.prompt(peer, session, text)
+                if text.strip():
+                    stop = await client.prompt(peer, session, text)
+                    renderer.end_line()
+                    renderer = Renderer(sys.stderr, sys.stderr)  # the answer is complete
+                if arguments.check and stop == "end_turn":
+                    verdict = await _check(scope[Sessions], peer, session)
             finally:
                 renderer.end_line()
     if arguments.json:
-        print_json({"sessionId": session, "stopReason": stop})
-    return stop
+        checked = {"check": verdict} if verdict else {}
+        print_json({"sessionId": session, "stopReason": stop, **checked})
+    return stop, verdict
+
+
+async def _check(sessions: Sessions, peer: Peer, session: str) -> str:
+    await client.prompt(peer, session, "/check")
+    for record in reversed(sessions.read(session)[1]):
+        if isinstance(record.event, Checked):
+            return record.event.verdict
+        if isinstance(record.event, Prompted):
+            break
+    return "unknown"
 
 
 async def _open(peer: Peer, arguments: Namespace) -> str:

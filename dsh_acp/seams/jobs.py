@@ -6,13 +6,14 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from dsh_acp.kernel import Question
-from dsh_acp.seams.events import Event
+from dsh_acp.seams.events import Event, Exit
 
 
 class Outcome(Struct, frozen=True):
     status: str
     """A sentence, such as "Exit status 7."."""
     exit_code: int | None = None
+    statuses: tuple[Exit, ...] = ()
 
 
 Work = Callable[[Callable[[bytes], Awaitable[None]]], Awaitable[str | Outcome]]
@@ -40,6 +41,8 @@ class JobEnded(Event, frozen=True):
     exit_code: int | None = None
     output: str = ""
     """Only its end."""
+    statuses: tuple[Exit, ...] = ()
+    """As in `ToolFinished`."""
 
 
 class Port(Struct, frozen=True):

@@ -6,9 +6,8 @@ import random
 import pytest
 
 from dsh_acp.lib.patterns import Subject, command_pattern
+from dsh_acp.lib.runs.line import read_line
 from dsh_acp.lib.shell.invocation import Invocation
-from dsh_acp.seams.events import ToolFinished
-from dsh_plugins.changes.closing.runs import runs_in
 from harness import call, need_sandbox
 
 # Each feature is given the same two commands.
@@ -139,7 +138,7 @@ def test_a_hook_that_allows(lines_whose_result):
 
 @pytest.mark.parametrize(("line", "check"), [(line, check) for line, _, _, check in LINES])
 def test_the_closing_line(line, check):
-    runs = runs_in(line, ToolFinished("id", (), False, 0))
+    runs = read_line(line, "/project", 0).runs
     assert "".join(run.check for run in runs) == check
 
 

@@ -117,3 +117,9 @@ def test_glob_finds_an_ignored_file_by_its_path(world):
     world.write("out/b.log", "")
     names = ["a.log", "out/b.log"]
     assert world.turn(*world.open(), *(call("glob", pattern=name) for name in names)) == names
+
+
+def test_a_match_that_is_not_utf_8_gets_a_remark(world):
+    world.write("a.txt", b"caf\xe9\n")
+    [found] = world.turn(*world.open(), call("grep", pattern="caf"))
+    assert found.startswith("a.txt:1:caf") and "not UTF-8" in found

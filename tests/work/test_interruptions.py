@@ -46,7 +46,9 @@ def test_the_model_is_told_of_each_job_that_is_ended_for_it(world):
     world.turn(editor, session)
     world.turn(editor, session)
     told = world.model.requests[-1].text
-    assert told.count("Job 1, `sleep 300`: Killed") == told.count("Job 2, `sleep 300`: It ended") == 1
+    assert (
+        told.count("Job 1, `sleep 300`: Killed") == told.count("Job 2, `sleep 300`: It ended") == 1
+    )
     assert "Job 1, `sleep 300`: It ended" not in told
 
 

@@ -73,11 +73,21 @@ USUAL_CHECK = (
 """These run as they are typed, and can be told from the prose around them."""
 CHECK = (
     rf"{USUAL_CHECK}|unittest|tox|nox|(based)?pyright|(ty|ruff) check|flake8|pylint|jest|vitest"
-    r"|mocha|tsc|tsgo|eslint|rspec|rubocop|phpunit|ctest|shellcheck|golangci-lint run"
+    r"|mocha|tsc|tsgo|eslint|rspec|rubocop|phpunit|ctest|shellcheck|golangci-lint run|vue-tsc"
+    r"|svelte-check|oxlint|lint-imports|(biome|pyrefly) check|playwright test|cargo nextest run"
+    r"|(black|isort|prettier|ruff format|cargo fmt) --check"
     r"|(cargo|go|dotnet|swift|mix|deno|zig) (test|check|clippy|vet|build)"
     rf"|((npm|pnpm|yarn|bun|mise)( run)?|yarn workspace \S+|{TASK_RUNNER}|{LAUNCHER})"
-    r" (test|check|lint|typecheck|build|verify|ci)[\w:-]*"
+    r" (test|check|lint|type[-:]?check|types|mypy|tsc|build|verify|ci)"
+    r"(?!\S*(clean|setup|install|deps|prepare|list|help|watch))[\w:-]*"
 )
+FIXING_CHECK = r"pre-commit run|prek run"
+"""These check the code, and may also rewrite it."""
+SUMS_UP = (
+    rf"{FIXING_CHECK}|pytest|(python3? -m )?unittest|node --test|(cargo|go) test|cargo nextest"
+    r"|jest|vitest|mocha|rspec|phpunit|ctest|playwright test"
+)
+"""When these have run something, their output says so."""
 NODE_INSTALL = r"(npm|pnpm|yarn|bun)( (i|install|ci|add|run prepare)|(?=\s$))|husky"
 INSTALL = rf"{NODE_INSTALL}|((uv )?pip3?|uv|poetry|cargo) (install|add|sync)|go (get|mod)"
 DOWNLOAD = r"cargo (fetch|add|update|generate-lockfile)|go (get|mod (download|tidy))"

@@ -139,7 +139,9 @@ class JobTable(Jobs):
                 state: Literal["completed", "failed"] = (
                     "failed" if outcome.exit_code else "completed"
                 )
-                end = JobEnded(job.id, state, outcome.status, outcome.exit_code)
+                end = JobEnded(
+                    job.id, state, outcome.status, outcome.exit_code, statuses=outcome.statuses
+                )
         except Exception as error:
             end = JobEnded(job.id, "failed", f"Failed: {Failure.of(error)}")
         except anyio.get_cancelled_exc_class():

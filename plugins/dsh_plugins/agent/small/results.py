@@ -6,6 +6,7 @@ from msgspec import structs
 
 from dsh_acp.kernel import Context, Next
 from dsh_acp.seams import markdown
+from dsh_acp.seams.edits import ALL_LINES, FileSeen
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import PostExecute, Result
@@ -22,6 +23,11 @@ _NUMBERED_LINES = re.compile(r"(?:\d+\t.*\n?)+")
 def apply(ctx: Context) -> None:
     session = ctx[Session]
 
+    def note_as_cut(path: str) -> None:
+        """So that `write` does not replace what is cut here."""
+        if seen := next((e for e in reversed(session.all(FileSeen)) if e.path == path), None):
+            session.append(structs.replace(seen, unseen=ALL_LINES))
+
     @ctx.wrap(PostExecute)
     async def shorten(point: PostExecute, next: Next[Result]) -> Result:
         result = await next()
@@ -29,6 +35,8 @@ def apply(ctx: Context) -> None:
             return result
         if point.call.name == "read" and not result.failed:
             text = _as_a_block(session.label(point.intent.reads[0]), result.text)
+            if len(result.text) > PAGE_CHARACTERS:
+                note_as_cut(str(point.intent.reads[0]))
         else:  # the model miscopies a long path, and a relative one does as well
             text = _ends(result.text.replace(f"{session.cwd}/", ""))
         return structs.replace(result, content=(Text(text),))

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from dsh_acp.lib.python_tests import python_tests
 from dsh_acp.lib.shell.programs import HARMLESS_OPTION, LAUNCHER, USUAL_CHECK
 from dsh_acp.seams.files import Files
 
@@ -17,8 +18,6 @@ _TESTS = re.compile(r"(?i)\btest")
 _OUTCOME = re.compile(r"(?i)\b(?:fail|pass|red\b|green\b|broke|break)")
 
 _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "package.json": "npm test"}
-_PYTEST_FILES = ("pytest.ini", "conftest.py")
-_TEST_FOLDERS = ("tests", "test")
 
 
 async def wanted_check(request: str, files: Files, workspace: Path) -> str:
@@ -39,16 +38,4 @@ async def _usual_tests(files: Files, workspace: Path) -> str:
     for manifest, command in _BY_MANIFEST.items():
         if manifest in names:
             return command
-    python = ".venv/bin/python" if ".venv/" in names else "python3"
-    for folder in (".", *(name for name in _TEST_FOLDERS if f"{name}/" in names)):
-        inside = await files.names(workspace / folder)
-        if not (tests := [name for name in inside if re.fullmatch(r"test\w*\.py", name)]):
-            continue
-        uses_unittest = b"unittest.TestCase" in await files.read_saved(
-            workspace / folder / tests[0]
-        )
-        if not uses_unittest or any(name in names for name in _PYTEST_FILES):
-            return f"{python} -m pytest -q"
-        is_found = folder == "." or "__init__.py" in inside
-        return f"{python} -m unittest" if is_found else f"{python} -m unittest discover -s {folder}"
-    return ""
+    return await python_tests(files, workspace)

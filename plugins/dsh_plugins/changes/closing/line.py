@@ -1,75 +1,104 @@
-"""The words of the closing line. It names commands and how they ended, and claims nothing more."""
+"""The mark and the words of the closing line.
+
+✓ means that a check ran on the files as they now are, that it passed, and that nothing which ran on
+them failed. Whenever the log cannot show all three, the mark is ○ or ✗.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import dropwhile
+from pathlib import Path
 
 from msgspec import Struct
 
 from dsh_acp.lib.change_log import net_changes, removed_from_git
+from dsh_acp.lib.runs import LOST, Run
 from dsh_acp.lib.wording import listed
 from dsh_acp.seams import events
 from dsh_acp.seams.changes import Change, FilesChanged, GitChanged
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.markdown import code
-from dsh_plugins.changes.closing.runs import Run, runs_in
+from dsh_plugins.changes.closing.evidence import Placed, placed_runs
 
 MAX_NAMED = 3
-
-Load = Callable[[str], list[Change]]
+MAX_NAME_CHARACTERS = 60
 
 _VERBS = {
     "failed": "failed",
     "missing": "could not be run",
     "unfinished": "did not finish",
+    "empty": "found nothing to run",
     "unknown": "ran with an unknown result",
     "succeeded": "ran without error",
 }
 
 
-class Placed(Struct, frozen=True):
-    """A run, and where it stands among the changes."""
+class Setting(Struct, frozen=True):
+    roots: Sequence[Path]
+    """The workspace's folders, its own first."""
+    load: Callable[[str], list[Change]]
+    """The changes of a `FilesChanged`, less those to scratch files."""
+    sees_commands: bool = True
+    """Whether the log holds what commands changed, as well as edits."""
+    moved: Collection[str] = ()
+    """The changed files that are no longer as the log has them."""
 
-    run: Run
-    changed_after: int
-    """How many files."""
-    changed_during: bool
 
-
-def closing_line(records: Sequence[Record], load: Load, sees_commands: bool) -> str:
-    """`sees_commands` is whether the log holds what commands changed, as well as edits."""
+def closing_line(records: Sequence[Record], setting: Setting) -> str:
     # A slash command has its own answer, and what a job did between turns is none of this one's.
     records = list(dropwhile(lambda r: not isinstance(r.event, events.RequestSent), records))
-    logged = (record.event for record in records if isinstance(record.event, FilesChanged))
-    changes = [change for event in logged for change in load(event.changes)]
+    logged = ((r.seq, r.event) for r in records if isinstance(r.event, FilesChanged))
+    history = [(n, e.call, c) for n, e in logged for c in setting.load(e.changes) if c.is_to_a_file]
+    changes = [change for _, _, change in history]
     files = {path for path, net in net_changes(changes).items() if net.is_work}
-    doubts = net_changes(change for change in changes if change.uncertain and change.is_to_a_file)
+    doubts = net_changes(change for change in changes if change.uncertain)
     remarks = _remarks(records, doubts)
     if not files:
         return " ".join(["○", *remarks]) if remarks else ""
-    change = "change" if sees_commands else "edit"
-    runs = _worth_naming(_runs(records, load, files))
-    fresh = [placed for placed in runs if not placed.changed_after]
-    after = [placed for placed in fresh if not placed.changed_during]
-    during = [placed for placed in fresh if placed.changed_during]
-    sentences = [f"{_files(len(files))} {'changed' if sees_commands else 'edited'}."]
-    if after:
-        sentences.append(f"{_outcomes(after)} after the last {change}.")
-    if during:
-        sentences.append(f"{_outcomes(during)}, in the command that made the last change.")
-    if stale := [placed for placed in runs if placed.changed_after]:
-        count = min(placed.changed_after for placed in stale)
-        which = _share(count, len(files))
-        sentences.append(f"{which} changed after {_outcomes(stale)}.")
-    if not runs:
-        ran = _a_command_followed(records)
-        sentences.append(
-            f"{'No test or check' if ran else 'Nothing'} was run after the last {change}."
-        )
+    certain = [(seq, call, change) for seq, call, change in history if not change.uncertain]
+    runs = placed_runs(records, certain, setting.roots, setting.sees_commands)
     mark = _mark(runs)
     if mark == "✓" and any(path in files or not net.ignored for path, net in doubts.items()):
         mark = "○"  # the check may have read them before they changed
-    return " ".join([mark, *sentences, *remarks])
+    elif mark == "✓" and setting.moved:
+        names = listed([code(path) for path in setting.moved], MAX_NAMED)
+        mark, remarks = "○", [f"You or another program also changed {names}.", *remarks]
+    heading = f"{_files(len(files))} {'changed' if setting.sees_commands else 'edited'}."
+    sentences = _sentences(runs, files, setting, _a_command_followed(records, certain[-1][0]))
+    # After a failure, what else is unchecked can wait.
+    return " ".join([mark, heading, *sentences[: 1 if mark == "✗" else 2], *remarks])
+
+
+def _mark(runs: Sequence[Placed]) -> str:
+    if any(each.run.outcome == "failed" and each.when == "now" for each in runs):
+        return "✗"
+    return "✓" if runs and all(each.is_a_pass for each in runs) else "○"
+
+
+def _sentences(
+    runs: Sequence[Placed], files: set[str], setting: Setting, ran_a_command: bool
+) -> list[str]:
+    change = "change" if setting.sees_commands else "edit"
+    if not runs:
+        nothing = "No test or check" if ran_a_command else "Nothing"
+        return [f"{nothing} was run after the last {change}."]
+    groups: defaultdict[str, list[Run]] = defaultdict(list)
+    for each in runs:
+        groups[each.when].append(each.run)
+    told = {when: _outcomes(group, setting.roots[0]) for when, group in groups.items()}
+    sentences = []
+    if "now" in told:
+        counts = [f"{run.passed:,}" for run in groups["now"][-MAX_NAMED:] if run.passed]
+        count = f" ({_and(counts)} passed)" if counts else ""
+        sentences.append(f"{told['now']} after the last {change}{count}.")
+    if "during" in told:
+        sentences.append(f"{told['during']} while the files were changing.")
+    if "unsure" in told:
+        sentences.append(f"{told['unsure']}, but other commands may have changed the files for it.")
+    if "earlier" in told:
+        changed = min(len(p.changed_since & files) for p in runs if p.when == "earlier")
+        sentences.append(f"{_share(changed, len(files))} changed after {told['earlier']}.")
+    return sentences
 
 
 def _remarks(records: Sequence[Record], doubts: Collection[str]) -> list[str]:
@@ -83,67 +112,34 @@ def _remarks(records: Sequence[Record], doubts: Collection[str]) -> list[str]:
     return remarks
 
 
-def _runs(records: Sequence[Record], load: Load, files: set[str]) -> list[Placed]:
-    """Those of the turn, the latest first."""
-    calls = {r.event.id: r.event for r in records if isinstance(r.event, events.ToolCalled)}
-    started = {r.event.id for r in records if isinstance(r.event, events.ToolStarted)}
-    changed_later: set[str] = set()
-    changed_by: defaultdict[str, set[str]] = defaultdict(set)
-    finished = []
-    for record in reversed(records):
-        match event := record.event:
-            case FilesChanged():
-                paths = files & {c.path for c in load(event.changes) if not c.uncertain}
-                changed_by[event.call] |= paths
-                changed_later |= paths
-            case events.ToolFinished(id) if id in started and id in calls and calls[id].command:
-                finished.append((event, len(changed_later)))
-    return [
-        Placed(run, count, bool(changed_by[result.id]))
-        for result, count in finished
-        for run in reversed(list(runs_in(calls[result.id].command, result)))
-    ]
-
-
-def _worth_naming(runs: Sequence[Placed]) -> list[Placed]:
-    """The last run of each check. Other programs count only if no check followed the changes."""
-    latest: dict[str, Placed] = {}
-    for placed in runs:
-        latest.setdefault(placed.run.name, placed)
-    checks = [placed for placed in latest.values() if placed.run.check]
-    checked_again = {placed.run.check for placed in checks if not placed.changed_after}
-    named = [p for p in checks if not p.changed_after or p.run.check not in checked_again]
-    if not checked_again:
-        others = (p for p in latest.values() if not p.run.check)
-        # One that changed files, such as a formatter, was the change and no trial of it.
-        named += [p for p in others if not p.changed_after and not p.changed_during]
-    return named[::-1]
-
-
-def _outcomes(runs: Sequence[Placed]) -> str:
+def _outcomes(runs: Sequence[Run], workspace: Path) -> str:
     """Such as "`pytest` failed and `mypy` passed". Bad news comes first."""
+    passed_later = {run.identity for run in runs if run.outcome == "succeeded"}
+    unsteady = {run.identity for run in runs if run.outcome == "failed"} & passed_later
     names: defaultdict[str, list[str]] = defaultdict(list)
-    for run in sorted((p.run for p in runs), key=lambda run: list(_VERBS).index(run.outcome)):
-        has_passed = run.check and run.outcome == "succeeded"
-        names["passed" if has_passed else _VERBS[run.outcome]].append(code(run.name))
+    for run in sorted(runs, key=lambda run: list(_VERBS).index(run.outcome)):
+        verb = "passed" if run.check and run.outcome == "succeeded" else _VERBS[run.outcome]
+        if run.identity not in unsteady:
+            names[verb].append(_name(run, workspace))
+        elif run.outcome == "failed":
+            names["both failed and passed"].append(_name(run, workspace))
     return _and([f"{_and(_capped(group))} {verb}" for verb, group in names.items()])
 
 
-def _mark(runs: Sequence[Placed]) -> str:
-    if any(p.run.outcome == "failed" and not p.changed_after for p in runs):
-        return "✗"
-    all_passed = all(p.run.check and p.run.outcome == "succeeded" for p in runs)
-    all_fresh = not any(p.changed_after or p.changed_during for p in runs)
-    return "✓" if runs and all_passed and all_fresh else "○"
+def _name(run: Run, workspace: Path) -> str:
+    name, half = " ".join(run.command.split()), MAX_NAME_CHARACTERS // 2
+    if len(name) > MAX_NAME_CHARACTERS:  # two long commands mostly differ at their ends
+        name = f"{name[: half - 1]}…{name[-half:]}"
+    folder = Path(run.folder)
+    if folder == workspace or LOST in run.folder:
+        return code(name)
+    place = folder.relative_to(workspace) if folder.is_relative_to(workspace) else folder
+    return f"{code(name)} in {code(str(place))}"
 
 
-def _a_command_followed(records: Sequence[Record]) -> bool:
-    for record in reversed(records):
-        if isinstance(record.event, FilesChanged):
-            break
-        if isinstance(record.event, events.ToolCalled) and record.event.command:
-            return True
-    return False
+def _a_command_followed(records: Sequence[Record], last_change: int) -> bool:
+    later = (record.event for record in records if record.seq > last_change)
+    return any(isinstance(event, events.ToolCalled) and event.command for event in later)
 
 
 def _capped(names: list[str]) -> list[str]:
@@ -157,6 +153,8 @@ def _and(words: Sequence[str]) -> str:
 
 
 def _share(count: int, total: int) -> str:
+    if count == 0:
+        return "Other files"
     if count < total:
         return f"{count:,} of them"
     return "It" if total == 1 else "They"

@@ -26,6 +26,7 @@ MAX_SECONDS = 60
 MAX_AT_ONCE = 4
 
 NOTHING = "Nothing found. Ignored files are searched only if you give their path."
+NOT_UTF_8 = "(Some of this is not UTF-8, so those bytes cannot be shown.)"
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -45,7 +46,8 @@ def apply(ctx: Context) -> None:
                 if entry.kind not in ("file", "folder"):
                     raise ToolError(f"Not a regular file or a folder: {place}")
                 with anyio.move_on_after(MAX_SECONDS):
-                    return await find(entry.kind == "folder") or NOTHING
+                    found = await find(entry.kind == "folder") or NOTHING
+                    return f"{found}\n{NOT_UTF_8}" if re.search("[\udc80-\udcff]", found) else found
             raise ToolError(f"The search took over {MAX_SECONDS} s. Narrow it.")
 
         return Intent(title, run, reads=(place,))

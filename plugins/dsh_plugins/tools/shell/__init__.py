@@ -37,24 +37,24 @@ def apply(ctx: Context) -> None:
     session = ctx[Session]
 
     async def execute(
-        command: Command, show: Callable[[bytes], Awaitable[None]], statuses: Statuses | None = None
+        command: Command, show: Callable[[bytes], Awaitable[None]], statuses: Statuses
     ) -> int:
-        argv = ("bash", "-c", statuses.script() if statuses else command.line)
+        argv = ("bash", "-c", statuses.script())
         env = variables(ctx) | UNATTENDED
         launch = Launch(argv, command.workdir, command.reach, env, merge_stderr=True)
         async with ctx[Processes].spawn(launch) as process:
             assert process.stdout
-            output = statuses.without_reports(process.stdout) if statuses else process.stdout
-            async for data in output:
+            async for data in statuses.without_reports(process.stdout):
                 await show(data)
             return await process.wait()
 
     async def start(call: Call, command: Command) -> str:
         async def work(show: Callable[[bytes], Awaitable[None]]) -> Outcome:
-            changes = ctx.get(Changes)
+            changes, statuses = ctx.get(Changes), Statuses(command.line)
             async with changes.during_job(call.id, command) if changes else nullcontext():
-                status = await execute(command, show)
-            return Outcome(" ".join([f"Exit status {status}.", *_left_behind(command)]), status)
+                status = await execute(command, show, statuses)
+            words = " ".join([f"Exit status {status}.", *_left_behind(command)])
+            return Outcome(words, status, statuses.exits(status))
 
         async def remarks(output: str) -> list[str]:
             return await ctx.collect(Remark(call, output))
