@@ -40,6 +40,14 @@ class Panel(User):
         ctx.on(OptionsChanged)(self._show_options)
         ctx.on(CommandsChanged)(lambda _: self._announce_soon())
 
+    @property
+    def has_forms(self) -> bool:
+        return self._traits.forms
+
+    @property
+    def names_options(self) -> bool:
+        return self._traits.names_options
+
     @abstractmethod
     def begin(self, *, replay: bool) -> shared.ConfigOptions:
         """Start showing the session. Gives the fields for the reply that opens it."""

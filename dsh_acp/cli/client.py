@@ -65,6 +65,7 @@ def ask_on_terminal(renderer: Renderer) -> Decide:
         await anyio.wait_readable(sys.stdin.fileno())
         ids = [option["optionId"] for option in options]
         keys = {str(n): id for n, id in enumerate(ids, start=1)} | {"y": ids[0], "yes": ids[0]}
-        return str(keys.get(sys.stdin.readline().strip().lower(), ids[-1]))
+        refusal = "reject_once" if "reject_once" in ids else ids[-1]
+        return str(keys.get(sys.stdin.readline().strip().lower(), refusal))
 
     return decide

@@ -55,7 +55,7 @@ def net_changes(changes: Iterable[Change]) -> dict[str, Change]:
     chains: defaultdict[str, list[Change]] = defaultdict(list)
     for change in changes:
         chain = chains[change.path]
-        if (start := _taken_back(chain, change)) is None:
+        if (start := taken_back(chain, change)) is None:
             chain.append(change)
         else:
             del chain[start:]
@@ -67,7 +67,7 @@ def net_changes(changes: Iterable[Change]) -> dict[str, Change]:
     return nets
 
 
-def _taken_back(chain: Sequence[Change], change: Change) -> int | None:
+def taken_back(chain: Iterable[Change], change: Change) -> int | None:
     """Where the uncertain change is that this one takes back, as `/undo rest` does."""
     if change.uncertain or change.after == UNKNOWN:
         return None
@@ -76,9 +76,12 @@ def _taken_back(chain: Sequence[Change], change: Change) -> int | None:
 
 
 def _sum(chain: Sequence[Change]) -> Change | None:
-    if not chain or chain[0].before == chain[-1].after != UNKNOWN:
+    if not chain:
         return None
-    return sum_of(chain)
+    net = sum_of(chain)
+    # A file that ends as it began has still lost what somebody else wrote in between.
+    lost_something = net.mixed and net.after.kind == "file"
+    return None if net.before == net.after != UNKNOWN and not lost_something else net
 
 
 def sum_of(chain: Sequence[Change]) -> Change:

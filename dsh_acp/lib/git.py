@@ -8,18 +8,18 @@ import re
 import shlex
 import stat
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.programs import trusted_path
 from dsh_acp.seams.files import Files
-from dsh_acp.seams.processes import Launch
+from dsh_acp.seams.processes import Launch, Processes
 
 SECONDS = 60
 CONFIG_SECONDS = 5
@@ -46,6 +46,19 @@ def launch(cwd: Path, *words: str, settings: Mapping[str, str]) -> Launch:
     # A git older than 2.31 ignores those variables, and so must not run at all.
     needs_2_31 = "--config-env=dsh.settings=GIT_CONFIG_COUNT"
     return Launch((*_GIT, needs_2_31, *words), cwd, "unsandboxed", env, is_own=True)
+
+
+async def ignored_among(processes: Processes, cwd: Path, paths: Collection[str]) -> set[str]:
+    """Those of these relative paths that git's patterns ignore, tracked or not."""
+    if not paths:
+        return set()
+    asking = launch(cwd, "check-ignore", "--no-index", "-z", "--stdin", settings={})
+    # With `./`, a name that begins with a colon is not taken for a pathspec's magic.
+    listed = b"".join(os.fsencode(f"./{path}\0") for path in paths)
+    done = await processes.run(structs.replace(asking, stdin=True), listed)
+    if done.status > 1:
+        raise Failure(f"Git cannot tell what it ignores: {os.fsdecode(done.stderr).strip()}")
+    return {name.removeprefix("./") for name in os.fsdecode(done.stdout).split("\0")[:-1]}
 
 
 def command() -> tuple[tuple[str, ...], dict[str, str]]:

@@ -101,10 +101,12 @@ def merge(base: Lines, ours: Sequence[Edit], other: Lines) -> tuple[tuple[bytes,
     clean: list[Edit] = []
     conflicts: list[Edit] = []
     for edit in ours:
-        if edit not in present:
-            first = bisect_left(ends, edit.start)
-            collides = any(_collide(edit, near) for near in theirs[first : first + 2])
-            (conflicts if collides else clean).append(edit)
+        first = bisect_left(ends, edit.start)
+        colliding = [near for near in theirs[first : first + 2] if _collide(edit, near)]
+        # Lines that we deleted and they rewrote are gone on both sides, but that is no agreement.
+        is_rewritten = not edit.new and any(near.new for near in colliding)
+        if is_rewritten or edit not in present:
+            (conflicts if colliding else clean).append(edit)
     in_order = sorted([*theirs, *clean], key=lambda edit: (edit.start, edit.end))
     return applied(base, in_order), conflicts
 

@@ -178,6 +178,9 @@ class Changes(Protocol):
         `committed` version already has are left out. Unsaved text counts as the file.
         """
 
+    def by_others(self, since: int) -> list[str]:
+        """The workspace's files that other sessions have changed since a record's `time`."""
+
     def of_call(self, call: str) -> list[Change]:
         """What changed while a call ran that has just ended, with one change for each file."""
 

@@ -25,6 +25,8 @@ class SlashCommand(Struct, frozen=True):
     hint: str = ""
     at_once: bool = False
     """Whether it runs beside a turn, and does not wait for the step's end. It cannot expand."""
+    when_idle: bool = False
+    """Whether it is refused during a turn in which the model has a part."""
 
 
 class CommandsChanged(Struct):

@@ -12,7 +12,7 @@ Ending = Literal[StopReason, "error", "interrupted"]
 ToolKind = Literal[
     "read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"
 ]
-Restores = Literal["", "rewind", "recover"]
+Restores = Literal["", "rewind", "recover", "merge"]
 
 EVENT_TYPES: dict[str, type["Event"]] = {}
 

@@ -54,10 +54,11 @@ class Sessions(Protocol):
     def read(self, id: str) -> tuple[Header, list[Record]]:
         """A session's log so far, whether or not it is open somewhere."""
 
-    async def fork(self, id: str, turns: int | None = None) -> str:
+    async def fork(self, id: str, turns: int | None = None, worktree: str = "") -> str:
         """Copy a session's first `turns` turns, or all that have finished. Gives the copy's id.
 
-        The session may be open. The copy is not: `open` it, in the same workspace.
+        The session may be open. The copy is not: `open` it, in the same workspace. It works
+        in the named `worktree`, or else its model is told which files later turns have changed.
         """
 
     def delete(self, id: str) -> None:

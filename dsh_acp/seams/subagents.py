@@ -28,8 +28,6 @@ class Delegate(Point[str]):
     cwd: Path | None = None
     target: Target | None = None
     """The machine that `cwd` is on. By default, the parent's."""
-    worktree: Worktree | None = None
-    """The copy that `cwd` is in, if it is on this machine."""
     layers: tuple[Layer, ...] = ()
     instructions: str = ""
     """Added to its system prompt."""
@@ -43,6 +41,8 @@ class Delegate(Point[str]):
     """The child session to go on with. An agent that can take a follow-up sets it as it starts."""
     model: str = ""
     """As `provider/id`, or a word such as `haiku`. By default, the parent's."""
+    worktree: Worktree | None = None
+    """The copy that `cwd` is in, if it is on this machine."""
 
     async def converse(self, turn: Callable[[str], Awaitable[tuple[object, str]]]) -> str:
         """Get the answer from an agent, whose `turn` gives a stop reason and its last words."""

@@ -33,7 +33,8 @@ class Call(Struct, frozen=True):
     parent: str | None = None
     """The call that made this one, if the model did not."""
     by_user: bool = False
-    """Whether it carries out a command that the user typed, and so is no use of a tool."""
+    """Whether it carries out a command that the user typed, and so is no use of a tool.
+    A shell line of such a call is asked about only if the question is firm."""
 
 
 class Result(Struct, frozen=True):

@@ -50,19 +50,24 @@ def accepted_prompts(records: Sequence[Record]) -> dict[int, events.Prompted]:
 
 
 def turns_in(records: Sequence[Record]) -> list[TurnSpan]:
-    """The finished turns that stand, and that reached the model. A slash command alone is none."""
+    """The finished turns that stand, and that reached the model. A slash command alone is none.
+
+    A turn that no prompt began, as after a job, counts as a part of the one before it.
+    """
     turns: list[TurnSpan] = []
     start: int | None = None
     prompt: str | None = None
-    prompts = accepted_prompts(records)
+    prompts, unprompted = accepted_prompts(records), set[int | None]()
     for record in records:
         match record.event:
             case events.Prompted() | events.TurnStarted():
                 start = record.seq if start is None else start
             case events.PromptAccepted() if accepted := prompts.get(record.seq):
                 prompt = prompt or accepted.typed or text_of(accepted.content)
-            case events.RequestSent():
-                prompt = prompt or ""
+                unprompted.discard(start)
+            case events.RequestSent() if prompt is None:
+                prompt = ""
+                unprompted.add(start)
             case events.Rewound():
                 start = record.seq + 1  # a prompt may have joined the turn of the command
             case events.TurnEnded():
@@ -70,7 +75,18 @@ def turns_in(records: Sequence[Record]) -> list[TurnSpan]:
                     turns.append(TurnSpan(prompt, start, record.seq + 1))
                 start = prompt = None
     stands = standing(records)
-    return [turn for turn in turns if turn.end - 1 in stands]
+    joined: list[TurnSpan] = []
+    for turn in (turn for turn in turns if turn.end - 1 in stands):
+        if joined and turn.start in unprompted:
+            joined[-1] = TurnSpan(joined[-1].prompt, joined[-1].start, turn.end)
+        else:
+            joined.append(turn)
+    return joined
+
+
+def end_of_turn(turns: Sequence[TurnSpan], number: int) -> int:
+    """The `seq` that follows a turn. Turn 0 ends where the first begins."""
+    return turns[0].start if turns and number == 0 else turn_numbered(turns, number).end
 
 
 def turn_numbered(turns: Sequence[TurnSpan], number: int) -> TurnSpan:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.events import Event, Notice, ToolCalled
 from dsh_acp.seams.markdown import code
 
 
@@ -37,7 +37,26 @@ class Filled(Struct, frozen=True):
     content: Json | None = None
 
 
+class ReasonAwaited(Event, frozen=True):
+    """The user said no. The turn ends after this step, so that their next prompt can say why."""
+
+    type = "user/reason"
+
+    def for_editor(self) -> Notice:
+        return Notice("Say what should happen instead in your next message.")
+
+
 class User(Protocol):
+    @property
+    def has_forms(self) -> bool:
+        """Whether `fill` can ask for text."""
+        return False
+
+    @property
+    def names_options(self) -> bool:
+        """Whether `choose` shows each answer's label. Otherwise it shows one of each kind."""
+        return True
+
     @property
     def sees_unprompted_turns(self) -> bool:
         """Whether a turn that no prompt began could be seen and stopped."""

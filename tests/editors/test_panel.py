@@ -78,7 +78,7 @@ def test_commands_are_announced_late_and_again_and_need_no_model(world, zed):
     world.turn(zed, session, prompt="/init")
     assert "Write AGENTS.md" in world.model.requests[-1].text
     [listed] = zed.request("session/list")["sessions"]
-    assert listed["title"] == "/review the parser"  # the first that reached the model
+    assert listed["title"].startswith("Write an AGENTS.md")  # the first in the conversation
 
 
 def test_questions_as_a_form(world):

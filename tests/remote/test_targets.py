@@ -152,7 +152,7 @@ def test_no_mode_claims_a_sandbox_and_saved_output_stays_here(world, target, pre
     [question] = editor.questions()
     assert "on the target `box`" in dialog(question) and "with no sandbox" in dialog(question)
     assert "cannot be undone" in dialog(question)
-    assert [option["kind"] for option in question["options"]] == ["allow_once", "reject_once"]
+    assert {option["kind"] for option in question["options"]} == {"allow_once", "reject_once"}
     told = world.model.requests[0].text
     assert "Commands have no sandbox" in told and f"{far} is the workspace" in told
     saved = re.search(r"whole output is in (.*)\]", long)[1]

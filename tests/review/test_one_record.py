@@ -18,6 +18,7 @@ def test_diff_shows_the_file_that_the_card_shows(world, opened):
     assert (diff["oldText"], diff["newText"]) == ("one\n", "two\n")
     assert "1 file changed" in editor.footnotes()[0]
     assert answer(editor, session, "/diff").strip() == (
+        "- `wide.txt` (changed)\n\n"
         "```diff\n--- a/wide.txt\n+++ b/wide.txt\n@@ -1 +1 @@\n-one\n+two\n```"
     )
 
@@ -36,7 +37,10 @@ def test_rows_that_need_the_record_say_so_when_it_is_switched_off(world):
     world.configure("[plugins.changes]\nenabled = false")
     lines = answer(*world.open(), "/plugins").splitlines()
     waiting = {line.split()[0] for line in lines if line.split()[1:2] == ["waiting"]}
-    assert waiting == {"change-cards", "closing-line", "diff", "lsp", "rewind", "why"}
+    assert waiting == {
+        *("change-cards", "closing-line", "commit", "diff", "lsp"),
+        *("other-threads", "review", "rewind", "why"),
+    }
 
 
 def test_edits_are_recorded_with_snapshots_switched_off(world):

@@ -100,12 +100,12 @@ def test_the_users_work_is_named_and_left_alone(world):
     world.write("made/theirs", "user\n")
     editor.buffers[str(files["typed"])] = "new\nunsaved\n"
     said = answer(editor, session, "/rewind 1")
-    assert "changed them: `mixed`, `saved`, `typed`" in said and "files: `pipe`" in said
+    assert "changed them: `saved`" in said and "too: `mixed:1`" in said and "files: `pipe`" in said
     assert [file.read_text() for file in files.values()] == [
-        "old\n", "user\n", "new\n", "user\nmore\n", "user\n",
+        "old\n", "user\n", "old\nunsaved\n", "user\n", "user\n",
     ]  # fmt: skip
     assert secret.exists() and os.listdir(world.workspace / "made") == ["theirs"]
-    assert not editor.calls("fs/write_text_file")
+    assert [each["path"] for each in editor.calls("fs/write_text_file")] == [str(files["typed"])]
 
 
 def test_repositories_are_neither_touched_nor_obeyed(world):

@@ -47,7 +47,7 @@ def test_chat_approve_and_inspect_a_step(world, page):
     page.keyboard.press("Enter")
     assert file.read_text() == "one\n"
     button(page, "Allow").press("Enter")
-    page.get_by_role("group", name="touch b.txt").get_by_text("Reject").click()
+    page.get_by_role("group", name="touch b.txt").get_by_text("Reject", exact=True).click()
     page.get_by_label("Blue").check()
     button(page, "Answer").click()
     expect(page.locator(".reply strong")).to_have_text("two")

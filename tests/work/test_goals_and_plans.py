@@ -49,7 +49,9 @@ def test_the_user_accepts_a_plan_and_picks_the_mode(world, looks_the_same_after_
     assert "not in plan mode" in world.turn(editor, session, propose)[0]
 
     editor.answer = lambda _: "reject_once"
-    assert "did not accept" in world.turn(editor, session, propose, prompt="/plan Add a")[0]
+    world.model.script(propose)
+    assert editor.prompt(session, "/plan Add a") == "end_turn"
+    assert editor.cards()[-1]["status"] == "completed" and "next message" in editor.text()
     assert "1. Write **a**" in str(editor.questions()[0]["toolCall"]["content"])
     assert editor.updates("current_mode_update")[-1]["currentModeId"] == "plan"
 

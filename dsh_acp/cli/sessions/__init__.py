@@ -150,7 +150,7 @@ async def _export(scope: Scope, arguments: Namespace) -> None:
 
         document = atif.render(scope[Sessions], id)
     elif format == "markdown":
-        from dsh_acp.cli.sessions.markdown import render
+        from dsh_acp.lib.session_markdown import render
 
         document = render(*scope[Sessions].read(id))
     elif file is None and sys.stdout.isatty():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from dsh_acp import __version__
-from dsh_acp.cli.sessions.outline import plain
+from dsh_acp.lib.outline import plain
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Record

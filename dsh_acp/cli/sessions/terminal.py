@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from dsh_acp.cli.sessions.outline import outline, title_of
+from dsh_acp.lib.outline import outline, title_of
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.store import Header
 

@@ -1,7 +1,7 @@
 """What a command line that has run says about the code. The closing line and `/check` both ask.
 
 `line` finds the programs of a line with their folders and statuses, `summaries` reads what the
-runners printed, and `log` finds the lines in a session's log.
+runners printed, `log` finds the lines in a session's log, and `evidence` places them among changes.
 """
 
 import os

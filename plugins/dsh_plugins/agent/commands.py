@@ -1,4 +1,4 @@
-"""Runs a prompt that begins with a known `/name` as that command."""
+"""Runs a prompt that begins with a known `/name` as that command. `!` stands for `/shell `."""
 
 import inspect
 import os
@@ -17,7 +17,14 @@ from dsh_acp.seams.commands import (
     Handler,
     SlashCommand,
 )
-from dsh_acp.seams.events import Answered, Notice, Prompted
+from dsh_acp.seams.events import (
+    Answered,
+    Notice,
+    PromptAccepted,
+    Prompted,
+    RequestSent,
+    TurnStarted,
+)
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.session import Session
 
@@ -62,6 +69,8 @@ class BesideTheTurn:
         self._ctx, self._session, self._commands = ctx, ctx[Session], commands
         self._taken: list[Prompted] = []
         self._running: dict[anyio.CancelScope, anyio.Event] = {}
+        self._takes_input = self._session.transcript.in_turn
+        ctx.on(TurnStarted)(self._open)
         ctx.on(Prompted)(self._start)
         ctx.on(InputClosed)(self._stop)
         ctx.on(WasTakenUp)(lambda asked: self.has_taken(asked.prompt))
@@ -73,7 +82,15 @@ class BesideTheTurn:
     def _start(self, prompt: Prompted) -> None:
         name, rest = _split(prompt)
         command = self._commands.named(name)
-        if command and command.at_once and self._session.transcript.in_turn:
+        if not (command and self._takes_input):
+            return
+        if command.when_idle and _is_at_work(self._session):
+            self._taken.append(prompt)
+            self._session.append(Answered(_at_work(command)))
+        elif not command.at_once:
+            text = f"`/{command.name}` waits until the step that is under way has ended."
+            self._session.append(Notice(text))
+        else:
             lifetime = anyio.CancelScope()
             self._taken.append(prompt)
             self._running[lifetime] = anyio.Event()
@@ -90,7 +107,11 @@ class BesideTheTurn:
         finally:
             self._running.pop(lifetime).set()
 
+    def _open(self, _: TurnStarted) -> None:
+        self._takes_input = True
+
     def _stop(self, _: InputClosed) -> None:
+        self._takes_input = False
         for lifetime in self._running:
             lifetime.cancel()
 
@@ -121,11 +142,14 @@ def apply(ctx: Context) -> None:
         await ctx.collect(FindCommands())
         outcome: str | Expansion | None
         if not (command := commands.named(name)):
-            outcome = _suggestion(name, rest, commands, session)
+            is_slash = point.prompt.typed.lstrip().startswith("/")
+            outcome = _suggestion(name, rest, commands, session) if is_slash else ""
             if not outcome:
                 return await next()
         elif any(prompt is point.prompt for prompt in overtaken):
             outcome = f"Your earlier `/{command.name}` was stopped, and is not run now."
+        elif command.when_idle and _is_at_work(session):
+            outcome = _at_work(command)
         else:
             outcome = await _outcome(command, rest)
         if isinstance(outcome, Expansion):
@@ -137,7 +161,24 @@ def apply(ctx: Context) -> None:
         return None
 
 
+def _is_at_work(session: Session) -> bool:
+    """Whether the model has a part in the present turn."""
+    for record in reversed(session.records):
+        if isinstance(record.event, TurnStarted):
+            break
+        if isinstance(record.event, PromptAccepted | RequestSent):
+            return True
+    return False
+
+
+def _at_work(command: SlashCommand) -> str:
+    return f"The agent is at work. Stop it, or let it finish, and send `/{command.name}` again."
+
+
 def _split(prompt: Prompted) -> tuple[str, str]:
+    # `![` begins an image in Markdown, and `!!` is emphasis.
+    if line := re.fullmatch(r"!(?![\[!])\s*(.*)", prompt.typed.strip(), re.DOTALL):
+        return "shell", line[1]
     typed = re.fullmatch(r"/(\S+)\s*(.*)", prompt.typed.strip(), re.DOTALL)
     return (typed[1], typed[2]) if typed else ("", "")
 

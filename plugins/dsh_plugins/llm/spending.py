@@ -23,6 +23,7 @@ from dsh_acp.seams.events import (
 from dsh_acp.seams.llm import Aside, Reply
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.status import Status
 from dsh_acp.seams.subagents import ChildOpened
 
 needs = (Session, Options)
@@ -72,6 +73,13 @@ class Spending:
         if self.priced and self.unpriced and not was_partial:
             text = "The cost shown for this thread leaves out requests whose price is not known."
             self._session.append(Notice(text))
+
+    def describe(self) -> str:
+        session = self._session
+        is_partial = self.unpriced or session.all(RequestStopped) or _lacks_usage(session)
+        left_out = ", without the requests of unknown cost" if is_partial else ""
+        cap = f"Its cap is ${self.cap:g}." if self.cap else "It has no cap."
+        return f"This thread has cost ${self.spent:.4f}{left_out}. {cap}"
 
     def guard(self, ctx: Context) -> None:
         """Hold a session, and every subagent below it, to this cap."""
@@ -182,6 +190,7 @@ def apply(ctx: Context, settings: Settings) -> None:
     session = ctx[Session]
     spending = Spending(ctx, settings)
     ctx.on(Usage)(spending.count)
+    ctx.on(Status)(lambda _: {"Cost": spending.describe()})
     spending.guard(ctx)
     if commands := ctx.get(Commands):
 
@@ -190,7 +199,4 @@ def apply(ctx: Context, settings: Settings) -> None:
             """Show what this thread has cost, or set its cap"""
             if text.strip():
                 session.append(CapSet(_dollars(text.strip())))
-            is_partial = spending.unpriced or session.all(RequestStopped) or _lacks_usage(session)
-            left_out = ", without the requests of unknown cost" if is_partial else ""
-            cap = f"Its cap is ${spending.cap:g}." if spending.cap else "It has no cap."
-            return f"This thread has cost ${spending.spent:.4f}{left_out}. {cap}"
+            return spending.describe()

@@ -13,7 +13,7 @@ from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_output
 from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.agent import TurnStopping
-from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.commands import Commands, SlashCommand
 from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded
 from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Outcome, Remarks, Work
 from dsh_acp.seams.markdown import code
@@ -270,12 +270,13 @@ def apply(ctx: Context) -> None:
 
     if commands := ctx.get(Commands):
 
-        @commands.add(ctx, hint="kill N")
         async def jobs(text: str) -> str:
-            """List the background jobs, or stop one"""
             match text.lower().split():
                 case []:
                     return await table.listing()
                 case ["kill", id] if id.isdecimal() and len(id) < 10:
                     return await table.kill(int(id))
             return "Write `/jobs`, or `/jobs kill N`."
+
+        about = "List the background jobs, or stop one"
+        commands.register(ctx, SlashCommand("jobs", about, jobs, "kill N", at_once=True))

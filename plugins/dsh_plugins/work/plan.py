@@ -1,13 +1,13 @@
 """The ways into and out of plan mode. The policy and the sandbox are what enforce it."""
 
 from dsh_acp.kernel import Context
+from dsh_acp.lib.asking import card_of, reason_given
 from dsh_acp.lib.mode import MODE
 from dsh_acp.seams.commands import Commands, Expansion
-from dsh_acp.seams.events import ToolCalled
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
-from dsh_acp.seams.user import Answer, User
+from dsh_acp.seams.user import Answer, ReasonAwaited, User
 
 needs = (Session, Tools, Options, User)
 wants = (Commands,)
@@ -30,10 +30,15 @@ def apply(ctx: Context) -> None:
             raise ToolError("The session is not in plan mode.")
 
         async def ask() -> str:
-            card = next(card for card in reversed(session.all(ToolCalled)) if card.id == call.id)
-            mode = MODES.get(await ctx[User].choose(card, ANSWERS) or "")
-            if mode is None:
-                raise ToolError("The user did not accept the plan. Ask what should change.")
+            card = card_of(ctx, call)
+            answer = await ctx[User].choose(card, ANSWERS)
+            if answer is None:
+                return "The user did not accept the plan. Ask what should change."
+            if (mode := MODES.get(answer)) is None:
+                if comments := await reason_given(ctx, card, "What should change in the plan?"):
+                    return f"The user wants to keep planning, and said:\n{comments}"
+                session.append(ReasonAwaited())
+                return "The user wants to keep planning. Their next message says what to change."
             await options.set(MODE, mode)
             return f"The user accepted the plan. Carry it out, in {mode} mode."
 

@@ -13,12 +13,12 @@ from msgspec import Struct
 
 from dsh_acp.lib.change_log import net_changes, removed_from_git
 from dsh_acp.lib.runs import LOST, Run
+from dsh_acp.lib.runs.evidence import Placed, placed_runs
 from dsh_acp.lib.wording import listed
 from dsh_acp.seams import events
 from dsh_acp.seams.changes import Change, FilesChanged, GitChanged
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.markdown import code
-from dsh_plugins.changes.closing.evidence import Placed, placed_runs
 
 MAX_NAMED = 3
 MAX_NAME_CHARACTERS = 60

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dsh_acp.lib import merging
-from dsh_acp.lib.change_log import sum_of
+from dsh_acp.lib.change_log import sum_of, taken_back
 from dsh_acp.lib.merging import Edit, Lines
 from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, FilesChanged, Hunk, State, Work
 from dsh_acp.seams.events import Record
@@ -35,9 +35,17 @@ def steps_in(
             prompt = accepted.typed or text_of(accepted.content)
         elif isinstance(record.event, FilesChanged) and record.seq >= seq:
             for change in load(record.event.changes):
-                if change.is_to_a_file and (claim_all or not change.uncertain):
-                    chains.setdefault(change.path, []).append(Step(change, prompt))
-    return chains
+                chain = chains.setdefault(change.path, [])
+                if claim_all or (start := taken_back((s.change for s in chain), change)) is None:
+                    chain.append(Step(change, prompt))
+                else:
+                    del chain[start:]
+
+    def counts(step: Step) -> bool:
+        return step.change.is_to_a_file and (claim_all or not step.change.uncertain)
+
+    own = {path: list(filter(counts, chain)) for path, chain in chains.items()}
+    return {path: chain for path, chain in own.items() if chain}
 
 
 def work_in(
@@ -54,7 +62,8 @@ def work_in(
     prompts = tuple(dict.fromkeys(step.prompt for step in steps))
     net = sum_of([step.change for step in steps])
     is_as_before = net.before != UNKNOWN and net.before in (now, net.after)
-    whole = None if is_as_before else Work(net, now, prompts)
+    # A commit may hold a version from in between.
+    whole = None if is_as_before and committed is None else Work(net, now, prompts)
     present = merging.lines_of(content(now))
     if present is None or net.contested:
         return whole

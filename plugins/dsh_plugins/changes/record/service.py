@@ -60,6 +60,7 @@ class SessionChanges(Changes):
         self._ctx, self._session, self._files = ctx, ctx[Session], ctx[Files]
         self.store = SnapshotStore.of(ctx[Home].data, self._session.header.cwd)
         self.output_bytes = DEFAULT_BUDGET_MB * 2**20
+        self._journal_file = ctx[Home].data / "index" / "journal.db"
         ctx.effect(self._close)
 
     def _close(self) -> None:
@@ -102,9 +103,21 @@ class SessionChanges(Changes):
         now = await self.capture(names, unsaved=True)
         changed_since = [name for name in names if now[name] != chains[name][-1].change.after]
         now |= await self.capture(changed_since, keep=True, unsaved=True)
-        content, committed = partial(self.content, limit=MAX_BYTES), committed or {}
-        found = (hunks.work_in(chains[n], now[n], content, committed.get(n)) for n in names)
+        content = partial(self.content, limit=MAX_BYTES)
+        in_commit = {} if committed is None else {name: committed.get(name, b"") for name in names}
+        found = (hunks.work_in(chains[n], now[n], content, in_commit.get(n)) for n in names)
         return await run_sync(list, filter(None, found))
+
+    def by_others(self, since: int) -> list[str]:
+        if self._ctx.get(Target) or not os.path.exists(self._journal_file):
+            return []
+        root = self._session.cwd.resolve()
+        activities = self.journal.of_others(root, since * 1_000_000)
+        signed = (item for activity in activities for item in activity.paths.items())
+        paths = {Path(path) for path, (before, after) in signed if before != after}
+        inside = (path for path in paths if path.is_relative_to(root) and not os.path.isdir(path))
+        names = (str(path.relative_to(root)) for path in inside)
+        return sorted(name for name in names if Change(name, ABSENT, UNKNOWN).is_to_a_file)
 
     def of_call(self, call: str) -> list[Change]:
         logged = []

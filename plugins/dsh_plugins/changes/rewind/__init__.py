@@ -7,9 +7,10 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.changes import DEFAULT_BUDGET_MB, Changes
-from dsh_acp.seams.commands import Commands
+from dsh_acp.seams.commands import Commands, SlashCommand
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened
 from dsh_acp.seams.tools import Tools
@@ -18,7 +19,7 @@ from dsh_plugins.changes.rewind.events import Restoring
 if TYPE_CHECKING:
     from dsh_plugins.changes.rewind.travel import Travel
 
-needs = (Changes, Commands, Files, Home, Session, Tools)
+needs = (Changes, Commands, Files, Home, Processes, Session, Tools)
 
 
 class Settings(Table, frozen=True):
@@ -42,20 +43,25 @@ def apply(ctx: Context, settings: Settings) -> None:
         if restoring := session.last(Restoring):
             await travel().settle(restoring)
 
-    @ctx[Commands].add(ctx, hint="N, N files or N conversation")
     async def rewind(text: str) -> str | None:
-        """List the turns, or go back to before one"""
         return await travel().rewind(text)
 
-    @ctx[Commands].add(ctx, hint="files or conversation, for only that; rest")
     async def undo(text: str) -> None:
-        """Take back the last turn, and what it did to files"""
         await travel().undo(text)
 
-    @ctx[Commands].add(ctx)
     async def redo(_: str) -> None:
-        """Take back the last /undo or /rewind"""
         await travel().redo()
+
+    for run, about, hint in (
+        (rewind, "List the turns, or go back to before one", "N, N files or N conversation"),
+        (
+            undo,
+            "Take back the last turn, or a file or hunk",
+            "PATH[:LINE], files, conversation or rest",
+        ),
+        (redo, "Take back the last /undo or /rewind", ""),
+    ):
+        ctx[Commands].register(ctx, SlashCommand(run.__name__, about, run, hint, when_idle=True))
 
     @ctx[Commands].add(ctx, hint="a file or folder, or nothing for a list")
     async def recover(text: str) -> str:

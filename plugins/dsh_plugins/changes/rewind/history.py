@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 
 from dsh_acp.lib.change_log import net_refs, ref_name, removed_from_git
 from dsh_acp.lib.naming import named
+from dsh_acp.lib.own_work import is_within
 from dsh_acp.lib.wording import listed
 from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, Changes, FilesChanged, GitChanged
 from dsh_acp.seams.events import Record
@@ -23,6 +24,7 @@ class History:
     def __init__(
         self, records: Sequence[Record], recorded: Changes, seq: int, claim_all: bool
     ) -> None:
+        self.seq, self.claim_all = seq, claim_all
         self.with_the_rest = recorded.since(seq, claim_all=True)
         """The net changes, if the uncertain ones count too."""
         self.nets = self.with_the_rest if claim_all else recorded.since(seq)
@@ -37,6 +39,11 @@ class History:
                 (self.uncertain_git if event.uncertain and not claim_all else self.git).append(
                     event
                 )
+
+    def narrow(self, place: str) -> None:
+        """Keep only what happened to one file or folder."""
+        self.nets = {path: net for path, net in self.nets.items() if is_within(path, place)}
+        self.git, self.uncertain_git = [], []
 
     def last_copies(self, left_alone: Collection[str]) -> dict[str, str]:
         """The paths to keep, each with the reason, given those that cannot be put back."""

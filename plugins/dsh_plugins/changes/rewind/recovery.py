@@ -13,6 +13,8 @@ from anyio.lowlevel import checkpoint
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib import git
+from dsh_acp.lib.file_states import not_behind_links
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.restorer import Restorer
 from dsh_acp.lib.snapshot_store import SnapshotStore
@@ -23,6 +25,7 @@ from dsh_acp.seams.events import Record, ToolCalled
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import new_call_id
+from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_plugins.changes.rewind.repositories import MAX_NAMED, Repair, repairs
@@ -32,6 +35,7 @@ USAGE = (
     "workspace. Where the name is taken, the copy is put beside it."
 )
 
+HIDDEN = ".recovered-"
 MAX_TAKEN_NAMES = 1000
 MAX_STEM_BYTES = 200
 """A name has at most 255, and a copy's is longer than the original's."""
@@ -56,7 +60,7 @@ async def recover(ctx: Context, text: str) -> str:
     }
     if not text:
         return await _listing(ctx, gone, unkept)
-    changes = await _places(ctx, gone)
+    changes, hiding = await _places(ctx, gone)
     if not changes:
         raise Failure(f"There is nothing to recover at {code(text)}. Type `/recover` for a list.")
     restorer = Restorer(files, session.cwd, recorded.content)
@@ -65,6 +69,8 @@ async def recover(ctx: Context, text: str) -> str:
         # The question took time.
         free = await recorded.capture([change.path for change in changes])
         async with recorded.editing(free):
+            for folder in hiding:  # first, so that no kill leaves a copy for git to see
+                await files.write_saved(session.cwd / folder / ".gitignore", b"*\n")
             await restorer.write([change for change in changes if free[change.path] == ABSENT])
         return f"Recovered {named(restorer.done) or 'nothing'}."
 
@@ -152,20 +158,26 @@ def _within(copies: Copies, root: Path, place: Path) -> Copies:
     return {path: states for path, states in copies.items() if (root / path).is_relative_to(place)}
 
 
-async def _places(ctx: Context, gone: Copies) -> list[Change]:
-    """A free name for each copy that has not been recovered already."""
-    changes = []
+async def _places(ctx: Context, gone: Copies) -> tuple[list[Change], set[str]]:
+    """A free name for each copy that has not been recovered already, and the folders to hide.
+
+    Git might not ignore another name of a file that it ignores, such as `.env`. So that file keeps
+    its name, in a folder that ignores itself.
+    """
+    changes, ignored = [], await _ignored(ctx, gone)
     for path, states in gone.items():
         waiting, free = {state.content: state for state in states}, list[str]()
         home = await _with_room(ctx, PurePath(path))
         for number in count():
             stem = os.fsencode(home.stem)[:MAX_STEM_BYTES].decode(errors="ignore")
             name = str(home.with_stem(f"{stem}.recovered-{number}") if number else home)
+            if path in ignored and name != path:
+                name = f"{HIDDEN}{number or 1}/{path}"
             now = (await ctx[Changes].capture([name]))[name]
             if number > MAX_TAKEN_NAMES + len(states):
                 raise Failure(f"There is no free name for a copy of {code(path)}.")
             waiting.pop(now.content, None)
-            if now == ABSENT and (name == path or name not in gone):
+            if now == ABSENT and (name == path or name not in gone) and name not in free:
                 free.append(name)
             if now == ABSENT and len(free) >= len(waiting):
                 break
@@ -173,9 +185,23 @@ async def _places(ctx: Context, gone: Copies) -> list[Change]:
         changes += [Change(name, ABSENT, state) for name, state in pairs]
     # A path that was a file at one time and a folder at another cannot be both.
     folders = {str(folder) for change in changes for folder in PurePath(change.path).parents}
-    return [
+    changes = [
         Change(f"{c.path}.recovered", ABSENT, c.after) if c.path in folders else c for c in changes
     ]
+    moved = (change.path for change in changes if change.path not in gone)
+    return changes, {path.partition("/")[0] for path in moved if path.startswith(HIDDEN)}
+
+
+async def _ignored(ctx: Context, paths: Collection[str]) -> set[str]:
+    cwd = ctx[Session].cwd
+    if not await git.checkout_among(ctx[Files], cwd):
+        return set()
+    inside = {path for path in paths if not os.path.isabs(path)}
+    direct = await not_behind_links(ctx[Files], cwd, inside)  # git says nothing about the others
+    try:
+        return inside.difference(direct) | await git.ignored_among(ctx[Processes], cwd, direct)
+    except (Failure, OSError):
+        return inside
 
 
 async def _with_room(ctx: Context, path: PurePath) -> PurePath:

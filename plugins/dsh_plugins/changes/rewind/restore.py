@@ -1,4 +1,4 @@
-"""Putting files back, after showing which. One that somebody else has changed is left alone.
+"""Putting files back, after showing which. What somebody else has changed is left alone.
 
 Nothing is removed or overwritten before its content is in the workspace's store, and the log says
 what is about to happen. So `/redo` and `/recover` work wherever a rewind is stopped or killed.
@@ -16,11 +16,12 @@ from msgspec.structs import replace
 
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.naming import named
+from dsh_acp.lib.own_work import places
 from dsh_acp.lib.patches import MAX_FILE_BYTES, diff_of_change
 from dsh_acp.lib.restorer import Restorer
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.lib.wording import listed
-from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, Changes, FilesChanged, State
+from dsh_acp.seams.changes import ABSENT, UNKNOWN, Change, Changes, FilesChanged, State, Work
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.files import Files
@@ -30,6 +31,7 @@ from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
 from dsh_plugins.changes.rewind.events import Restoring
 from dsh_plugins.changes.rewind.history import History
 from dsh_plugins.changes.rewind.repositories import MAX_NAMED, Repair, repairs
+from dsh_plugins.changes.rewind.separating import change_by, separate
 
 MAX_DIFFS = 10
 NOT_COVERED = "Not covered: caches, and what commands did outside the workspace."
@@ -39,6 +41,8 @@ UNCERTAIN = "Left alone, because you or another program may have changed them wh
 THE_REST = "`/undo rest` takes those back too."
 NO_COPY = "Not undone, because there is no copy of very large, unreadable or special files"
 EXPIRED = "Not undone, because the copies of their earlier versions have expired"
+MERGED = "What others changed in these stays"
+CONFLICTS = "These lines are left alone, because you or another program changed them too"
 IN_THE_WAY = "Not undone, because something else is in the way"
 
 
@@ -61,14 +65,23 @@ class Restoration:
         """What was done in each repository."""
         self.left: dict[str, str] = {}
         """Why each path was left alone."""
+        self.merged: dict[str, list[int]] = {}
+        """The files that keep others' changes, each with the lines of its conflicts."""
+        self._has_a_rest = False
 
     @property
     def has_replaced_files(self) -> bool:
         return any(change.before.kind == "file" for change in self.restored.values())
 
-    async def carry_out(self, history: History, title: str) -> None:
-        """Raises `Failure` if the user or the policy says no."""
-        plan = await self._possible(history, history.nets)
+    async def carry_out(self, history: History, title: str, only: Work | None = None) -> None:
+        """With `only`, its hunks alone go back. Raises `Failure` if the user or policy says no."""
+        if only:
+            nets = {only.path: change_by(self._changes, only, only.hunks, only.now.mode)}
+        else:
+            separated = await separate(self._changes, history)
+            nets, self.merged = separated.nets, separated.conflicts
+            self._has_a_rest = any(_is_the_rest(history, p, nets[p].after) for p in self.merged)
+        plan = await self._possible(history, nets)
         store = SnapshotStore.of(self._ctx[Home].data, self._session.header.cwd)
         with closing(store):
             in_git = await run_sync(partial(repairs, store, history.git, of_new=False))
@@ -117,8 +130,15 @@ class Restoration:
         for path, reason in self.left.items():
             paths[reason].append(path)
         sentences = {reason: f"{reason}: {named(group)}." for reason, group in paths.items()}
+        merged = sorted(self.merged.keys() - self.left.keys())
+        if merged:
+            sentences[MERGED] = f"{MERGED}: {named(merged)}."
+        if conflicts := [(path, line) for path in merged for line in self.merged[path]]:
+            sentences[CONFLICTS] = f"{CONFLICTS}: {places(conflicts)}."
         if UNCERTAIN in sentences:
             sentences[UNCERTAIN] += f" {THE_REST}"
+        elif merged and self._has_a_rest:
+            sentences[MERGED] += f" Some of that came while a command ran. {THE_REST}"
         return list(sentences.values())
 
     def _diffs(self, plan: Mapping[str, Change]) -> tuple[Diff, ...]:
@@ -142,19 +162,18 @@ class Restoration:
         for path, net in nets.items():
             if path not in now:
                 self.left[path] = NO_COPY
-            elif now[path] == net.before:
+            elif now[path] == net.before != net.after:
                 continue
             elif net.contested:
                 self.left[path] = CONTESTED
             elif net.uncertain or now[path] != net.after or net.mixed:
-                whole = history.with_the_rest.get(path)
-                is_the_rest = whole and whole.after == now[path] and not whole.mixed
-                self.left[path] = UNCERTAIN if is_the_rest else CHANGED
+                self.left[path] = UNCERTAIN if _is_the_rest(history, path, now[path]) else CHANGED
             elif net.before.kind == "file" and not self._changes.has_content(net.before):
                 self.left[path] = EXPIRED
             else:
                 plan[path] = net
-        for path, reason in history.last_copies(self.left).items():
+        in_conflict = (path for path, lines in self.merged.items() if lines)
+        for path, reason in history.last_copies({*self.left, *in_conflict}).items():
             if path in plan and plan[path].after != ABSENT:
                 del plan[path]
                 self.left[path] = reason
@@ -165,6 +184,12 @@ class Restoration:
         restorer = Restorer(self._files, session.cwd, self._changes.content)
         async with self._changes.editing(plan):
             saved = await self._changes.capture(plan, keep=True)
+            # A merge may have begun from unsaved text, which only the editor can change.
+            files = (
+                path for path, net in plan.items() if net.before.kind == net.after.kind == "file"
+            )
+            unsaved = [path for path in files if saved[path].content != plan[path].after.content]
+            saved |= await self._changes.capture(unsaved, keep=True, unsaved=True)
             self.left |= {path: NO_COPY for path, state in saved.items() if state == UNKNOWN}
             planned = [
                 Change(path, saved[path], net.before, linked=net.linked, ignored=net.ignored)
@@ -176,6 +201,9 @@ class Restoration:
             self.is_half_done = True
             try:
                 await session.sync()
+                for path in unsaved:
+                    if (data := self._changes.content(plan[path].before)) is not None:
+                        await self._files.write(session.cwd / path, data)
                 await restorer.write(planned)
             finally:
                 with anyio.CancelScope(shield=True):
@@ -206,6 +234,12 @@ class Restoration:
             if now != change.before and _is_on_the_way(now, (change.before, change.after)):
                 made.append(replace(change, after=now, linked=False))
         return made
+
+
+def _is_the_rest(history: History, path: str, now: State) -> bool:
+    """Whether all else that happened to a path happened while one of the session's commands ran."""
+    whole = history.with_the_rest.get(path)
+    return whole is not None and whole.after == now and not whole.mixed
 
 
 def _is_on_the_way(now: State, ends: Iterable[State]) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib.asking import confirm
 from dsh_acp.lib.naming import named
 from dsh_acp.seams import events
-from dsh_acp.seams.changes import Changes
+from dsh_acp.seams.changes import Changes, Work
 from dsh_acp.seams.events import Rewound
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
@@ -18,6 +19,7 @@ from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import turn_numbered, turns_in
 from dsh_plugins.changes.rewind.events import Restoring
 from dsh_plugins.changes.rewind.history import History
+from dsh_plugins.changes.rewind.parts import part_meant
 from dsh_plugins.changes.rewind.restore import NOT_COVERED, Restoration, always_ask
 
 USAGE = (
@@ -29,6 +31,7 @@ SIDES = {
     "files": (True, False),
     "conversation": (False, True),
 }
+REDO = "`/redo` takes this back."
 PUT_BACK = "The user put these files back to an earlier state"
 
 
@@ -50,7 +53,8 @@ class Travel:
             await self._take_back_the_rest()
             return
         if text.lower() not in SIDES:
-            raise Failure("Write `/undo`, `/undo files`, `/undo conversation` or `/undo rest`.")
+            await self._take_back_a_part(text)
+            return
         if not (turns := turns_in(self._session.records)):
             raise Failure("There is no turn to undo.")
         await self._before(len(turns), text.lower())
@@ -65,6 +69,34 @@ class Travel:
         if not (last and last.files) or last.back_to is None:
             raise Failure("`/undo rest` follows an `/undo` or a `/rewind` that left files alone.")
         await self._go(last.back_to, "the same turn", True, False, claim_all=True)
+
+    async def _take_back_a_part(self, typed: str) -> None:
+        """The thread's changes to a file or a folder, or one hunk. The conversation stays."""
+        session, changes = self._session, self._ctx[Changes]
+        history = await run_sync(History, list(session.records), changes, 0, False)
+        part = await part_meant(self._ctx, typed, history.nets)
+        history.narrow(part.place)
+        restoration = Restoration(self._ctx, session.records[-1].seq + 1)
+        title = f"Undo this thread's changes at {part.name}"
+        if not await self._restore(restoration, history, title, part.only):
+            return
+        if not restoration.restored:
+            raise Failure(restoration.summary())
+        text = f"The user took back your changes at {part.name}. Do not make them again unasked."
+        session.append(events.Reminder("rewind", text))
+        said = f"Undid this thread's changes at {part.name}. {restoration.summary()} {REDO}"
+        session.append(Rewound(said, restoration.since, conversation=False))
+
+    async def _restore(
+        self, restoration: Restoration, history: History, title: str, only: Work | None = None
+    ) -> bool:
+        """False if it was cut short, which the user is then told."""
+        try:
+            await restoration.carry_out(history, title, only)
+        finally:
+            if restoration.is_half_done:
+                self._mark_as_half_done(restoration)
+        return not restoration.is_half_done
 
     def _last_rewind(self) -> Rewound | None:
         """The latest that stands, if no turn has followed it."""
@@ -113,39 +145,38 @@ class Travel:
         redo: bool = False,
         claim_all: bool = False,
     ) -> None:
-        if self._is_at_work():
-            raise Failure("The agent is at work. Stop it, or let it finish, and then rewind.")
         session = self._session
         since = session.records[-1].seq + 1
         history = await run_sync(History, list(session.records), self._ctx[Changes], seq, claim_all)
         restoration = Restoration(self._ctx, since)
-        if files:
-            try:
-                await restoration.carry_out(history, f"Rewind the files to before {place}")
-            finally:
-                if restoration.is_half_done:
-                    self._mark_as_half_done(restoration)
-            if restoration.is_half_done:
-                return
+        title = f"Rewind the files to before {place}"
+        if files and not await self._restore(restoration, history, title):
+            return
+        is_stuck = bool(restoration.left) and not (restoration.restored or restoration.repaired)
+        if is_stuck and conversation and not redo:
+            question = "No file can go back. Drop the conversation all the same?"
+            detail = restoration.summary()
+            if not await confirm(self._ctx, "/rewind", question, detail, "Drop it", "Keep it"):
+                raise Failure(f"Nothing was rewound. {detail}")
         if conversation:
             self._reset_conversation(seq)
-            changed = restoration.left if files else history.nets
+            changed = {*restoration.left, *restoration.merged} if files else history.nets
             self._remind("These files have changed since the conversation above", changed)
         else:
             self._remind(PUT_BACK, restoration.restored)
-        what = "files" if files else "conversation"
-        if files and conversation:
-            what = "files and conversation"
-        said = [f"Rewound the {what} to before {place}."]
+        sides = {"files": files and not is_stuck, "conversation": conversation}
+        what = " and ".join(side for side, is_rewound in sides.items() if is_rewound)
+        said = [f"Rewound the {what} to before {place}."] if what else []
         if files:
             said.append(restoration.summary())
+        what = what or "files"
         for note in restoration.repaired:
             session.append(events.Reminder("rewind", f"The user rewound the {what}. {note}"))
         for note in history.git_notes():
             session.append(events.Reminder("rewind", f"The user rewound the {what}. {note}"))
             said.append(note)
-        if not redo:
-            said.append("`/redo` takes this back.")
+        if not redo and any(sides.values()):
+            said.append(REDO)
         if restoration.has_replaced_files:
             said.append("`/recover` brings back what it removed or overwrote, also later.")
         session.append(Rewound(" ".join(said), since, files, conversation, redo, seq))
@@ -157,15 +188,6 @@ class Travel:
             "Give the command again to finish it, or `/redo` to take this part back."
         )
         self._session.append(Rewound(text, restoration.since, conversation=False))
-
-    def _is_at_work(self) -> bool:
-        """Whether the command joined a turn that the model has a part in."""
-        for record in reversed(self._session.records):
-            if isinstance(record.event, events.TurnStarted):
-                break
-            if isinstance(record.event, events.PromptAccepted | events.RequestSent):
-                return True
-        return False
 
     def _reset_conversation(self, seq: int) -> None:
         session = self._session

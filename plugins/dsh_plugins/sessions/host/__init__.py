@@ -59,12 +59,12 @@ class Host(Sessions):
         self._learn_events(Opening(Path(header.cwd)), _logged_presets(lines))
         return header, list(from_lines(id, lines))
 
-    async def fork(self, id: str, turns: int | None = None) -> str:
+    async def fork(self, id: str, turns: int | None = None, worktree: str = "") -> str:
         from dsh_plugins.sessions.host import forking
 
         original, records = self.read(id)
         header = _new_header(original.cwd, forked_from=id)
-        await forking.fork(self._ctx[Store], header, records, turns)
+        await forking.fork(self._ctx[Store], header, records, turns, worktree)
         return header.id
 
     def delete(self, id: str) -> None:

@@ -8,24 +8,30 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Failure
+from dsh_acp.lib.change_log import changed_in
+from dsh_acp.lib.naming import named
 from dsh_acp.seams import events
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.records import to_line
 from dsh_acp.seams.store import Header, Store, StoreError
 from dsh_acp.seams.transcript import Transcript
-from dsh_acp.seams.turns import turn_numbered, turns_in
+from dsh_acp.seams.turns import end_of_turn, turns_in
+from dsh_acp.seams.worktrees import WorktreeEntered
 
 
-async def fork(store: Store, header: Header, records: Sequence[Record], turns: int | None) -> None:
+async def fork(
+    store: Store, header: Header, records: Sequence[Record], turns: int | None, worktree: str
+) -> None:
     original, lines = store.read(header.forked_from or "")
-    end = _last_rest(records) if turns is None else turn_numbered(turns_in(records), turns).end
     if turns is None and not any(isinstance(each.event, events.TurnEnded) for each in records):
         raise Failure("This session has no finished turn, so there is nothing to fork.")
+    end = _last_rest(records) if turns is None else end_of_turn(turns_in(records), turns)
     lines = [_retitled(line) for line in lines[:end]]
     source, target = store.folder(original), store.folder(header)
     transcript = Transcript(record.event for record in records if record.seq < end)
-    for event in _loose_ends(transcript, source, target):
+    about_files = await run_sync(_about_the_files, records, end, source, worktree)
+    for event in (*_loose_ends(transcript, source, target), *about_files):
         lines.append(to_line(Record(len(lines), header.created, event)))
     journal = store.create(header)
     try:
@@ -61,6 +67,22 @@ def _loose_ends(transcript: Transcript, source: Path, target: Path) -> Iterator[
         yield events.PromptDismissed()
     if encode(str(source)).strip(b'"') in encode(transcript.messages):
         yield events.Reminder("fork", f"The output that was saved in {source} is now in {target}.")
+
+
+def _about_the_files(
+    records: Sequence[Record], end: int, blobs: Path, worktree: str
+) -> list[Event]:
+    if worktree:
+        text = "You now work in a copy of the workspace, with the files as you remember them."
+        return [WorktreeEntered(worktree), events.Reminder("fork files", text)]
+    later = changed_in((record for record in records if record.seq >= end), blobs)
+    if not (paths := [path for path, change in later.items() if change.is_to_a_file]):
+        return []
+    text = (
+        "This conversation was forked from one that went on. So these files are newer than your "
+        f"memory of them, and hold another attempt: {named(paths)}. Read them before you go on."
+    )
+    return [events.Reminder("fork files", text)]
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -25,7 +25,7 @@ from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.subagents import ChildOpened, Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import Execute, PreExecute, Result, Tools, Verdict
-from dsh_acp.seams.user import Answer, Filled, User
+from dsh_acp.seams.user import Answer, Filled, ReasonAwaited, User
 from dsh_acp.seams.worktrees import Worktree, Worktrees
 
 ROLE = "You are a subagent. Do this one task. Only your last message goes back, so make it whole."
@@ -38,6 +38,14 @@ class Child(User):
         self._parent, self._task = parent, task
         self._log = parent[Session]
         self._mirrored: set[str] = set()
+
+    @property
+    def has_forms(self) -> bool:
+        return self._parent[User].has_forms
+
+    @property
+    def names_options(self) -> bool:
+        return self._parent[User].names_options
 
     async def run(self, limits: Layer) -> str:
         parent, task = self._parent, self._task
@@ -178,6 +186,8 @@ class Child(User):
                     self._log.append(event)
             case events.Notice(text):
                 self._log.append(events.ToolOutput(self._task.call_id, f"{text}\n"))
+            case ReasonAwaited():
+                self._log.append(event)
             case events.Usage():
                 self._log.append(structs.replace(event, aside=True))
 

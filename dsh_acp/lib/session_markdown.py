@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from dsh_acp.cli.sessions.outline import Entry, outline, plain, title_of
+from dsh_acp.lib.outline import Entry, outline, plain, title_of
 from dsh_acp.lib.patches import git_patch
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.markdown import block, code

@@ -1,0 +1,163 @@
+"""Works out a commit: the session's hunks on top of HEAD, and what the index should then hold."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from dsh_acp.kernel import Context
+from dsh_acp.lib import git, merging
+from dsh_acp.lib.versions import version_of
+from dsh_acp.seams.changes import ABSENT, Change, Changes, FilesChanged, Hunk, State, Work
+from dsh_acp.seams.files import Files
+from dsh_acp.seams.processes import Processes
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.worktrees import Version
+from dsh_plugins.changes.commit import repository
+from dsh_plugins.changes.commit.repository import Repository
+
+
+class Plan(Struct):
+    repository: Repository
+    files: dict[str, Version | None] = field(default_factory=dict)
+    """What the commit changes, by the path from the repository's top."""
+    staged: dict[str, Version | None] = field(default_factory=dict)
+    """What the index should hold afterwards, for those of them in which something is staged."""
+    shown: list[Work] = field(default_factory=list)
+    tangled: list[tuple[str, int]] = field(default_factory=list)
+    """The places of the hunks that cannot be parted from somebody else's changes."""
+    ignored: list[str] = field(default_factory=list)
+    elsewhere: list[str] = field(default_factory=list)
+    """Outside the repository, or in another one inside it."""
+    uncertain: list[str] = field(default_factory=list)
+
+
+async def plan_commit(ctx: Context) -> Plan:
+    recorded, plan = ctx[Changes], Plan(await repository.look(ctx))
+    nets = (await run_sync(recorded.since, 0)).values()
+    plan.uncertain = [n.path for n in nets if n.uncertain and n.is_to_a_file and not n.ignored]
+    chains = await run_sync(_chains, list(ctx[Session].all(FilesChanged)), recorded)
+    names = await _names_in(ctx, plan.repository.top, chains)
+    in_head, in_index = await repository.read(ctx, plan.repository, names.values())
+    untracked = [name for name in names.values() if name not in in_head and name not in in_index]
+    ignored = await git.ignored_among(ctx[Processes], plan.repository.top, untracked)
+    left = [net.path for net in nets if net.is_work]
+    plan.ignored = [path for path in left if names.get(path) in ignored]
+    plan.elsewhere = [path for path in left if path not in names]
+    paths = {path for path, name in names.items() if name not in ignored}
+    committed = {path: v.data for path in paths if (v := in_head.get(names[path]))}
+    work = await recorded.work(0, paths, committed=committed)
+    planner = Planner(plan, recorded, chains)
+
+    def add_all() -> None:
+        for each in work:
+            name = names[each.path]
+            planner.add(each, name, in_head.get(name), in_index.get(name))
+
+    await run_sync(add_all)
+    return plan
+
+
+def _chains(logged: Sequence[FilesChanged], recorded: Changes) -> dict[str, list[Change]]:
+    """The session's changes to each file, also to one that ends as it began: HEAD may differ."""
+    chains: dict[str, list[Change]] = {}
+    for change in (change for event in logged for change in recorded.load(event.changes)):
+        if change.is_to_a_file and not change.uncertain:
+            chains.setdefault(change.path, []).append(change)
+    return chains
+
+
+async def _names_in(ctx: Context, top: Path, paths: Iterable[str]) -> dict[str, str]:
+    """The repository's name for each path that is in it."""
+    files = ctx[Files]
+    root, names = await files.resolve(ctx[Session].cwd), {}
+    checkouts: dict[Path, Path | None] = {}
+    for path in paths:
+        folder = (root / path).parent
+        if folder not in checkouts:
+            checkouts[folder] = await git.checkout_among(files, folder)
+        if checkouts[folder] == top and ".git" not in Path(path).parts:
+            names[path] = str((root / path).relative_to(top))
+    return names
+
+
+class Planner:
+    def __init__(self, plan: Plan, recorded: Changes, chains: dict[str, list[Change]]) -> None:
+        self._plan, self._recorded, self._chains = plan, recorded, chains
+
+    def add(self, work: Work, name: str, head: Version | None, staged: Version | None) -> None:
+        if work.lines is None:
+            new = self._whole(work, head)
+            new_staged = new if staged == head else staged
+        else:
+            new, left = _with_hunks(work, head)
+            self._plan.tangled += ((work.path, hunk.line) for hunk in left)
+            if new != head:
+                self._plan.shown.append(self._as_shown(work, head, new))
+            new_staged = _with_hunks(work, staged, skipped=left)[0]
+        if new != head:
+            self._plan.files[name] = new
+            if staged != head:
+                self._plan.staged[name] = new_staged
+
+    def _whole(self, work: Work, head: Version | None) -> Version | None:
+        """The file's new version, if the session alone leads from HEAD's to the present one."""
+        now, state = version_of(work.now, self._recorded.content), work.now
+        is_known = now is not None or work.now.kind in ("absent", "folder")
+        if is_known and now == head:
+            return head
+        for change in reversed(self._chains[work.path] if is_known else []):
+            if change.after != state or change.contested:
+                break
+            state = change.before
+            if self._holds(state, head):
+                self._plan.shown.append(replace(work, change=replace(work.change, before=state)))
+                return now
+        self._plan.tangled.append((work.path, 0))
+        return head
+
+    def _holds(self, state: State, version: Version | None) -> bool:
+        if version is None:
+            return state.kind in ("absent", "folder")
+        held = version_of(state, self._recorded.content)
+        return held is not None and held.data == version.data
+
+    def _as_shown(self, work: Work, head: Version | None, new: Version | None) -> Work:
+        """The commit's own diff, in which the lines around the hunks are HEAD's."""
+        assert new
+        old, lines = (merging.lines_of(v.data if v else b"") or () for v in (head, new))
+        hunks, shift = [], 0
+        for edit in merging.edits_between(old, lines):
+            hunks.append(Hunk(edit.start + shift, old[edit.start : edit.end], edit.new))
+            shift += len(edit.new) - (edit.end - edit.start)
+        before, after = (State("file", _mode(v)) if v else ABSENT for v in (head, new))
+        return Work(Change(work.path, before, after), after, work.prompts, lines, tuple(hunks))
+
+
+def _with_hunks(
+    work: Work, version: Version | None, skipped: Sequence[Hunk] = ()
+) -> tuple[Version | None, list[Hunk]]:
+    """A version of the file with the session's hunks in it, and the hunks that do not fit."""
+    assert work.lines is not None
+    base = merging.without(work.lines, work.hunks)
+    is_new = version is None and (work.change.before == ABSENT or not base)
+    other = () if is_new else merging.lines_of(version.data if version else None)
+    if other is None or (version and version.kind == "link"):
+        return version, list(work.hunks)
+    pairs = list(zip(work.hunks, merging.as_edits(work.hunks), strict=True))
+    own = [edit for hunk, edit in pairs if not hunk.shared and hunk not in skipped]
+    lines, conflicts = merging.merge(base, own, other)
+    fitting = set(own).difference(conflicts)
+    left = [hunk for hunk, edit in pairs if edit not in fitting]
+    if version is None and left:
+        return None, left
+    kind = version.kind if version else "file"
+    if version is None or work.changes_mode:
+        kind = "executable" if work.now.mode & 0o100 else "file"
+    return Version(kind, merging.joined(lines)), left
+
+
+def _mode(version: Version) -> int:
+    return 0o755 if version.kind == "executable" else 0o644
