@@ -64,14 +64,18 @@ def read_line(
     for index, (step, invocation) in enumerate(zip(steps, invocations, strict=True)):
         variables = tuple(f"{name}={value.text}" for name, value in step.command.variables)
         words = (*variables, *step.words)
-        if not step.words or leading(step.words, _SETS_UP):
+        has_failed = step.outcome == "failed"
+        is_a_failed_script = has_failed and step.words[:1] in (("source",), (".",))
+        if not step.words or (leading(step.words, _SETS_UP) and not is_a_failed_script):
             setup.append(" ".join(words))
-        elif not invocation.is_chore or _only_asks(invocation):
+        elif not invocation.is_chore or _only_asks(invocation) or is_a_failed_script:
+            # To a script, `-h` may mean a host, so a failure counts all the same.
+            is_a_question = _only_asks(invocation) and (not has_failed or "--help" in words)
             is_plain = LOST not in step.folder and not any("$" in word for word in (*words, *setup))
             run = Run(
                 words,
                 step.folder,
-                "asked" if _only_asks(invocation) else step.outcome,
+                "asked" if is_a_question else step.outcome,
                 _check(invocation),
                 tuple(setup) if is_plain else (line,),
                 follows_a_writer=any(writer < index for writer in writers),
@@ -163,7 +167,9 @@ def _commands(line: str) -> Sequence[SimpleCommand]:
 
 
 def _invocation(words: Words) -> Invocation:
-    """It goes behind `xargs` and `find -exec`, which are chores themselves."""
+    """It goes behind `command`, `xargs` and `find -exec`, which are chores themselves."""
+    if words[:1] == ("command",) and words[1:] and not words[1].startswith("-"):
+        return Invocation(words[1:])
     if words[:1] == ("xargs",):
         programs_at = (n for n, word in enumerate(words) if n and re.match(r"[A-Za-z_./]", word))
         return Invocation(words[next(programs_at, 0) :])
