@@ -27,7 +27,9 @@ _SOUNDS_LIKE_A_CHECK = re.compile(r"(?i)test|check|lint|verify|\bci\b")
 class Placed(Struct, frozen=True):
     run: Run
     when: When
-    changed_since: frozenset[str] = frozenset()
+    changed_since: frozenset[str]
+    line: tuple[str | None, str]
+    """The folder and the command line of its call."""
 
     @property
     def is_a_pass(self) -> bool:
@@ -76,7 +78,7 @@ def placed_runs(
             when = "earlier" if differing else _within_its_line(run, line, timeline)
             if is_blind and when == "now" and run.check and run.outcome == "succeeded":
                 when = "unsure"
-            placed.append(Placed(run, when, differing))
+            placed.append(Placed(run, when, differing, (line.call.workdir, line.call.command)))
     return _worth_naming(placed)
 
 
@@ -135,7 +137,9 @@ def _replaces(present: Placed, other: Placed) -> bool:
     if present is other or new.outcome not in ("succeeded", "failed"):
         return False
     if old.outcome == "failed":
-        return other.when in ("earlier", "during") and new.identity == old.identity
+        # Where it was not known which part failed, the whole line stands for the run.
+        is_its_line = present.line == other.line and list(old.words) == other.line[1].split()
+        return other.when in ("earlier", "during") and (new.identity == old.identity or is_its_line)
     if new.identity == old.identity:
         return other.when != "now" or old.outcome != "succeeded"
     is_the_same_tool = bool(old.check) and (new.check, new.folder) == (old.check, old.folder)
