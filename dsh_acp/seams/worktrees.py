@@ -22,7 +22,7 @@ class Worktree(Data, frozen=True):
     top: str
     """The top of the copy. The whole repository is copied, even if the workspace is a subfolder."""
     original: str
-    """The top of what was copied."""
+    """The top of the user's own checkout."""
     prefix: str
     """From either top to the workspace."""
     branch: str = ""

@@ -95,7 +95,7 @@ def test_a_commit_in_a_worktree_is_on_its_branch_and_outlasts_it(world, thread):
     move(thread)
     thread.edit("a.txt", "line 3\n", "ours\n")
     assert "Committed" in thread.type("/commit Apart")
-    thread.type("/worktree merge")
+    assert "stay on the branch `dsh/try`" in thread.type("/worktree merge")
     assert git(world, "log", "--format=%s", "dsh/try") == b"Apart\nAll\n"
     assert git(world, "log", "--format=%s") == b"All\n"
 
@@ -117,17 +117,25 @@ def test_a_worktree_that_another_thread_is_in_stays(world, thread):
     assert "Another thread still works" in thread.type("/worktree leave") and copy.exists()
 
 
-@pytest.mark.parametrize("name", ["my project", "plain"])
-def test_packages_are_there_and_lead_to_the_copy(world, name):
+@pytest.mark.parametrize(
+    ("name", "ignoring"),
+    [
+        ("my project", {".gitignore": ".env\n.venv\nnode_modules\n"}),
+        ("self-ignoring", {".gitignore": ".env\nnode_modules\n", ".venv/.gitignore": "*"}),
+        ("forgotten", {".gitignore": ".env\n*.pth\n"}),
+    ],
+)
+def test_packages_are_there_and_lead_to_the_copy(world, name, ignoring):
     world.workspace = original = world.root / name
     world.write("src/mine.py", "")
     world.write("packages/ui/index.js", "")
-    world.write(".gitignore", ".env\n.venv\nnode_modules\n")
+    commit_all(world)
+    for path, patterns in ignoring.items():
+        world.write(path, patterns)
     world.write(".env", "A=1\n")
     world.write("node_modules/dep/index.js", "original")
     (original / "node_modules/near").symlink_to("../packages/ui")
     (original / "node_modules/far").symlink_to(original / "packages/ui")
-    commit_all(world)
     environment(original / ".venv", original / "src")
     world.env["PATH"] = f"{original}/.venv/bin:{world.env['PATH']}"
     thread = Thread(world)
@@ -224,6 +232,18 @@ def test_a_fork_can_have_that_turns_files_in_a_worktree(thread, file, turn, expe
     thread.edit("a.txt", "line 9\n", "second\n")
     assert fork(thread, turn).run("cat a.txt") == numbered(20, **expected).strip()
     assert file.read_text() == numbered(20, _3="first", _9="second")
+
+
+def test_the_fork_of_a_thread_in_a_worktree_outlasts_that_worktree(world, thread, file):
+    move(thread)
+    thread.edit("a.txt", "line 3\n", "first\n")
+    thread.edit("a.txt", "line 9\n", "second\n")
+    other = fork(thread, 1)
+    thread.type("/worktree merge")
+    other.edit("a.txt", "line 15\n", "third\n")
+    assert "The worktree is removed." in other.type("/worktree merge")
+    assert file.read_text() == numbered(20, _3="first", _9="second", _15="third")
+    assert len(git(world, "worktree", "list").splitlines()) == 1
 
 
 def test_a_fork_in_the_same_workspace_is_told_that_the_files_are_newer(thread):

@@ -1,10 +1,13 @@
 """What `/worktree` does with each of its arguments."""
 
 import os
+from pathlib import Path
 
 from anyio import CancelScope
+from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib import git
 from dsh_acp.lib.mode import MODE
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.own_work import places
@@ -106,8 +109,10 @@ class WorktreeCommand:
             await self._worktrees.remove(worktree)
         except Failure as failure:
             return f"The worktree is kept. {failure}"
-        commits = f" Commits made on {code(worktree.branch)} stay there." if worktree.branch else ""
-        return f"The worktree is removed.{commits}"
+        asking = ("rev-parse", "--quiet", "--verify", f"refs/heads/{worktree.branch}")
+        if (await run_sync(git.run, Path(worktree.original), *asking)).returncode:
+            return "The worktree is removed."
+        return f"The worktree is removed. Its commits stay on the branch {code(worktree.branch)}."
 
     async def _unmerged(self, worktree: Worktree) -> str:
         contents = await self._worktrees.contents(worktree)

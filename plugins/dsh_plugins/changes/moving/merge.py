@@ -5,6 +5,7 @@ and what the user wrote in the worktree stays the user's.
 """
 
 import os
+from functools import partial
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -13,6 +14,7 @@ from msgspec import Struct
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import merging
 from dsh_acp.lib.naming import named
+from dsh_acp.lib.patches import MAX_FILE_BYTES, diff_of_change
 from dsh_acp.lib.restorer import Restorer
 from dsh_acp.lib.versions import version_of
 from dsh_acp.seams.changes import ABSENT, Change, Changes, State
@@ -21,6 +23,8 @@ from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_acp.seams.worktrees import Version, Worktree, Worktrees
+
+MAX_DIFFS = 10
 
 
 class Merged(Struct, frozen=True):
@@ -49,9 +53,9 @@ async def merge(ctx: Context, worktree: Worktree) -> tuple[list[str], list[tuple
             (base, ours), theirs = files[name], version_of(now[path], recorded.content)
             if theirs is None and now[path] != ABSENT:
                 outcomes[path] = Merged(None, base, (0,))
-            elif (
-                outcome := outcomes.setdefault(path, _merged(base, ours, theirs))
-            ).result != theirs:
+                continue
+            outcome = outcomes[path] = _merged(base, ours, theirs)
+            if outcome.result != theirs:
                 planned.append(Change(path, now[path], _state(outcome.result, now[path], recorded)))
 
     await run_sync(plan)
@@ -68,7 +72,10 @@ async def merge(ctx: Context, worktree: Worktree) -> tuple[list[str], list[tuple
     if planned:
         writes, detail = tuple(cwd / path for path in paths), f"Change {named(paths)}."
         title = f"Merge the worktree {worktree.name}"
-        intent = Intent(title, run, writes=writes, detail=detail, restores="merge")
+        content = partial(recorded.content, limit=MAX_FILE_BYTES)
+        drawn = (diff_of_change(cwd / each.path, each, content) for each in planned[:MAX_DIFFS])
+        diffs = await run_sync(tuple, filter(None, drawn))
+        intent = Intent(title, run, writes=writes, diffs=diffs, detail=detail, restores="merge")
         call = Call(new_call_id(), "/worktree", {}, by_user=True)
         result = await ctx.scope[Tools].perform(call, "edit", intent)
         if result.failed:

@@ -5,7 +5,7 @@ import json
 import os
 import stat
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,6 +53,9 @@ if TYPE_CHECKING:
 needs = (Boundary, Files, Home, Options, Session)
 wants = (Changes, Snapshots, Target)
 provides = (Changes,)
+
+CLOCK_SLACK_SECONDS = 2
+"""Some file systems keep times no finer than this."""
 
 
 class SessionChanges(Changes):
@@ -109,7 +112,13 @@ class SessionChanges(Changes):
         return await run_sync(list, filter(None, found))
 
     def by_others(self, since: int) -> list[str]:
-        if self._ctx.get(Target) or not os.path.exists(self._journal_file):
+        # This is asked at each step, so the journal is opened only if it has been written since.
+        names = str(self._journal_file), f"{self._journal_file}-wal"
+        files = (name for name in names if os.path.exists(name))
+        with suppress(FileNotFoundError):
+            if max(map(os.path.getmtime, files), default=0) < since / 1000 - CLOCK_SLACK_SECONDS:
+                return []
+        if self._ctx.get(Target):
             return []
         root = self._session.cwd.resolve()
         activities = self.journal.of_others(root, since * 1_000_000)

@@ -9,6 +9,8 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 from dsh_acp.kernel import Failure
@@ -28,6 +30,25 @@ def is_a_cache(folder: Path, *, ignored: bool = True) -> bool:
     return is_cache(
         folder.name, os.listdir(folder), ignored, lambda n: (folder.parent / n).exists()
     )
+
+
+def outside_caches(
+    top: Path, untracked: Iterable[str], tracked: Iterable[str]
+) -> tuple[list[str], set[str]]:
+    """The untracked files that are in no cache, and the caches that the project does not ignore."""
+    known = {folder for name in tracked for folder in _folders_of(name)}
+
+    @cache
+    def is_one(folder: str) -> bool:
+        return folder not in known and is_a_cache(top / folder, ignored=False)
+
+    found = {name: next(filter(is_one, _folders_of(name)), "") for name in untracked}
+    return [name for name in found if not found[name]], set(filter(None, found.values()))
+
+
+def _folders_of(name: str) -> Iterator[str]:
+    """Outermost first, each with its slash."""
+    return accumulate(f"{part}/" for part in name.split("/")[:-1])
 
 
 def outermost(paths: Iterable[str]) -> Iterator[str]:
@@ -51,10 +72,13 @@ class Copier:
         self.withheld: list[str] = []
         """The absolute paths of what the session may not read."""
         self._unreadable: list[str] = []
+        self._folders: set[Path] = set()
 
     def copy_all(self, folder: str = "") -> None:
         checkout = self._original / folder
-        for name in names(checkout, "--cached", "--others"):
+        tracked = names(checkout, "--cached")
+        untracked, caches = outside_caches(checkout, names(checkout, "--others"), tracked)
+        for name in (*tracked, *untracked):
             name = os.path.join(folder, name.rstrip("/"))
             source = self._original / name
             if source.is_dir() and not source.is_symlink():
@@ -63,10 +87,10 @@ class Copier:
                 (self._top / name).mkdir(parents=True, exist_ok=True)
             elif self._copy_file(name):
                 self.listed.append(name)
-        for name in outermost(names(checkout, "--others", "--ignored", "--directory")):
+        ignored = names(checkout, "--others", "--ignored", "--directory")
+        for name in outermost({*ignored, *caches}):
             name = os.path.join(folder, name)
-            is_large = _is_too_large(self._original / name)
-            self._copy_ignored(name, is_large)
+            self._copy_ignored(name, _is_too_large(self._original / name))
 
     def doubts(self) -> list[str]:
         doubts = []
@@ -110,9 +134,11 @@ class Copier:
         if not (source.is_symlink() or source.is_file()) or not self._may_read(source):
             return False
         # Git's index may still name files in a folder that has since become a link.
-        if os.path.realpath(source.parent) != str(source.parent):
-            return False
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.parent not in self._folders:
+            if os.path.realpath(source.parent) != str(source.parent):
+                return False
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._folders.add(source.parent)
         try:
             shutil.copy2(source, target, follow_symlinks=False)
         except (PermissionError, FileNotFoundError):

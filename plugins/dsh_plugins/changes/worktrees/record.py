@@ -8,7 +8,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ from dsh_acp.lib.naming import named
 from dsh_acp.lib.storage import save
 from dsh_acp.seams.worktrees import Contents, Version, Worktree
 from dsh_plugins.changes.worktrees import checkout
-from dsh_plugins.changes.worktrees.copying import is_a_cache, outermost
+from dsh_plugins.changes.worktrees.copying import is_a_cache, outermost, outside_caches
 
 KINDS: dict[str, Literal["file", "executable", "link"]] = {
     "100644": "file",
@@ -53,7 +54,7 @@ class Record:
     def save(self, note: Note) -> None:
         save(self.folder / "note.json", json.dumps(msgspec.to_builtins(note)).encode())
 
-    def begin(self, worktree: Worktree, listed: Iterable[str]) -> None:
+    def begin(self, worktree: Worktree, listed: Sequence[str]) -> None:
         top, original = Path(worktree.top), Path(worktree.original)
         checkout.delete_folder(self.folder)  # left by a copy that the user deleted
         self.folder.mkdir(mode=0o700, parents=True)
@@ -67,7 +68,8 @@ class Record:
             "* -text -filter -ident -working-tree-encoding !diff\n"  # the bytes as they are
         )
         env = self._env(top)
-        self._stage(top, [*listed, *checkout.names(top, "--others", env=env)], env)
+        others, _ = outside_caches(top, checkout.names(top, "--others", env=env), listed)
+        self._stage(top, [*listed, *others], env)
 
     def contents(self, note: Note) -> Contents:
         top = Path(note.worktree.top)
@@ -76,7 +78,8 @@ class Record:
             shutil.copy2(self._git_dir / "index", scratch)
             env = self._env(top) | {"GIT_INDEX_FILE": f"{scratch}/index"}
             known, new = (checkout.names(top, kind, env=env) for kind in ("--cached", "--others"))
-            self._stage(top, [*known, *_outside_caches(top, new)], env)
+            new, _ = outside_caches(top, new, known)
+            self._stage(top, [*known, *new], env)
             compare = ("diff-index", "--cached", "--no-ext-diff", "--no-textconv", base)
             raw = checkout.output(top, *compare, "-z", env=env)
             patch = checkout.output(top, *compare, "--patch", "--binary", env=env)
@@ -90,18 +93,26 @@ class Record:
 
         files = {name: (version(e[0], e[2]), version(e[1], e[3])) for name, e in entries.items()}
         others = [name.rstrip("/") for name in new if name.endswith("/")]
+        ignored, _ = outside_caches(top, ignored, known)
         others += (name for name in outermost(ignored) if _has_news(top / name, note.made))
         rest = [named(others)] if others else []
         return Contents(files, patch, (*rest, *checkout.stray_commits(note.worktree, note.commits)))
 
     def move_base(self, files: Mapping[str, Version | None]) -> None:
         env = {"GIT_DIR": str(self._git_dir)}
-        for name, version in sorted(files.items(), key=lambda item: item[1] is not None):
-            data = version.data if version else b""
-            blob = checkout.output(self.folder, "hash-object", "-w", "--stdin", input=data, env=env)
-            mode = MODES[version.kind] if version else "0"  # which removes the entry
-            entry = os.fsencode(f"{mode} {blob.decode().strip()}\t{name}\0")
-            checkout.output(self.folder, "update-index", "-z", "--index-info", input=entry, env=env)
+        ordered = sorted(files.items(), key=lambda item: item[1] is not None)  # removals first
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            for number, (_, version) in enumerate(ordered):
+                Path(scratch, str(number)).write_bytes(version.data if version else b"")
+            paths = "".join(f"{number}\n" for number in range(len(ordered))).encode()
+            words = ("hash-object", "-w", "--no-filters", "--stdin-paths")
+            ids = checkout.output(Path(scratch), *words, input=paths, env=env).decode().split()
+        entries = (
+            f"{MODES[version.kind] if version else 0} {id}\t{name}\0"
+            for (name, version), id in zip(ordered, ids, strict=True)
+        )
+        listed = os.fsencode("".join(entries))
+        checkout.output(self.folder, "update-index", "-z", "--index-info", input=listed, env=env)
 
     def _env(self, top: Path) -> dict[str, str]:
         return {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(top)}
@@ -109,9 +120,10 @@ class Record:
     def _stage(self, top: Path, names: Iterable[str], env: Mapping[str, str]) -> None:
         present: list[bytes] = []
         gone: list[bytes] = []
+        real = cache(os.path.realpath)
         for name in dict.fromkeys(name for name in names if not name.endswith("/")):
             path = f"{top}/{name}"
-            is_direct = os.path.realpath(folder := os.path.dirname(path)) == folder
+            is_direct = real(folder := os.path.dirname(path)) == folder
             is_there = is_direct and (os.path.islink(path) or os.path.isfile(path))
             (present if is_there else gone).append(os.fsencode(f"{name}\0"))
         for option, listed in (("--force-remove", gone), ("--add", present)):
@@ -128,18 +140,6 @@ class Record:
             size = int(data[at:start].split()[2])
             blobs[id], at = data[start : start + size], start + size + 1
         return blobs
-
-
-def _outside_caches(top: Path, names: Iterable[str]) -> Iterator[str]:
-    """Less what is in folders such as `__pycache__`, which a project may forget to ignore."""
-    verdicts: dict[Path, bool] = {}
-    for name in names:
-        folders = Path(name).parents[:-1]
-        for folder in folders:
-            if folder not in verdicts:
-                verdicts[folder] = is_a_cache(top / folder, ignored=False)
-        if not any(verdicts[folder] for folder in folders):
-            yield name
 
 
 def _has_news(path: Path, since: int) -> bool:

@@ -107,9 +107,13 @@ class LocalWorktrees(Worktrees):
             copier.copy_all()
             worktree.workspace.mkdir(parents=True, exist_ok=True)
             doubts = [*earlier(), *copier.doubts(), *repointing.repoint(original, top, copier)]
-            worktree = replace(worktree, doubts=tuple(doubts))
             record.begin(worktree, copier.listed)
-            record.save(Note(worktree, commits, tuple(copier.withheld), time.time_ns()))
+            worktree, withheld = replace(worktree, doubts=tuple(doubts)), tuple(copier.withheld)
+            if source := self._ctx.scope.get(Worktree):  # a copy of a copy, which may outlast it
+                doubts = list(dict.fromkeys([*source.doubts, *doubts]))
+                worktree = replace(worktree, original=source.original, doubts=tuple(doubts))
+                withheld += self._note(source).withheld
+            record.save(Note(worktree, commits, withheld, time.time_ns()))
         except (Failure, OSError) as error:
             with suppress(Failure, OSError):
                 self._delete(worktree, commits or ())
