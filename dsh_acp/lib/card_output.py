@@ -36,30 +36,32 @@ class CardOutput:
         return self._event(now)
 
     def close(self, saved: Path | None) -> None:
-        self._show(LAST_BYTES)
+        where = f" The output is saved in {saved}" if saved else ""
+        has_gap_now = self._waiting_size > LAST_BYTES
+        self._show(LAST_BYTES, where)
         if saved:
-            note = f"[The output is saved in {saved}]\n" if self._has_gap else ""
-            text = note if self._ends_a_line or not note else f"\n{note}"
-            self._session.append(ToolOutput(self._call_id, text, saved=saved.name))
+            note = f"\n[{where.strip()}]\n" if self._has_gap and not has_gap_now else ""
+            self._session.append(ToolOutput(self._call_id, note, saved=saved.name))
 
-    def _show(self, limit: int) -> None:
+    def _show(self, limit: int, remark: str = "") -> None:
         if self._timer:
             self._timer.cancel()
         newest = self._waiting[-limit:]
         if len(newest) < self._waiting_size:
             newest = newest.partition(b"\n")[2] or newest  # from the start of a line
-            self._note_gap(self._waiting_lines - newest.count(b"\n"))
+            self._note_gap(self._waiting_lines - newest.count(b"\n"), remark)
         self._timer, self._waiting, self._waiting_size, self._waiting_lines = None, b"", 0, 0
         if event := self._event(newest):
             self._session.append(event)
 
-    def _note_gap(self, lines: int) -> None:
+    def _note_gap(self, lines: int, remark: str) -> None:
         self._decoder.reset()
         self._has_gap = True
         if not self._ends_a_line:
             self._session.append(ToolOutput(self._call_id, "…\n"))
             lines -= 1
-        note = f"[{lines} lines are left out.]\n" if lines > 1 else "[Some output is left out.]\n"
+        what = f"{lines} lines are" if lines > 1 else "Some output is"
+        note = f"[{what} left out.{remark}]\n"
         self._session.append(ToolOutput(self._call_id, note, skipped=max(lines, 0)))
         self._ends_a_line = True
 

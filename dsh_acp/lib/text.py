@@ -4,6 +4,8 @@ A file is UTF-8, or UTF-16 with a BOM. The model sees plain lines. An edit leave
 its match alone: a BOM, mixed line endings, and bytes that are not UTF-8.
 """
 
+from __future__ import annotations
+
 import difflib
 import hashlib
 import re
@@ -12,11 +14,14 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice, repeat
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dsh_acp.lib.secrets import redact
-from dsh_acp.seams.edits import LineRanges
 from dsh_acp.seams.events import Diff
 from dsh_acp.seams.tools import ToolError
+
+if TYPE_CHECKING:
+    from dsh_acp.seams.edits import LineRanges
 
 MAX_PAGE_CHARACTERS = 50_000
 MAX_LINE_CHARACTERS = 2000

@@ -3,6 +3,8 @@
 import inspect
 import pkgutil
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,15 @@ def test_all_that_the_manual_imports_is_public():
     imports = re.findall(r"^from dsh_acp\.([\w.]+) import (.*)", text, re.MULTILINE)
     names = {f"{module}.{name}" for module, listed in imports for name in listed.split(", ")}
     assert names and names - PUBLIC.keys() == set()
+
+
+def test_each_seam_can_be_a_programs_first_import():
+    script = """
+import importlib, pkgutil, sys, dsh_acp.seams
+for seam in pkgutil.iter_modules(dsh_acp.seams.__path__, "dsh_acp.seams."):
+    for name in [name for name in sys.modules if name.startswith("dsh_acp.")]:
+        del sys.modules[name]
+    importlib.import_module(seam.name)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr == ""

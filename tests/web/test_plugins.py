@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness import call, say
+from harness.rewinding import commit_all, git
 from harness.web import Served, button, open_panel, run_turn, send
 
 pytestmark = pytest.mark.interop
@@ -146,3 +147,31 @@ def test_a_job_that_another_preset_ends_is_told_of(world, page):
     page.get_by_label("Preset", exact=True).select_option("minimal")
     expect(page.locator(".thread .notice")).to_contain_text("its tools restarted")
     expect(page.locator(".session .status")).to_have_count(0)
+
+
+def test_the_changes_panel_takes_back_a_hunk_checks_and_commits(world, page):
+    path = world.write("my file.txt", "one\n2\n3\n4\n5\n6\n7\n8\nnine\n")
+    world.write("test_it.py", "import unittest\nclass T(unittest.TestCase):\n def test(s): pass\n")
+    world.write(".gitignore", "__pycache__\n")
+    commit_all(world)
+    for key, value in (("user.name", "A"), ("user.email", "a@example.test")):
+        git(world, "config", key, value)
+    world.configure('checks = ["python3 -m unittest"]')
+    page.goto(Served(world, "--mode", "auto").link)
+    panel = open_panel(page, "Changes")
+    for old, new in (("one", "1"), ("nine", "9")):
+        edit = call("edit", file_path="my file.txt", old_string=old, new_string=new)
+        run_turn(world, page, f"Write {new}", edit)
+    expect(panel.locator(".gap .label")).to_have_text(["“Write 1”", "“Write 9”"])
+    button(panel, "Check").click()
+    expect(panel).to_contain_text("1 passed")
+    button(panel, "Take back").first.click()
+    page.locator(".question .primary").click()
+    expect(panel.locator(".gap .label")).to_have_text(["“Write 9”"])
+    expect(panel).to_contain_text("Files have changed since the last check")
+    assert path.read_text() == "one\n2\n3\n4\n5\n6\n7\n8\n9\n"
+    world.model.script(say("Write nine as a digit"))
+    button(panel, "Commit").click()
+    page.locator(".question .primary").click()
+    expect(page.locator(".reply").last).to_contain_text("Committed")
+    assert git(world, "status", "--short") == b""

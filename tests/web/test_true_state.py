@@ -203,7 +203,7 @@ def test_a_turn_that_another_client_begins_never_reads_killed(world, page):
     page.get_by_role("link", name="First").click()
     expect(row(page, "Turn 1")).to_be_visible()
     page.evaluate(
-        """new MutationObserver(() => (window.killed ||= document.body.innerText.includes("killed")))
+        """new MutationObserver(() => (window.killed ||= /killed/.test(document.body.innerText)))
           .observe(document.body, { subtree: true, childList: true })"""
     )
     editor = world.launch()

@@ -1,11 +1,13 @@
 """The page's Changes panel. It only shows: its buttons type the usual commands."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from dsh_acp.kernel import Context
 from dsh_acp.lib import text
 from dsh_acp.lib.secrets import redact
-from dsh_acp.seams.changes import Changes, Hunk, Work
+from dsh_acp.seams.changes import Changes, FilesChanged, Hunk, Work
+from dsh_acp.seams.checks import Checked
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.web import add_to_page
@@ -46,10 +48,20 @@ def _lines(lines: Sequence[bytes]) -> list[str]:
     return [line if len(line) <= MAX_COLUMNS else f"{line[:MAX_COLUMNS]}…" for line in masked]
 
 
+def _verdict(session: Session) -> str:
+    checked = session.last(Checked)
+    if checked is None:
+        return ""
+    later = takewhile(lambda record: record.event is not checked, reversed(session.records))
+    if any(isinstance(record.event, FilesChanged) for record in later):
+        return "○ Files have changed since the last check."
+    return f"At the last check:\n\n{checked.text}"
+
+
 def apply(ctx: Context) -> None:
     async def changes(_: Json) -> Json:
         work = await ctx[Changes].work()
         files = [_file(each) for each in work[:MAX_FILES]]
-        return {"files": files, "more": len(work) - len(files), "verdict": ""}
+        return {"files": files, "more": len(work) - len(files), "verdict": _verdict(ctx[Session])}
 
     add_to_page(ctx, __file__, changes)
