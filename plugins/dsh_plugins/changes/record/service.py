@@ -113,8 +113,8 @@ class SessionChanges(Changes):
 
     def by_others(self, since: int) -> list[str]:
         # This is asked at each step, so the journal is opened only if it has been written since.
-        names = str(self._journal_file), f"{self._journal_file}-wal"
-        files = (name for name in names if os.path.exists(name))
+        journal = str(self._journal_file), f"{self._journal_file}-wal"
+        files = (name for name in journal if os.path.exists(name))
         with suppress(FileNotFoundError):
             if max(map(os.path.getmtime, files), default=0) < since / 1000 - CLOCK_SLACK_SECONDS:
                 return []
