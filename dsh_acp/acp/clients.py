@@ -27,6 +27,8 @@ class Traits(Struct, frozen=True):
     """Adds or drops a last newline, changes line endings, or discards unsaved text."""
     names_options: bool = True
     """Labels a permission option with its name, and not by its kind."""
+    shows_output: bool = True
+    """Shows all of a command's output on its card, without being asked."""
     appends_content: bool = False
     """Adds the content of an update to a card, where others replace what was there."""
     diffs_apart: bool = False
@@ -37,9 +39,12 @@ class Traits(Struct, frozen=True):
 # By the first word of `clientInfo.name`. Avante sends none, and by default nor does CodeCompanion.
 KNOWN = {
     "zed": Traits(first_line=0, diffs_apart=True),
-    "codecompanion": Traits(damages_files=True, names_options=False, diffs_apart=True),
+    "codecompanion": Traits(
+        damages_files=True, names_options=False, shows_output=False, diffs_apart=True
+    ),
     "avante": Traits(damages_files=True, names_options=False, diffs_apart=True),
-    "": Traits(damages_files=True, names_options=False, diffs_apart=True),
+    "": Traits(damages_files=True, names_options=False, shows_output=False, diffs_apart=True),
+    "dsh-acp": Traits(shows_output=False),  # the terminal, which keeps only the last lines
     "agentic": Traits(appends_content=True, diffs_apart=True),
 }
 

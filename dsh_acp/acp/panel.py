@@ -48,6 +48,10 @@ class Panel(User):
     def names_options(self) -> bool:
         return self._traits.names_options
 
+    @property
+    def sees_output(self) -> bool:
+        return self._traits.shows_output
+
     @abstractmethod
     def begin(self, *, replay: bool) -> shared.ConfigOptions:
         """Start showing the session. Gives the fields for the reply that opens it."""

@@ -53,6 +53,11 @@ class User(Protocol):
         return False
 
     @property
+    def sees_output(self) -> bool:
+        """Whether a command's card shows all of its output."""
+        return True
+
+    @property
     def names_options(self) -> bool:
         """Whether `choose` shows each answer's label. Otherwise it shows one of each kind."""
         return True

@@ -29,9 +29,9 @@ function M.wait_for_question()
   user.wait_for_text(M.chat(), "Waiting for your response")
 end
 
-function M.answer(kind)
+function M.answer(kind, label)
   user.enter(M.chat())
-  local label = ({ allow_once = "Allow\n", allow_always = "Always", reject_once = "Reject" })[kind]
+  label = label or ({ allow_once = "Allow\n", allow_always = "Always", reject_once = "Reject" })[kind]
   user.press(assert(user.text_of(M.chat()):match("%[(%d)%] %S* " .. label), user.text_of(M.chat())))
 end
 

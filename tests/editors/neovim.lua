@@ -60,10 +60,10 @@ local notes = vim.api.nvim_get_current_buf()
 vim.cmd.split("a.txt")
 local file = vim.api.nvim_get_current_buf()
 
-local function answer(kind)
+local function answer(kind, label)
   plugin.wait_for_question()
   table.insert(seen.questions, { chat = user.text_of(plugin.chat()), disk = vim.fn.readfile("a.txt") })
-  plugin.answer(kind)
+  plugin.answer(kind, label)
 end
 
 local function finish(last_words)
@@ -80,7 +80,9 @@ function visits.first()
   answer("allow_always")
   user.wait_for_text(file, "ONE")
   answer("allow_once")
-  answer("reject_once")
+  answer("reject_once", "Reject and say why") -- the others have one key for Reject, which does this
+  finish("in your next message")
+  plugin.send("Keep the file")
   finish("It is shouted.")
   user.wait_for_text(file, "three")
   plugin.send(plugin.slash .. "help")
@@ -103,6 +105,17 @@ function visits.review()
   finish("passed after")
   plugin.send(plugin.slash .. "why scores.py:1")
   finish("The agent wrote it")
+end
+
+function visits.commit()
+  plugin.open()
+  plugin.send("Shout the first line")
+  finish("It is shouted.")
+  plugin.send(plugin.slash .. "commit Shout")
+  answer("allow_once", "Commit")
+  finish("Committed")
+  plugin.send("!expr 6000 + 42")
+  finish("6042")
 end
 
 function visits.two_questions()

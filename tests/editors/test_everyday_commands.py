@@ -74,6 +74,10 @@ def test_a_command_of_the_users_runs_unasked_in_the_sandbox_with_no_request(worl
     assert "42" in str(thread.editor.cards()) and "42" in thread.told()
 
 
+def test_in_a_terminal_the_whole_output_is_the_answer(world):
+    assert world.run("run", "!seq 40").stdout.split()[1:-1] == [str(n) for n in range(1, 41)]
+
+
 def test_a_prompt_that_begins_with_an_image_is_no_command(world):
     world.turn(*world.open(), prompt="![shot](a.png) What is this?")
     assert "What is this?" in world.model.requests[-1].text

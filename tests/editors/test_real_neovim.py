@@ -4,6 +4,7 @@ import pytest
 
 from harness import call, say, together
 from harness.neovim import set_up, visit
+from harness.rewinding import commit_all, git
 
 pytestmark = pytest.mark.editor
 each_plugin = pytest.mark.parametrize("plugin", ["codecompanion", "avante", "agentic"])
@@ -58,6 +59,16 @@ def test_two_requests_at_once_are_both_asked(world, plugin):
     visit(world, plugin, "two_questions")
     first, second = world.model.requests[-1].results
     assert "text of b" in first and "text of c" in second
+
+
+@each_plugin
+def test_a_commit_shows_its_diff_before_it_asks(world, plugin):
+    set_up(world, plugin)
+    commit_all(world)
+    world.configure('mode = "auto"')
+    world.model.script(call("bash", command="sed -i '1y/one/ONE/' a.txt"), say("It is shouted."))
+    [question] = visit(world, plugin, "commit")["questions"]
+    assert "+ONE" in question["chat"] and git(world, "show", "HEAD:a.txt") == b"ONE\ntwo\n"
 
 
 def test_avante_asks_again_after_a_stop_and_continues_an_older_chat(world):

@@ -181,6 +181,18 @@ def test_nothing_is_committed_if_head_moves_during_the_question(world, thread):
     assert subjects(world) == ["X", "All"]
 
 
+def test_what_is_staged_during_the_question_stays_staged(world, thread):
+    def stage(_):
+        world.write("a.txt", numbered(20, _3="ours", _9="mine"))
+        git(world, "add", "a.txt")
+        return "allow_once"
+
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    thread.editor.answer = stage
+    assert "changed meanwhile" in thread.type("/commit Late")
+    assert "mine" in shown(world, ":a.txt")
+
+
 def test_with_no_message_the_model_drafts_one_from_the_history(world, thread):
     git(world, "commit", "--allow-empty", "-m", "fix(core): earlier")
     thread.edit("a.txt", "line 3\n", "ours\n", prompt="Mend line three")

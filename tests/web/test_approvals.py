@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from harness import call, say
 from harness.model import together
-from harness.web import Served, button, send
+from harness.rewinding import commit_all, git
+from harness.web import Served, button, run_turn, send
 
 pytestmark = pytest.mark.interop
 
@@ -51,6 +52,29 @@ def test_a_question_leaves_the_typing_alone_and_escape_stops_the_turn(world, pag
     page.keyboard.press("Escape")
     expect(page.locator(".thread .notice")).to_have_text("Stopped.")
     assert not (world.workspace / "never").exists()
+
+
+def test_a_reject_can_come_with_its_reason(world, page):
+    world.model.script(call("bash", command="touch never"), say("Understood."))
+    page.goto(Served(world).link)
+    send(page, "Go")
+    button(page, "Reject and say why").click()
+    page.get_by_label("What should happen instead?").fill("Call it otherwise")
+    button(page, "Answer").click()
+    expect(page.locator(".reply").last).to_have_text("Understood.")
+    assert "Call it otherwise" in world.model.requests[-1].results[0]
+
+
+def test_a_commit_is_shown_and_asked_about(world, page):
+    commit_all(world)
+    world.configure('mode = "auto"')
+    page.goto(Served(world).link)
+    run_turn(world, page, "Go", call("write", file_path="a", content="new\n"))
+    send(page, "/commit Add a")
+    expect(page.locator(".thread")).to_contain_text("+++ b/a")
+    button(page.get_by_role("group", name="Commit this"), "Commit").click()
+    expect(page.locator(".thread")).to_contain_text("Committed")
+    assert git(world, "show", "HEAD:a") == b"new\n"
 
 
 def test_a_form_gives_each_kind_of_field_its_type(world, page):

@@ -7,8 +7,9 @@ from dsh_acp.seams.markdown import block
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Tools
+from dsh_acp.seams.user import User
 
-needs = (Commands, Session, Tools)
+needs = (Commands, Session, Tools, User)
 
 
 def apply(ctx: Context) -> None:
@@ -25,4 +26,4 @@ def apply(ctx: Context) -> None:
             return "The command was not run."
         text = f"The user ran this command:\n{block(line)}\nIts output:\n{block(result.text)}"
         ctx[Session].append(Reminder("shell", text))
-        return None
+        return None if ctx[User].sees_output else block(result.text)

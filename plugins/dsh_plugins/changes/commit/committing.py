@@ -20,7 +20,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Command, Intent, Result, Tools
 from dsh_plugins.changes.commit import repository
 from dsh_plugins.changes.commit.drafting import draft
-from dsh_plugins.changes.commit.plan import Plan, plan_commit
+from dsh_plugins.changes.commit.plan import Plan, plan_commit, still_holds
 
 MAX_STYLE_CHARACTERS = 4000
 MAX_SUBJECT_CHARACTERS = 72
@@ -46,10 +46,9 @@ async def commit(ctx: Context, message: str) -> str:
         ctx, "/commit", f"Commit this to {where}?", code(subject), "Commit", "Cancel"
     ):
         return "Nothing was committed. For another message, write `/commit MESSAGE`."
-    fresh = await plan_commit(ctx)  # the question took time
-    if (fresh.repository, fresh.files) != (plan.repository, plan.files):
-        raise Failure("Nothing was committed, since files or HEAD changed meanwhile. Try again.")
-    return await _run_git(ctx, fresh, message, subject)
+    if not await still_holds(ctx, plan):  # the question took time
+        raise Failure("Nothing was committed: HEAD or the index changed meanwhile. Try again.")
+    return await _run_git(ctx, plan, message, subject)
 
 
 async def _run_git(ctx: Context, plan: Plan, message: str, subject: str) -> str:

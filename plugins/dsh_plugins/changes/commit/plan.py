@@ -25,6 +25,8 @@ class Plan(Struct):
     """What the commit changes, by the path from the repository's top."""
     staged: dict[str, Version | None] = field(default_factory=dict)
     """What the index should hold afterwards, for those of them in which something is staged."""
+    was_staged: dict[str, Version | None] = field(default_factory=dict)
+    """What it held for each of them when the plan was made."""
     shown: list[Work] = field(default_factory=list)
     tangled: list[tuple[str, int]] = field(default_factory=list)
     """The places of the hunks that cannot be parted from somebody else's changes."""
@@ -58,6 +60,14 @@ async def plan_commit(ctx: Context) -> Plan:
 
     await run_sync(add_all)
     return plan
+
+
+async def still_holds(ctx: Context, plan: Plan) -> bool:
+    """Whether HEAD and the index are as the plan found them."""
+    if await repository.look(ctx) != plan.repository:
+        return False
+    _, staged = await repository.read(ctx, plan.repository, plan.files)
+    return {name: staged.get(name) for name in plan.files} == plan.was_staged
 
 
 def _chains(logged: Sequence[FilesChanged], recorded: Changes) -> dict[str, list[Change]]:
@@ -98,7 +108,7 @@ class Planner:
                 self._plan.shown.append(self._as_shown(work, head, new))
             new_staged = _with_hunks(work, staged, skipped=left)[0]
         if new != head:
-            self._plan.files[name] = new
+            self._plan.files[name], self._plan.was_staged[name] = new, staged
             if staged != head:
                 self._plan.staged[name] = new_staged
 

@@ -36,11 +36,13 @@ class IsolatedTask:
     def __init__(self, ctx: Context, task: Delegate, work: Next[str]) -> None:
         self._task, self._work, self._session = task, work, ctx[Session]
         self._original = copies.Place(ctx[Processes], self._session.cwd)
+        self._is_fleeting = False
         self._ctx = ctx.branch()  # what it opens ends with the task
 
     async def run(self, address: Address | None) -> str:
         if is_read_only(self._ctx):
             raise ToolError("Nothing can change in this mode, so leave out `isolation`.")
+        self._is_fleeting = bool(address and address.e2b)
         try:
             copy = await (self._copy_to(address) if address else self._copy_here())
             target = self._task.target or self._ctx.get(Target)
@@ -124,6 +126,8 @@ class IsolatedTask:
 
     def _kept(self, place: str, reason: str) -> str:
         text = f"The subagent's copy is kept in {code(place)}, because {reason}."
+        if self._is_fleeting:
+            text = f"The subagent's sandbox ends with it, although {reason}."
         self._session.append(Notice(text, "warning"))
         return text
 
