@@ -80,7 +80,7 @@ function visits.first()
   answer("allow_always")
   user.wait_for_text(file, "ONE")
   answer("allow_once")
-  answer("reject_once", "Reject and say why") -- the others have one key for Reject, which does this
+  answer("reject_once") -- they are offered only one Reject, which ends the turn
   finish("in your next message")
   plugin.send("Keep the file")
   finish("It is shouted.")
