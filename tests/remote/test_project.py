@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import call
+from harness.threads import Thread, numbered
 
 pytestmark = pytest.mark.interop
 
@@ -72,3 +73,17 @@ def test_a_projects_mcp_server_runs_there_and_the_users_here(world, target, sshd
     pids = [answer.split()[0] for answer in world.turn(editor, session, *asked)]
     assert [Path(f"/proc/{pid}/cwd").resolve() for pid in pids] == [far, world.workspace]
     assert [int(pid) in editor.family() for pid in pids] == [False, True]
+
+
+def test_a_commit_on_a_target_has_only_the_threads_edit(world, target, prefix, git):
+    far = target(prefix)
+    world.write(far / "a.txt", numbered(9))
+    for words in ("init -q", "config user.name t", "config user.email t@example.org"):
+        git(far, *words.split())
+    git(far, "add", ".")
+    git(far, "commit", "-qm", "First")
+    world.write(far / "a.txt", numbered(9, _8="mine"))
+    thread = Thread(world)
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    assert "Committed" in thread.type("/commit Far")
+    assert numbered(9, _3="ours").strip() == git(far, "show", "HEAD:a.txt").strip()

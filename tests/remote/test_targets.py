@@ -90,7 +90,7 @@ def test_stop_a_time_limit_a_drop_and_a_crash_end_the_remote_tree(world, target,
     editor, session = world.open()
 
     def begin():
-        world.model.script(call("bash", command=command))
+        world.model.script(call("bash", command=f"echo begun; {command}"))
         turn = editor.start_prompt(session, "Go")
         assert wait_for(lambda: count() == 2)
         return turn
@@ -105,7 +105,9 @@ def test_stop_a_time_limit_a_drop_and_a_crash_end_the_remote_tree(world, target,
     world.model.script(call("write", file_path="again", content="back"), say("Done."))
     os.kill(min(ssh_clients(editor)), signal.SIGKILL)
     assert turn.result(20)["stopReason"] == "end_turn" and wait_for(lambda: count() == 0)
-    assert "The connection to the target `box` failed" in world.model.requests[-1].results[-2]
+    dropped = world.model.requests[-1].results[-2]
+    assert dropped.startswith("begun\n(The command may have run, in part or in full.")
+    assert "The connection to the target `box` failed" in dropped
     assert (far / "again").read_text() == "back"
 
     begin()

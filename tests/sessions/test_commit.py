@@ -91,6 +91,14 @@ def test_a_second_commit_has_what_came_after_the_first(world, thread):
     assert git(world, "status", "--porcelain") == b""
 
 
+def test_a_staged_earlier_version_of_the_threads_work_is_brought_up_to_date(world, thread):
+    thread.run(r"sed -i 3s/line/first/ a.txt; printf '\0a' >bin; echo one >new")
+    git(world, "add", ".")
+    thread.run(r"sed -i 3s/first/second/ a.txt; printf '\0b' >bin; echo two >new")
+    thread.type("/commit Second")
+    assert git(world, "status", "--porcelain") == b""
+
+
 def test_a_committed_deletion_that_is_undone_can_be_committed_too(world, thread):
     thread.run("rm a.txt")
     thread.type("/commit Delete")

@@ -107,4 +107,6 @@ def test_committing_a_thread_commits_nobody_elses_line(world, seed):
             assert story.removed[who] >= old - new
         if "cannot be parted" not in said:
             assert by(who, story.now()) <= new_head and not story.removed[who] & new_head
+        # A later `git commit` by hand must not take back what the thread has just committed.
+        assert story.overlaps or new_head - head <= new_staged
         assert story.overlaps or "cannot be parted" not in said

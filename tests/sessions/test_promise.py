@@ -200,7 +200,7 @@ def test_what_a_running_job_overwrote_can_be_recovered(world, project):
     gate.open()
     assert wait_for(lambda: text(world, ".env") == "job\n")
     editor.prompt(session, "/recover .env")
-    assert "only copy" in text(world, ".env.recovered-1")
+    assert "only copy" in text(world, ".recovered-1/.env")
 
 
 def test_past_the_budget_the_user_is_asked_once_and_told_what_has_no_copy(world):
@@ -300,7 +300,7 @@ def test_files_in_a_folder_that_a_command_shut_are_recovered_beside_it(world, pr
     world.turn(editor, session, bash("chmod 000 data"))
     editor.prompt(session, "/recover data")
     (world.workspace / "data").chmod(0o755)
-    assert "only copy" in text(world, "data.recovered-folder/a.csv")
+    assert "only copy" in text(world, ".recovered-1/data/a.csv")
 
 
 @interop

@@ -18,6 +18,9 @@ from dsh_acp.seams.worktrees import Version
 from dsh_plugins.changes.commit import repository
 from dsh_plugins.changes.commit.repository import Repository
 
+NewVersions = tuple[Version | None, Version | None]
+"""Of one file: for the commit, and for the index."""
+
 
 class Plan(Struct):
     repository: Repository
@@ -51,7 +54,11 @@ async def plan_commit(ctx: Context) -> Plan:
     paths = {path for path, name in names.items() if name not in ignored}
     committed = {path: v.data for path in paths if (v := in_head.get(names[path]))}
     work = await recorded.work(0, paths, committed=committed)
-    planner = Planner(plan, recorded, chains)
+    # The index may hold an earlier version of the session's hunks, to be brought up to date.
+    differing = {path for path in paths if in_index.get(names[path]) != in_head.get(names[path])}
+    staged = {path: v.data for path in differing if (v := in_index.get(names[path]))}
+    unstaged = {each.path: each for each in await recorded.work(0, differing, committed=staged)}
+    planner = Planner(plan, recorded, chains, unstaged)
 
     def add_all() -> None:
         for each in work:
@@ -94,39 +101,55 @@ async def _names_in(ctx: Context, top: Path, paths: Iterable[str]) -> dict[str, 
 
 
 class Planner:
-    def __init__(self, plan: Plan, recorded: Changes, chains: dict[str, list[Change]]) -> None:
-        self._plan, self._recorded, self._chains = plan, recorded, chains
+    def __init__(
+        self,
+        plan: Plan,
+        recorded: Changes,
+        chains: dict[str, list[Change]],
+        unstaged: dict[str, Work],
+    ) -> None:
+        self._plan, self._recorded, self._chains, self._unstaged = plan, recorded, chains, unstaged
 
     def add(self, work: Work, name: str, head: Version | None, staged: Version | None) -> None:
-        if work.lines is None:
-            new = self._whole(work, head)
-            new_staged = new if staged == head else staged
-        else:
-            new, left = _with_hunks(work, head)
-            self._plan.tangled += ((work.path, hunk.line) for hunk in left)
-            if new != head:
-                self._plan.shown.append(self._as_shown(work, head, new))
-            new_staged = _with_hunks(work, staged, skipped=left)[0]
+        new, new_staged = (self._whole if work.lines is None else self._by_hunks)(
+            work, head, staged
+        )
         if new != head:
             self._plan.files[name], self._plan.was_staged[name] = new, staged
             if staged != head:
                 self._plan.staged[name] = new_staged
 
-    def _whole(self, work: Work, head: Version | None) -> Version | None:
-        """The file's new version, if the session alone leads from HEAD's to the present one."""
-        now, state = version_of(work.now, self._recorded.content), work.now
+    def _by_hunks(self, work: Work, head: Version | None, staged: Version | None) -> NewVersions:
+        new, left = _with_hunks(work, head)
+        self._plan.tangled += ((work.path, hunk.line) for hunk in left)
+        if new != head:
+            self._plan.shown.append(self._as_shown(work, head, new))
+        unstaged = self._unstaged.get(work.path)
+        if unstaged is None or unstaged.lines is None:
+            return new, staged
+        return new, _with_hunks(unstaged, staged, skipped=left)[0]
+
+    def _whole(self, work: Work, head: Version | None, staged: Version | None) -> NewVersions:
+        now = version_of(work.now, self._recorded.content)
         is_known = now is not None or work.now.kind in ("absent", "folder")
         if is_known and now == head:
-            return head
-        for change in reversed(self._chains[work.path] if is_known else []):
+            return head, staged
+        if not is_known or (before := self._leading_to_now(work, head)) is None:
+            self._plan.tangled.append((work.path, 0))
+            return head, staged
+        self._plan.shown.append(replace(work, change=replace(work.change, before=before)))
+        return now, now if self._leading_to_now(work, staged) else staged
+
+    def _leading_to_now(self, work: Work, version: Version | None) -> State | None:
+        """The state that holds this version, if the session alone leads from it to the present."""
+        state = work.now
+        for change in reversed(self._chains[work.path]):
             if change.after != state or change.contested:
                 break
             state = change.before
-            if self._holds(state, head):
-                self._plan.shown.append(replace(work, change=replace(work.change, before=state)))
-                return now
-        self._plan.tangled.append((work.path, 0))
-        return head
+            if self._holds(state, version):
+                return state
+        return None
 
     def _holds(self, state: State, version: Version | None) -> bool:
         if version is None:
@@ -157,7 +180,8 @@ def _with_hunks(
     if other is None or (version and version.kind == "link"):
         return version, list(work.hunks)
     pairs = list(zip(work.hunks, merging.as_edits(work.hunks), strict=True))
-    own = [edit for hunk, edit in pairs if not hunk.shared and hunk not in skipped]
+    barred = {line for hunk in skipped for line in _places(hunk)}
+    own = [edit for hunk, edit in pairs if not hunk.shared and barred.isdisjoint(_places(hunk))]
     lines, conflicts = merging.merge(base, own, other)
     fitting = set(own).difference(conflicts)
     left = [hunk for hunk, edit in pairs if edit not in fitting]
@@ -167,6 +191,11 @@ def _with_hunks(
     if version is None or work.changes_mode:
         kind = "executable" if work.now.mode & 0o100 else "file"
     return Version(kind, merging.joined(lines)), left
+
+
+def _places(hunk: Hunk) -> range:
+    """Its lines, of which a deletion has the one that follows it."""
+    return range(hunk.start, max(hunk.end, hunk.line))
 
 
 def _mode(version: Version) -> int:

@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import Process
 from anyio.streams.stapled import StapledByteStream
 
+from dsh_acp import __version__
 from dsh_acp.kernel import Context
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.peer import AUTH_REQUIRED, NO_SUCH_METHOD, Peer, RpcError
@@ -96,7 +97,8 @@ class Client:
 
     async def _converse(self, peer: Peer) -> str:
         with anyio.move_on_after(STARTING_SECONDS) as starting:
-            hello = {"protocolVersion": 1, "clientCapabilities": {}}
+            info = {"name": "dsh-acp", "version": __version__}
+            hello = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": info}
             version = (await peer.request("initialize", hello)).get("protocolVersion")
             if version != 1:
                 raise ToolError(f"`{self._task.agent}` speaks version {version} of ACP, not 1.")

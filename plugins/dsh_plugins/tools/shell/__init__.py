@@ -62,13 +62,16 @@ def apply(ctx: Context) -> None:
         return ctx[Jobs].start(command.line, work, remarks=remarks, call=call.id)
 
     async def run(call: Call, command: Command, seconds: float) -> Result:
-        status, statuses = None, Statuses(command.line)
+        status, statuses, unfinished = None, Statuses(command.line), f"Stopped after {seconds:g} s."
         with Output(session, call.id) as output:
             async with _time_limit(ctx, call, seconds):
-                status = await execute(command, output.feed, statuses)
+                try:
+                    status = await execute(command, output.feed, statuses)
+                except ConnectionError as error:  # to a target
+                    unfinished = f"The command may have run, in part or in full. {error.strerror}"
             lines = [output.finish().rstrip()]
         if status is None:
-            lines.append(f"(Stopped after {seconds:g} s.)")
+            lines.append(f"({unfinished})")
         elif status:
             lines.append(f"(Exit status {status}.)")
         text = "\n".join(filter(None, [*lines, *_left_behind(command)]))
