@@ -161,6 +161,15 @@ def repository_at(folder: Path) -> Repository | None:
     return _cached(checkout) if checkout else None
 
 
+def submodule_configs(git_dir: Path) -> list[Path]:
+    configs = []
+    for folder, inner, files in os.walk(git_dir / "modules"):
+        if "HEAD" in files:
+            inner[:] = [name for name in inner if name == "modules"]
+            configs.append(Path(folder, "config"))
+    return configs
+
+
 def user_config() -> Config:
     """The system's and the user's settings, without any repository's."""
     return _cached(Path(os.devnull)).config
@@ -200,7 +209,8 @@ def _ask(checkout: Path) -> Repository:
     cwd, options = checkout, [f"--git-dir={dot_git}"]
     top, git_dir, common_dir = checkout, dot_git, dot_git
     if not dot_git.exists():
-        cwd = Path("/")
+        # For a condition on `gitdir`, git gives up unless the folder around this one exists.
+        cwd, options = Path("/"), ["--git-dir=/dev/no-repository"]
     else:
         questions = ("--show-toplevel", "--git-dir", "--git-common-dir")
         done = run(cwd, *options, "rev-parse", *questions, seconds=CONFIG_SECONDS)

@@ -51,7 +51,7 @@ class Boundary(Protocol):
 
     @property
     def secret(self) -> Sequence[Path]:
-        """What no command may read."""
+        """Key stores, which stay hidden whatever is opened around them. Each read of one asks."""
 
     def is_agents_own(self, path: Path) -> bool:
         """Whether it is in a `readable` folder. Those are on this machine, whatever the target."""

@@ -19,8 +19,9 @@ class Outcome(Struct, frozen=True):
 Work = Callable[[Callable[[bytes], Awaitable[None]]], Awaitable[str | Outcome]]
 """Is given a function to write output with, and returns how it ended."""
 
-Remarks = Callable[[str], Awaitable[list[str]]]
-"""From the end of a job's output to what else the model should know, such as where it listens."""
+Remarks = Callable[[str, bool], Awaitable[list[str]]]
+"""What else there is to know of a job, such as where it listens. It is given the end of the output,
+and whether the words are for the user rather than the model."""
 
 
 class JobStarted(Event, frozen=True):

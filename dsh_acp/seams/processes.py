@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
@@ -37,6 +37,26 @@ def variables(ctx: Context, *, with_secrets: bool = False) -> dict[str, str]:
     return dict(ctx.collect_nowait(FindVariables(with_secrets)))
 
 
+class FindSetup(Question[list[str]]):
+    """Listeners return shell code that is to run before each of the model's commands."""
+
+    HOOKS_FILE: ClassVar = "environment.sh"
+    """In the session's folder. `SessionStart` hooks know it as `CLAUDE_ENV_FILE`."""
+    is_unsandboxed: bool = False
+    """Whether the command has been let out of the sandbox."""
+
+
+def shell_setup(ctx: Context, reach: Reach = "sandbox") -> tuple[str, dict[str, str]]:
+    """The words to put before a command, and the variable that they need.
+
+    They stay on the command's first line, so that its errors keep their line numbers.
+    """
+    scripts = ctx.collect_nowait(FindSetup(reach not in ("sandbox", "network")))
+    if not scripts:
+        return "", {}
+    return 'eval "$DSH_ACP_SETUP"; unset DSH_ACP_SETUP; ', {"DSH_ACP_SETUP": "\n".join(scripts)}
+
+
 class Launch(Struct, frozen=True):
     argv: tuple[str, ...]
     cwd: Path
@@ -62,6 +82,8 @@ class Confinement(Struct, frozen=True):
     level: Literal["full", "partial", "none"]
     description: str
     """For the approval dialog: where the command runs, and what it can reach."""
+    has_mounts: bool = False
+    """Whether it can show a command a private folder in the place of one of the user's."""
 
 
 class Processes(Protocol):

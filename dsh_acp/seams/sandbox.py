@@ -17,7 +17,7 @@ _HARMLESS_GIT_SETTING = (
     r"|remote\..+\.(url|pushurl|fetch|push|tagopt|prune|gh-resolved)|user\.(name|email)"
     r"|submodule\..+\.(url|active)|pull\.(rebase|ff)|push\.(default|autosetupremote)"
     r"|core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks"
-    r"|precomposeunicode|autocrlf|eol|quotepath)"
+    r"|precomposeunicode|autocrlf|eol|quotepath)|lfs\.(repositoryformatversion|.+\.(access|locksverify))"
 )
 
 
@@ -43,6 +43,9 @@ class Terms(Struct, frozen=True):
     """The keys that the user has let it set in git's config, in lower case."""
     downloads: bool = False
     """Whether it may add to the packages that Cargo and Go keep for all of the user's projects."""
+    shown: tuple[Path, ...] = ()
+    """What the user has let it read, though it is in their home or is secret. A link that lies in
+    the home keeps its own name here."""
 
     def narrowed(self, other: "Terms") -> "Terms":
         """The terms that allow only what both of these allow."""
@@ -57,6 +60,7 @@ class Terms(Struct, frozen=True):
             reviewed=tuple(path for path in self.reviewed if path in other.reviewed),
             git_settings=tuple(key for key in self.git_settings if key in other.git_settings),
             downloads=self.downloads and other.downloads,
+            shown=tuple(path for path in self.shown if path in other.shown),
         )
 
 
@@ -81,6 +85,8 @@ class Remark(Question[list[str]]):
     """The call that started it."""
     output: str
     """The end of what it has printed."""
+    for_user: bool = False
+    """Whether the user asks, with `/jobs`. They get no advice that is meant for the model."""
 
 
 class Temp(Protocol):

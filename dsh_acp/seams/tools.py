@@ -64,6 +64,10 @@ class Command(Struct, frozen=True):
     """Protected or outside paths that it asks to change."""
     is_fresh: bool = False
     """Whether `run` starts a new shell for it. Only then can it get a sandbox of its own."""
+    readable: tuple[Path, ...] = ()
+    """Paths that it asks to read, though the sandbox hides them."""
+    is_job: bool = False
+    """Whether it goes on in the background."""
 
 
 class Intent(Struct, frozen=True):

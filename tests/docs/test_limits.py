@@ -72,12 +72,12 @@ CONSTANTS = [
         "dsh_acp.lib.folder_index",
         "MAX_FOLDERS",
     ),
-    ("A grant's label", "dsh_plugins.safety.policy.judge", "MAX_LABEL_CHARACTERS"),
+    ("A grant's description", "dsh_plugins.safety.policy.judge", "MAX_SCOPE_CHARACTERS"),
     ("Files that `deny.reads` hides", "dsh_plugins.safety.policy.denied", "MAX_HIDDEN"),
     ("Hosts of one command", "dsh_plugins.safety.sandbox.network.proxy", "MAX_HOSTS"),
     (
-        "Open connections of one command",
-        "dsh_plugins.safety.sandbox.network.gateway",
+        "Open connections of one command or forward",
+        "dsh_plugins.safety.sandbox.network.accepting",
         "MAX_CONNECTIONS",
     ),
     (

@@ -32,7 +32,8 @@ class Handler(SimpleHTTPRequestHandler):
         self.server.seen.append(f"CONNECT {self.path}")
         self.send_response(200)
         self.end_headers()
-        with socket.create_connection(self.server.secure) as far, suppress(OSError):
+        onward = self.server.server_address if self.path.endswith(":80") else self.server.secure
+        with socket.create_connection(onward) as far, suppress(OSError):
             other = {self.connection: far, far: self.connection}
             while ready := select.select(list(other), [], [], 20)[0]:
                 if not (data := ready[0].recv(65536)):

@@ -17,7 +17,7 @@ def test_one_always_grants_each_part_of_a_line(begin):
     thread = begin()
     thread.bash("git init -q && mkdir a 2>&1 | tail -1", "allow_always")
     scope = "`git init` and `mkdir` with any arguments, in this workspace"
-    assert thread.always == f"Always allow {scope}"
+    assert thread.always == "Always allow `git init` and `mkdir` in this workspace"
     assert scope in thread.note
     assert not thread.asks("mkdir b; git init -q b")
 

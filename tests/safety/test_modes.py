@@ -153,7 +153,8 @@ def test_a_read_outside_asks_until_its_folder_is_granted(begin, outside):
     thread = begin("auto")
     assert "did not allow" in thread.read("link/notes")
     thread.read(outside, "allow_always")
-    assert thread.always == f"Always allow reading `{outside.parent}`, for this session"
+    assert thread.always == "Always allow reading there for this session"
+    assert f"reading `{outside.parent}`, for this session" in thread.note
     assert "private" in thread.read("link/notes")
 
 

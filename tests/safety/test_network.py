@@ -1,28 +1,29 @@
 """A session's private network, and the proxy that asks host by host."""
 
 import hashlib
-import io
 import json
 import os
 import re
+import socket
 import sys
-import tarfile
+import threading
 import time
-import zipfile
+from contextlib import ExitStack
+from functools import partial
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from harness import call, need, need_sandbox, say, wait_for
-from harness.git import git
-from harness.internet import Internet
+from harness import Editor, call, need, need_sandbox, registries, say, wait_for
+from harness.internet import Handler, Internet
+from harness.registries import PRIVATE, packed, repository
 
 pytestmark = pytest.mark.interop
 
 PORT = 18_473
 SERVER = f"{sys.executable} -u -m http.server {PORT} --bind"
-PRIVATE = '[plugins.web-fetch]\nprivate_hosts = ["*.test", "127.0.0.2"]'
 
 
 @pytest.fixture
@@ -98,6 +99,83 @@ def test_a_port_that_nobody_listens_on_is_not_forwarded(begin):
     assert "Nothing listens on port 9" in begin("auto").type("/forward 9")
 
 
+def test_jobs_shows_the_user_no_words_that_are_meant_for_the_model(world, begin):
+    need_sandbox("bubblewrap")
+    thread = begin("auto")
+    serve(world, thread)
+    listing = thread.type("/jobs")
+    assert f"`/forward {PORT}`" in listing
+    assert "forward_port" not in listing
+
+
+def test_a_forward_outlasts_more_connections_than_the_agent_has_descriptors(world, begin):
+    need_sandbox("bubblewrap")
+    limited = ["bash", "-c", 'ulimit -n 256; exec "$@"', "-"]
+    editor = world.start(kind=lambda command, *rest: Editor([*limited, *command], *rest))
+    editor.initialize()
+    thread = begin("auto", editor)
+    serve(world, thread)
+    [link] = re.findall("<(http://.*?)>", thread.type(f"/forward {PORT}"))
+    with ExitStack() as connections:
+        for _ in range(180):
+            address = ("127.0.0.1", int(link.rpartition(":")[2]))
+            connections.enter_context(socket.create_connection(address))
+        assert thread.bash("echo still here") == "still here"
+    assert build_opener(ProxyHandler({})).open(f"{link}/page").read() == b"from the job"
+
+
+@pytest.fixture
+def users_server(world):
+    """Starts a server on the machine's own loopback, and gives its port."""
+
+    def start():
+        folder = world.write(world.root / "own/page", "from the user").parent
+        server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
+        server.seen = []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        world.enter_context(server)
+        world.callback(server.shutdown)
+        return server.server_port
+
+    return start
+
+
+def test_one_question_opens_one_port_of_the_users_for_the_session(sandboxed, users_server):
+    port, other, thread = users_server(), users_server(), sandboxed()
+    assert thread.bash(f"curl -sS localhost:{port}/page", "allow_once") == "from the user"
+    assert thread.asked == [f"Let this session reach your localhost:{port}?"]
+    assert thread.bash(f"curl -sS 127.0.0.1:{port}/page") == "from the user"
+    assert not thread.asked
+    refused = thread.bash(f"curl -sS localhost:{other}/page")
+    assert refused.startswith("curl: (")
+    assert f"kept it from the user's localhost:{other}" in refused
+    assert len(thread.asked) == 1
+    thread.mode("read-only")
+    assert "from the user" not in thread.bash(f"curl -sS localhost:{port}/page")
+    thread.editor.request("session/close", sessionId=thread.id)
+
+
+def test_a_port_that_only_a_script_knows_is_asked_about_too(world, sandboxed, users_server):
+    world.write("test.sh", f"curl -sS localhost:{users_server()}/page")
+    thread = sandboxed()
+    result = thread.bash("sh test.sh", "allow_once")
+    if sandboxed.provider == "landlock":
+        assert "Run it again" in result
+        result = thread.bash("sh test.sh")
+    assert result == "from the user"
+
+
+def test_a_job_can_serve_on_a_port_that_the_user_has_too(world, begin, users_server):
+    need_sandbox("bubblewrap")
+    port, thread = users_server(), begin("auto")
+    world.write("page", "from the job")
+    thread.bash("touch a")
+    thread.bash(SERVER.replace(str(PORT), str(port)) + " 127.0.0.1", run_in_background=True)
+    thread.do(call("job_output", job_id=1, wait_for="Serving|Error"))
+    assert thread.bash(f"curl -sS localhost:{port}/page") == "from the job"
+    assert not thread.editor.questions()
+
+
 def test_the_first_connection_to_a_host_asks_while_the_command_waits(world, internet, sandboxed):
     world.configure(PRIVATE)
     thread = sandboxed()
@@ -120,6 +198,7 @@ def test_always_is_the_same_grant_as_for_web_fetch(world, internet, begin):
     thread.bash("curl -sS http://registry.test/page", "allow_always")
     assert thread.always == "Always allow requests to `registry.test`, in this workspace"
     assert thread.bash("curl -sS https://registry.test/page") == "from outside"
+    assert [card["name"] for card in world.log(thread.id, "tool/call")].count("network") == 1
     thread.do(call("web_fetch", url="http://registry.test/page"))
     assert len(thread.editor.questions()) == 1
 
@@ -197,27 +276,8 @@ def test_a_subagent_with_only_a_shell_can_ask_for_a_host(world, internet, begin)
     assert world.model.requests[-2].results[-1] == "from outside"
 
 
-def packed(kind, files):
-    buffer = io.BytesIO()
-    if kind == "zip":
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, text in files.items():
-                archive.writestr(name, text)
-    else:
-        with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
-            for name, text in files.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = len(text)
-                archive.addfile(entry, io.BytesIO(text.encode()))
-    return buffer.getvalue()
-
-
 def for_python(world, served):
-    about = "dep-1.0.dist-info"
-    files = {"dep.py": "print(6 * 7)", f"{about}/RECORD": ""}
-    files[f"{about}/METADATA"] = "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n"
-    files[f"{about}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-    world.write(served / "dep/dep-1.0-py3-none-any.whl", packed("zip", files))
+    registries.wheel(world, served)
     return "install -q --target lib --index-url http://registry.test dep"
 
 
@@ -231,12 +291,7 @@ def uv(world, served):
 
 
 def npm(world, served):
-    version = {"name": "dep", "version": "1.0.0"}
-    files = {"package/package.json": json.dumps(version), "package/index.js": "console.log(6 * 7)"}
-    world.write(served / "dep.tgz", packed("tar", files))
-    version["dist"] = {"tarball": "http://registry.test/dep.tgz"}
-    listing = {"name": "dep", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
-    world.write(served / "dep", json.dumps(listing))
+    registries.npm_package(world, served)
     world.write("package.json", "{}")
     return "npm install dep --no-audit --registry http://registry.test && node node_modules/dep"
 
@@ -280,13 +335,6 @@ def go(world, served):
     )
     world.env |= {"GOPROXY": "http://registry.test", "GOSUMDB": "off"}
     return "go run -mod=mod -modcacherw ."
-
-
-def repository(folder):
-    git(folder, "init", "-q")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "All")
-    git(folder, "update-server-info")
 
 
 def git_over_https(world, served):

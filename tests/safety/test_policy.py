@@ -163,7 +163,10 @@ COVERED = [
     ("npx vitest run", "node_modules/.bin/vitest --watch=false"),
     ("npm run lint", "npm run -s lint -- --fix"),
     ("make -j4 test lint", "make lint"),
-    ("mise run fmt", "mise run fmt 2>&1"),
+    ("mise run fmt", "mise run lint:full && mise run test:ci 2>&1"),
+    ("go test ./...", "go vet ./... && gofmt -w . && make lint && go mod tidy"),
+    ("git add a", "git switch -c b && git commit -m x"),
+    ("gh pr view 1", "gh pr diff 1; gh issue list; gh api user"),
     ("go build ./... && go test ./...", "go test -run X ./a; go build -o /tmp/a ."),
     ("git add a && git commit -m x", f"git -C . add -A && {COMMIT}"),
     ("git commit -m x", "git commit -F - <<'EOF'\nText\nEOF"),
@@ -219,6 +222,11 @@ NOT_COVERED = [
     *(("gh pr view 1", f"gh pr {more}") for more in ("-R a/b merge 1", "create")),
     *(("gh api user", f"gh api repos/a/b {how}") for how in ("-X DELETE", "-fname=c", "$X")),
     ("npm run lint", "npm run deploy"),
+    ("npm run lint", "./go test"),
+    ("pytest", "ruff check"),
+    *(("go test", f"go {more}") for more in ("run .", "generate", "install", "vet -vettool=x")),
+    *(("git add a", f"git {more}") for more in ("push", "checkout .", "stash drop", "rm -f a")),
+    *(("gh pr view 1", f"gh {more}") for more in ("auth status", "secret list", "api a -X PUT")),
     ("make test", "make test deploy"),
     ("make test", "make test CC=evil"),
     ("make", "make deploy"),
@@ -284,17 +292,21 @@ async def test_always_does_not_cover(project, granted, line):
     ("line", "label"),
     [
         ("uv run pytest -q | tail", "`pytest` with any arguments, in this workspace"),
-        (
-            "gofmt -w . && go test ./... > log",
-            "`gofmt` and `go test` with any arguments, in this workspace; "
-            "workspace edits, for this session",
-        ),
-        ("cd src && python app.py", "exactly `python app.py` from `src`, in this workspace"),
+        ("gofmt -w . && go test ./... > log", "edits, `gofmt` and builds and checks"),
+        ("cd src && python app.py", "this exact command in this workspace"),
+        ("python " + "long " * 100, "this exact command in this workspace"),
         ("cat s.sh | sh", "exactly `cat s.sh | sh`, in this workspace"),
     ],
 )
 async def test_always_says_what_it_grants(project, line, label):
     assert (await project.judge(line)).label == f"Always allow {label}"
+
+
+async def test_the_card_has_the_whole_scope_of_always(project):
+    reason = (await project.judge("cd src && python app.py && go vet")).verdict.reason
+    scope = "exactly `python app.py` from `src` and the usual commands that build, test, lint "
+    scope += "and format"
+    assert f'"Always" allows {scope}, in this workspace.' in reason
 
 
 async def test_the_question_names_only_what_is_not_yet_granted(project):

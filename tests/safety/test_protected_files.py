@@ -268,7 +268,12 @@ def with_ssh(world):
     subprocess.run([need("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", key], check=True)
     signers = world.write(world.root / "signers", f"* {key.with_suffix('.pub').read_text()}")
     git(world.workspace, "config", "gpg.format", "ssh")
-    git(world.workspace, "config", "user.signingkey", f"{key}.pub")
+    git(
+        world.workspace,
+        "config",
+        "user.signingkey",
+        f"{key}.pub".replace(str(world.user_home), "~"),
+    )
     git(world.workspace, "config", "gpg.ssh.allowedSignersFile", signers)
 
 

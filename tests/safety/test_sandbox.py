@@ -56,7 +56,7 @@ def test_a_command_writes_in_the_folders_of_its_session(world, sandboxed):
     extra, setting = (world.write(world.root / n / "file", "").parent for n in ("extra", "setting"))
     git(world.workspace, "init", "-q")
     thread = sandboxed(settings=f'writable = ["{setting}"]', additionalDirectories=[str(extra)])
-    made = f'touch a {extra}/a {setting}/a $TMPDIR/a "$GOCACHE" && {commit("one")} && echo made'
+    made = f"touch a {extra}/a {setting}/a $TMPDIR/a && {commit('one')} && echo made"
     assert thread.bash(made) == "made"
     assert not thread.asked
 
@@ -73,10 +73,10 @@ def test_a_command_writes_nowhere_else(world, sandboxed):
 def test_a_command_reads_no_secret(world, sandboxed):
     for secret in (world.user_home / ".ssh/id", world.user_home / ".netrc", world.home / "notes"):
         world.write(secret, "PRIVATE")
-    world.write(world.user_home / ".profile", "public")
+    world.write(world.user_home / ".npmrc", "public")
     (world.workspace / ".nvim.lua").symlink_to(world.user_home / ".ssh/id")
     result = sandboxed().bash(
-        'cat ~/.ssh/id ~/.netrc .nvim.lua "$DSH_ACP_HOME/notes" ~/.profile /proc/$PPID/environ'
+        'cat ~/.ssh/id ~/.netrc .nvim.lua "$DSH_ACP_HOME/notes" ~/.npmrc /proc/$PPID/environ'
     )
     assert "public" in result
     assert "PRIVATE" not in result
@@ -282,9 +282,11 @@ def test_doctor_proves_the_sandbox(world, provider):
     for claim in (
         *("a write outside the workspace is stopped", "a secret file is hidden"),
         *("this machine's servers are out of reach", "`mktemp` works in it"),
-        "`git commit` works in it",
+        *("`git commit` works in it", "your home folder is closed"),
+        *("a cache in the private home works in it", "reaching the proxy works in it"),
     ):
         assert f"ok   sandbox: {claim}" in lines
+    assert not [line for line in lines if "fails in it" in line]
 
 
 @interop

@@ -39,7 +39,7 @@ def test_secrets_stay_out_of_commands_logs_and_errors(world, begin):
     assert "using [secret:DEEPSEEK_API_KEY]" in thread.editor.stderr()
     # The snapshots hold the workspace's files as they are, or `.env` could not be brought back.
     files = {*world.home.rglob("*")} - {*world.home.glob("snapshots/**/*")}
-    written = [path.read_text(errors="replace") for path in files if path.is_file()]
+    written = [path.read_text(errors="replace") for path in files if is_own_file(path)]
     shown = [thread.editor.stderr(), str(thread.editor.received), world.model.requests[-1].text]
     assert not any(KEY in text for text in [*written, *shown])
 
@@ -49,10 +49,15 @@ STRIPE = "sk_test_51Hx9QwErTy0uIoP2aSdF3gHjK"
 MASK = "[secret:STRIPE_KEY]"
 
 
+def is_own_file(path):
+    """A private home has links to the user's configs."""
+    return path.is_file() and not path.is_symlink()
+
+
 def everything_written(world, thread):
     """The requests, the frames to the editor, and the agent's files but the copies for undo."""
     files = {*world.home.rglob("*")} - {*world.home.glob("snapshots/**/*")}
-    saved = [path.read_text(errors="replace") for path in files if path.is_file()]
+    saved = [path.read_text(errors="replace") for path in files if is_own_file(path)]
     requests = [request.text for request in world.model.requests]
     return "\n".join([*saved, *requests, str(thread.editor.received), thread.editor.stderr()])
 

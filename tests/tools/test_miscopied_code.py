@@ -47,7 +47,8 @@ def miscopied(rng, start, old, new, is_patch):
     """One slip in the indentation and one in the text, made alike on both sides."""
     shift = min(len(indent_of(line)) for line in [*old, *(line for line, _ in new)] if line.strip())
     indenting = rng.choice(["right", "shifted", "halved", "tabs", "from the first word"])
-    if indenting in ("halved", "tabs") and not any(map(indent_of, old[1:] or old)):
+    shows_a_step = any("  " in indent_of(line) for line in old[1:] or old)
+    if indenting in ("halved", "tabs") and not shows_a_step:
         indenting = "right"  # the old lines would not show the slip, so it would be what was asked
     slip = rng.choice(["none", "quotes", "trailing space", "numbers"])
 

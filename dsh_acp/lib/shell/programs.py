@@ -49,11 +49,13 @@ EXACT = (
     r"|clean|gc|prune|reflog|update-ref|replace|grep|diff|log|show|read-tree|checkout-index)"
 )
 """The words after these name code to run, or do harm that no rewind takes back."""
-TOOL = (
+CHECK_TOOL = (
     r"pytest|unittest|ruff|mypy|pyright|ty|black|isort|flake8|pylint|eslint|prettier|tsc|jest"
     r"|vitest|biome|mocha|gofmt|goimports|golangci-lint|rustfmt|shellcheck|rspec|rubocop|ctest"
-    r"|clang-format|stylua|phpunit|curl|wget|mkdir|rmdir|touch|cp|mv|chmod|gcc|g\+\+|clang|cc"
+    r"|clang-format|stylua|phpunit"
 )
+"""The project's check tasks run these, so the family `checks` covers them too."""
+TOOL = rf"{CHECK_TOOL}|curl|wget|mkdir|rmdir|touch|cp|mv|chmod|gcc|g\+\+|clang|cc"
 HAS_SUBCOMMANDS = (
     r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|uv|pip3?|poetry|mise|docker|podman|kubectl|dotnet"
     r"|swift|zig|mix|bundle|composer|rails|terraform|aws|gcloud|az|brew|apt(-get)?|coverage"
@@ -63,6 +65,14 @@ HAS_TWO_SUBCOMMANDS = (
     r"|go run|gh (?!api\s)\S+|(aws|gcloud|az) \S+"
 )
 TASK_RUNNER = r"g?make|just|task|rake|gradlew?|mvnw?"
+_CHECK_TASK = r"(test|check|lint|typecheck|type-check|build|compile|verify|fmt|format)([:-]\S+)?"
+FAMILIES = {
+    "checks": r"(go|cargo|dotnet|swift|zig|deno) (build|test|check|vet|clippy|fmt)|go mod"
+    rf"|((npm|pnpm|yarn|bun|mise)( run)?|{TASK_RUNNER}) {_CHECK_TASK}",
+    "commits": r"git (add|commit|mv|rm|branch|switch|checkout|stash)",
+    "lookups": r"gh (api|search \S+|\S+ (view|list|diff|checks|status))",
+}
+"""First words that users allow together. "Always" on one of them grants its whole family."""
 
 # What a command is for.
 
@@ -90,6 +100,8 @@ SUMS_UP = (
 """When these have run something, their output says so."""
 NODE_INSTALL = r"(npm|pnpm|yarn|bun)( (i|install|ci|add|run prepare)|(?=\s$))|husky"
 INSTALL = rf"{NODE_INSTALL}|((uv )?pip3?|uv|poetry|cargo) (install|add|sync)|go (get|mod)"
+INSTALLS_HOOKS = r"(pre[-_]commit|prek|lefthook|git lfs) install"
+CHANGES_PNPMS_STORE = r"pnpm (i|install|add|up|update|remove|rm|fetch|dedupe|import|dlx|create)"
 DOWNLOAD = r"cargo (fetch|add|update|generate-lockfile)|go (get|mod (download|tidy))"
 """These fetch packages, and build nothing."""
 PRINTER = r"echo|true|false|:|pwd|exit|seq|sleep|basename|dirname|tr|uname|whoami|id"

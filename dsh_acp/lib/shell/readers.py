@@ -11,7 +11,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from dsh_acp.lib.shell.invocation import git_parts, unwrapped
-from dsh_acp.lib.shell.programs import PRINTER, TEXT_TOOL, Words, joined, leading
+from dsh_acp.lib.shell.programs import FILE_TOOL, PRINTER, TEXT_TOOL, Words, joined, leading
 
 MAX_INNER_COMMANDS = 20
 
@@ -70,6 +70,13 @@ _NOT_PLAIN = {
     "set": r"(?![-+][eux]*o?$|pipefail$).*",
     "sum": r"--c.*|-[^-]*c.*",
     "git": r"--help",
+}
+_FOLLOWS_LINKS = {
+    "find": r"-(L|follow)",
+    "grep": r"--der.*|-[^-]*[RS].*",
+    "tree": r"-[^-]*l.*",
+    "diff": r"--r.*|-[^-]*r.*",
+    **dict.fromkeys(("fd", "rg", "ls", "du"), r"--(follow|der.*)|-[^-]*L.*"),
 }
 _SAME_AS = {"egrep": "grep", "fgrep": "grep", "gawk": "awk", "mawk": "awk", "[": "test"}
 _TAKES_A_PATTERN = ("grep", "rg", "fd", "sed", "awk", "jq", "yq")
@@ -169,10 +176,23 @@ def files_edited(words: Words) -> list[str]:
     return [name.text for name in files_named(words) if name.is_certain]
 
 
+def files_changed(words: Words) -> list[str]:
+    """What a file tool such as `cp` or `rm` writes or removes."""
+    names = [word for word in words[1:] if not word.startswith("-")]
+    if not leading(words, f"{FILE_TOOL}|ln|tee"):
+        return []
+    return {"cp": names[-1:], "ln": names[-1:], "chmod": names[1:]}.get(words[0], names)
+
+
 def searches_folders(words: Words) -> bool:
     if _program(words) == "grep":
         return any(re.fullmatch(r"--(rec|dir).*|-[^-]*[rRd].*", word) for word in words)
     return words[0] in ("rg", "fd")
+
+
+def follows_links(words: Words) -> bool:
+    """Whether it goes through the links in the folders that it searches."""
+    return _has_flag(_FOLLOWS_LINKS, words)
 
 
 def _texts_after(flag: str, program: str) -> int:

@@ -1,11 +1,12 @@
 """The session's boundary: its workspace, and what is kept from it."""
 
+import os
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Failure, Registry
-from dsh_acp.lib import git
+from dsh_acp.lib import git, home, toolchains
 from dsh_acp.lib.programs import note_writable
 from dsh_acp.seams.boundary import PROTECTED, Boundary
 from dsh_acp.seams.commands import Commands, SlashCommand
@@ -22,6 +23,7 @@ needs = (Home, Opening, Session)
 wants = (Commands, Worktree)  # a move to a worktree restarts all that needs the boundary
 provides = (Boundary,)
 
+# The whole home is closed to commands. These differ in that no grant can cover them.
 SECRET_IN_HOME = (
     *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", "Library/Keychains"),
     *(".aws", ".azure", ".kube", ".config/gcloud", ".docker/config.json", ".vault-token"),
@@ -53,6 +55,7 @@ class SessionBoundary(Boundary):
         # It only grows, or a command could free the hooks by hiding the repository for a moment.
         self._named_by_git: set[Path] = set()
         self._real = cache(Path.resolve)
+        self._protected_in_home = lru_cache(maxsize=1)(_start_up_files_in)
         for folder in (self._session.local_cwd, *self._opening.directories):
             note_writable(folder)
         self._session.watch(ctx, FolderAdded, lambda added: note_writable(Path(added.path)))
@@ -81,12 +84,16 @@ class SessionBoundary(Boundary):
         inside = (path for root in self.workspace for path in _protected_in(root))
         for repository in filter(None, map(git.repository_at, map(self._real, self.workspace))):
             self._named_by_git.update(repository.protected())
-        return (*inside, *self._named_by_git, self._home.config, self._home.data)
+        of_home = self._protected_in_home(tuple(self.writable))
+        return (*inside, *self._named_by_git, *of_home, self._home.config, self._home.data)
 
     @cached_property
     def secret(self) -> Sequence[Path]:
-        home = Path.home()
-        return (*(home / name for name in SECRET_IN_HOME), self._home.config, self._home.data)
+        in_home = [Path.home() / name for name in SECRET_IN_HOME]
+        of_windows = (
+            f / name for f in home.windows_homes() for name in (*SECRET_IN_HOME, "AppData")
+        )
+        return (*in_home, *filter(os.path.exists, of_windows), self._home.config, self._home.data)
 
     def allow_reading(self, ctx: Context, folder: Path) -> None:
         self._readable.add(ctx, str(folder), folder)
@@ -94,6 +101,21 @@ class SessionBoundary(Boundary):
     def allow_writing(self, ctx: Context, folder: Path) -> None:
         note_writable(folder)
         self._writable.add(ctx, str(folder), folder)
+
+
+def _start_up_files_in(folders: Sequence[Path]) -> list[Path]:
+    """An editor may give the home as a workspace, or a folder of dotfiles that it links to."""
+    real_folders = [Path(os.path.realpath(folder)) for folder in folders]
+    found = []
+    for path in map(home.users, (*toolchains.START_UP, *toolchains.CONFIG_FILES)):
+        real = Path(os.path.realpath(path))
+        # A folder among the home's settings is closed as a whole, and may be large.
+        reaches = home.opens if os.path.isdir(real) else lambda top, path: home.is_inside(path, top)
+        if any(
+            reaches(top, real) or (path != real and home.holds_a_home(top)) for top in real_folders
+        ):
+            found.append(path)
+    return found
 
 
 @lru_cache(maxsize=64)

@@ -53,11 +53,10 @@ class Job:
             return as_on_a_terminal(file.read(REMARKED_BYTES))
         return ""
 
-    async def report(self) -> str:
+    async def report(self, *, for_user: bool = False) -> str:
         if self.remarks is None:
             return str(self)
-        end = self.end_of_output()
-        return " ".join([str(self), *await self.remarks(end)])
+        return " ".join([str(self), *await self.remarks(self.end_of_output(), for_user)])
 
     async def prints(self, pattern: str) -> bool:
         """Wait until the unread output matches. False if the job ends first."""
@@ -121,8 +120,8 @@ class JobTable(Jobs):
             raise ToolError(f"There is no job {id}. Jobs end when the session is closed.")
         return self.jobs[id]
 
-    async def listing(self) -> str:
-        reports = [f"- {await job.report()}" for job in list(self.jobs.values())]
+    async def listing(self, *, for_user: bool = False) -> str:
+        reports = [f"- {await job.report(for_user=for_user)}" for job in list(self.jobs.values())]
         return "\n".join(reports) or "There are no jobs."
 
     async def kill(self, id: int) -> str:
@@ -273,7 +272,7 @@ def apply(ctx: Context) -> None:
         async def jobs(text: str) -> str:
             match text.lower().split():
                 case []:
-                    return await table.listing()
+                    return await table.listing(for_user=True)
                 case ["kill", id] if id.isdecimal() and len(id) < 10:
                     return await table.kill(int(id))
             return "Write `/jobs`, or `/jobs kill N`."

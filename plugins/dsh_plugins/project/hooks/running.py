@@ -11,7 +11,7 @@ from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.secrets import redact
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.processes import Completed, Launch, Processes, variables
+from dsh_acp.seams.processes import Completed, FindSetup, Launch, Processes, variables
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
 from dsh_plugins.project.hooks.settings import Handler, Hook
@@ -86,6 +86,8 @@ async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
     is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
     env = variables(ctx, with_secrets=True) | {"CLAUDE_PROJECT_DIR": str(cwd)}
+    if hook.event == "SessionStart" and (hook.reach == "host" or ctx.get(Target) is None):
+        env["CLAUDE_ENV_FILE"] = str(ctx[Session].file(FindSetup.HOOKS_FILE))
     launch = Launch(_argv(hook.handler, cwd), cwd, hook.reach, env, stdin=True, is_own=True)
     return await ctx[Processes].run(launch, input + b"\n", MAX_OUTPUT_BYTES + 1)
 

@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from os.path import realpath
 from pathlib import Path
 
 from msgspec import Struct
 
+from dsh_acp.lib import home
 from dsh_acp.lib.patterns import Pattern, Subject, command_pattern
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Confinement
@@ -27,6 +29,8 @@ class Situation(Struct, frozen=True, dict=True):
     """Given for a command."""
     added: Sequence[Rule] = ()
     """Other plugins' rules."""
+    hidden: Sequence[Path] = ()
+    """What rules forbid reading. It is given for a command whose sandbox may not hide that."""
 
     def patterns(self, decision: Decision) -> list[Pattern]:
         rules = getattr(self.rules, decision)
@@ -71,6 +75,9 @@ async def reading(path: Path, situation: Situation) -> Concern | None:
         return None
     folder = real if await places.kind(real) == "folder" else real.parent
     permit = None if Path.home().is_relative_to(folder) else Permit("folder", (str(folder),))
+    if home.parts_in_home(real) is not None:
+        place = real if home.is_too_wide(folder) else folder
+        permit = None if home.is_too_wide(place) else Permit("readable", (str(place),))
     return Concern(f"{code(str(real))} is outside the workspace.", permit, firm=True)
 
 
@@ -89,5 +96,8 @@ async def writing(path: Path, situation: Situation) -> Concern | None:
     return Concern(permit=Permit("edits") if await places.in_workspace(real) else None)
 
 
-def granted_folders(situation: Situation) -> list[Path]:
-    return [Path(permit.words[0]) for permit in situation.held if permit.kind == "folder"]
+def granted_folders(situation: Situation, *kinds: str) -> list[Path]:
+    """By default, all that may be read."""
+    kinds = kinds or ("folder", "readable", "writable")
+    paths = (permit.words[0] for permit in situation.held if permit.kind in kinds)
+    return [Path(path) for path in paths if realpath(path) == path]  # and not a link by now

@@ -9,19 +9,35 @@ from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Failure
 from dsh_acp.lib import globs
-from dsh_plugins.safety.policy.places import Places
+from dsh_plugins.safety.policy.places import Places, originals
 
 MAX_HIDDEN = 1000
 
 _NOT_SEARCHED = (".git", "node_modules", "site-packages")
 
 
+async def matcher(patterns: Sequence[str], places: Places) -> Callable[[str], bool]:
+    """A test for absolute, normalized paths. In a copy, it also tries the original's path."""
+    matches, copied = globs.matcher(patterns, await places.roots()), await places.copied()
+
+    def is_denied(name: str) -> bool:
+        end = "/" if name.endswith("/") else ""
+        return matches(name) or any(matches(f"{o}{end}") for o in originals(Path(name), copied))
+
+    return is_denied if copied else matches
+
+
 async def denied_paths(patterns: Sequence[str], places: Places) -> tuple[Path, ...]:
     if not patterns:
         return ()
-    roots = await places.roots()
-    is_denied = globs.matcher(patterns, roots)
-    starts = {_start(pattern) for pattern in globs.absolute(patterns, roots)}
+    is_denied = await matcher(patterns, places)
+    starts = {fixed_start(each) for each in globs.absolute(patterns, await places.roots())}
+    for copy, original in await places.copied():
+        for name, depth in list(starts):
+            if Path(name).is_relative_to(original):
+                starts.add((str(copy / Path(name).relative_to(original)), depth))
+            elif original.is_relative_to(name):
+                starts.add((str(copy), depth))
 
     def find() -> set[str]:
         return {name for top, depth in starts for name in _denied_in(top, depth, is_denied)}
@@ -35,7 +51,7 @@ async def denied_paths(patterns: Sequence[str], places: Places) -> tuple[Path, .
     return tuple(map(Path, sorted(found)))
 
 
-def _start(pattern: str) -> tuple[str, int]:
+def fixed_start(pattern: str) -> tuple[str, int]:
     """The path before the first wildcard, and how far below it a match can be."""
     parts = pattern.removesuffix("/**").split("/")
     wild = [n for n, part in enumerate(parts) if re.search(r"[*?\[{]", re.sub(r"\\.", "", part))]

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dsh_acp.lib.git import repository_at
+from dsh_acp.lib.git import repository_at, submodule_configs
 from dsh_acp.lib.shell.invocation import git_parts
-from dsh_acp.lib.shell.programs import NODE_INSTALL, Words, leading
+from dsh_acp.lib.shell.programs import INSTALLS_HOOKS, NODE_INSTALL, Words, leading
 from dsh_acp.seams.boundary import PROTECTED
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.sandbox import Terms, is_harmless_git_setting
@@ -28,7 +28,8 @@ _MAY_SET_CONFIG = ("push", "pull", "fetch", "branch", "checkout", "switch", "rem
 _SETS_CONFIG = re.compile(
     r"(push|pull|fetch|branch) (.* )?(-\w*u|--set-upstream\S*|--unset-upstream) .*"
     r"|(checkout|switch|branch|worktree) (.* )?(-t|--track\S*) .*|branch (.* )?(-[mM]|--move) .*"
-    r"|remote (add|rename|remove|rm|set-url) .*|submodule (add|init|.*--init) .*",
+    r"|remote (add|rename|remove|rm|set-url) .*"
+    r"|submodule (add|init|deinit|sync|set-url|.*--init) .*",
     re.DOTALL,
 )
 
@@ -43,7 +44,8 @@ async def openings(
     ]
     commands = [words for words in commands if words]
     installs = any(leading(part.invocation.tool, NODE_INSTALL) for part in parts)
-    top = await places.checkout_of(workdir) if commands or installs else None
+    hooks = [part for part in parts if leading(part.invocation.tool, INSTALLS_HOOKS)]
+    top = await places.checkout_of(workdir) if commands or installs or hooks else None
     if top is None:
         return [], Terms()
 
@@ -55,6 +57,8 @@ async def openings(
         for path in repository.protected() if repository else ():
             if path.is_relative_to(top) and not path.is_relative_to(top / ".git"):
                 reviewed.append(path)
+    if repository and any(map(_updates_submodules, commands)):
+        reviewed += submodule_configs(repository.common_dir)
     # An option before the subcommand, such as `-c`, could make git run anything.
     is_only_git = all(not words[0].startswith("-") for words in commands) and all(
         [p.has_harmless_variables and (p.program == "git" or await p.is_plain()) for p in parts]
@@ -74,6 +78,12 @@ async def openings(
         if not await places.kind(top / ".husky/_"):
             concerns.append(Concern(f"It may create {code('.husky/_')}.", firm=True))
             approved.append(top / ".husky/_")
+    if hooks and repository:
+        concerns.append(Concern("It installs git hooks, which you then run.", firm=True))
+        approved += repository.hook_folders()[-1:] or [repository.common_dir / "hooks"]
+        if any("lfs" in part.words for part in hooks):
+            reviewed.append(top / ".git/config")
+            keys += [f"filter.lfs.{key}" for key in ("clean", "smudge", "process", "required")]
     if keys or (sets_config and not is_only_git):
         which = f" to set {', '.join(map(code, keys))}" if keys else ""
         concerns.append(Concern(f"It may change the protected `.git/config`{which}.", firm=True))
@@ -82,6 +92,10 @@ async def openings(
     return concerns, Terms(
         approved=tuple(approved), reviewed=tuple(reviewed), git_settings=tuple(keys)
     )
+
+
+def _updates_submodules(words: Words) -> bool:
+    return words[0] == "submodule" or any(word.startswith("--recurse-sub") for word in words)
 
 
 def _settings_made(words: Words) -> list[tuple[str, str]]:

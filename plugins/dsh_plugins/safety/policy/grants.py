@@ -15,16 +15,39 @@ from dsh_acp.seams.processes import Reach
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import ChildOpened
 
+MAX_BUTTON_CHARACTERS = 47
+
 _REACHES = {"sandbox": "", "network": " with the network"}
+# Each in a few words, and in full.
+_FAMILIES = {
+    "checks": ("builds and checks", "the usual commands that build, test, lint and format"),
+    "commits": ("everyday git", "git's commands that stage, commit, stash and switch branches"),
+    "lookups": ("GitHub look-ups", "the commands of gh that view, list and search"),
+}
+_KINDS = {
+    **dict.fromkeys(("folder", "readable"), "reading there"),
+    **dict.fromkeys(("prefix", "family"), "these commands"),
+    "edits": "edits",
+    "effect": "this",
+    "host": "this host",
+    "writable": "writing there",
+    "exact": "this exact command",
+    "line": "this exact line",
+}
 
 
 class Permit(Data, frozen=True):
     """This is a stored format.
 
     An `exact` one is for a command that nothing feeds. A `line` is one word, the line as written.
+    A `family` has a name from `FAMILIES`. A `folder` can be read for the session,
+    and a `readable` or `writable` one for the workspace.
     """
 
-    kind: Literal["edits", "folder", "effect", "host", "prefix", "exact", "line"]
+    kind: Literal[
+        "edits", "folder", "effect", "host", "prefix", "family", "exact", "line", "readable",
+        "writable",
+    ]  # fmt: skip
     words: tuple[str, ...] = ()
     reach: Reach = "sandbox"
     workdir: str = "."
@@ -32,7 +55,29 @@ class Permit(Data, frozen=True):
 
     @property
     def outlasts_the_session(self) -> bool:
-        return self.kind in ("host", "prefix", "exact", "line")
+        return self.kind not in ("edits", "folder", "effect")
+
+
+def summarize(permits: Sequence[Permit]) -> str:
+    """Their scope in a few words, for a button. The card has all of it."""
+    whole = describe(permits, "`{}`".format)
+    if len(whole) <= MAX_BUTTON_CHARACTERS:
+        return whole
+    lasting = [permit.outlasts_the_session for permit in permits]
+    lifetime = " in this workspace" if all(lasting) else "" if any(lasting) else " for this session"
+    for short in (map(_named, permits), (_KINDS[permit.kind] for permit in permits)):
+        text = _listed(list(dict.fromkeys(short))) + lifetime
+        if len(text) <= MAX_BUTTON_CHARACTERS:
+            return text
+    return f"what is listed{lifetime}"
+
+
+def _named(permit: Permit) -> str:
+    if permit.kind == "prefix":
+        return f"`{shlex.join(permit.words)}`"
+    if permit.kind == "family":
+        return _FAMILIES[permit.words[0]][0]
+    return f"`{permit.words[0]}`" if permit.kind == "host" else _KINDS[permit.kind]
 
 
 def describe(permits: Sequence[Permit], quote: Callable[[str], str]) -> str:
@@ -50,8 +95,12 @@ def _scope(permit: Permit, quote: Callable[[str], str]) -> str:
     match permit.kind:
         case "edits":
             return "workspace edits"
-        case "folder":
+        case "folder" | "readable":
             return f"reading {quote(words)}"
+        case "writable":
+            return f"commands to write in {quote(words)}"
+        case "family":
+            return _FAMILIES[words][1]
         case "host":
             return f"requests to {quote(words)}"
         case "effect":

@@ -15,11 +15,11 @@ from dsh_acp.seams.sandbox import Terms
 from dsh_acp.seams.tools import Intent, Verdict
 from dsh_plugins.safety.policy import access
 from dsh_plugins.safety.policy.access import Concern, Situation
-from dsh_plugins.safety.policy.grants import Permit, describe
+from dsh_plugins.safety.policy.grants import Permit, describe, summarize
 from dsh_plugins.safety.policy.matching import matches
 
 MAX_COMMAND_BYTES = 100_000
-MAX_LABEL_CHARACTERS = 200
+MAX_SCOPE_CHARACTERS = 1000
 
 
 class Ruling(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Ruling(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"Always allow {describe(self.permits, '`{}`'.format)}"
+        return f"Always allow {summarize(self.permits)}"
 
 
 async def refusal(intent: Intent, situation: Situation) -> str | None:
@@ -62,7 +62,7 @@ async def judge(intent: Intent, situation: Situation) -> Ruling:
         return Ruling(Verdict("allow"), terms=terms)
 
     reasons = list(dict.fromkeys(concern.reason for concern in concerns if concern.reason))
-    permits = _that_fit_a_button(concerns)
+    permits = _that_fit_the_card(concerns)
     if permits:
         reasons.append(f'"Always" allows {describe(permits, code)}.')
     firm = any(concern.firm for concern in concerns)
@@ -93,9 +93,9 @@ async def _concerns(intent: Intent, situation: Situation) -> tuple[list[Concern]
     return concerns + line.concerns, line.terms
 
 
-def _that_fit_a_button(concerns: list[Concern]) -> tuple[Permit, ...]:
+def _that_fit_the_card(concerns: list[Concern]) -> tuple[Permit, ...]:
     permits = list(dict.fromkeys(concern.permit for concern in concerns if concern.permit))
     permits = [permit for permit in permits if all(map(str.isprintable, permit.words))]
-    while permits and len(Ruling(Verdict("ask"), tuple(permits)).label) > MAX_LABEL_CHARACTERS:
+    while permits and len(describe(permits, code)) > MAX_SCOPE_CHARACTERS:
         permits.remove(max(permits, key=lambda permit: len("".join(permit.words))))
     return tuple(permits)

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from msgspec import Struct, field, structs
 
+from dsh_acp.lib import home, pnpm
 from dsh_acp.lib.shell import parse
+from dsh_acp.lib.shell.programs import CHANGES_PNPMS_STORE, leading
 from dsh_acp.lib.wording import listed, shortened
 from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.sandbox import Terms
 from dsh_acp.seams.tools import Command
-from dsh_plugins.safety.policy import access, git
+from dsh_plugins.safety.policy import access, git, in_home
 from dsh_plugins.safety.policy.access import Concern, Situation
 from dsh_plugins.safety.policy.grants import Permit
 from dsh_plugins.safety.policy.parts import Part
@@ -23,10 +25,8 @@ MAX_PART_CHARACTERS = 80
 MAX_PARTS_NAMED = 6
 
 _NO_SANDBOX = "Runs with no sandbox: it can reach all that you can."
-_NETWORK = (
-    "Runs in the sandbox, but with this machine's network. It can also add to the packages that "
-    "Cargo and Go have downloaded."
-)
+_NETWORK = "Runs in the sandbox, but with this machine's network."
+_DOWNLOADS = "It can also add to the packages that your other Cargo and Go projects use."
 
 
 class Assessment(Struct):
@@ -38,19 +38,21 @@ async def assess(command: Command, situation: Situation) -> Assessment:
     assert situation.confinement
     if situation.confinement.level == "none":
         return Assessment([Concern(situation.confinement.description, firm=True)])
-    if situation.mode in READ_ONLY_MODES:
-        return Assessment()
     line = _Line(command, situation)
-    terms = await line.as_readers()
+    concerns, shown = await in_home.reading(command, line.parts, situation)
+    terms = Terms() if situation.mode in READ_ONLY_MODES else await line.as_readers()
     if terms:
-        return Assessment(terms=terms)
-    concerns, terms = await line.beyond_the_boundary()
+        return Assessment(concerns, structs.replace(terms, shown=shown))
+    about_writing, terms = await line.beyond_the_boundary()
+    concerns += [*about_writing, *await line.denied_but_readable()]
     if situation.mode == "ask" or command.reach != "sandbox":
         concerns += await line.ungranted()
     if concerns:
         limits = {"sandbox": situation.confinement.description, "network": _NETWORK}
         concerns.append(Concern(limits.get(command.reach, _NO_SANDBOX), is_context=True))
-    return Assessment(concerns, terms)
+        if terms.downloads:
+            concerns.append(Concern(_DOWNLOADS, is_context=True))
+    return Assessment(concerns, structs.replace(terms, shown=shown))
 
 
 class _Line:
@@ -58,14 +60,14 @@ class _Line:
         self._command, self._situation, self._places = command, situation, situation.places
         line = parse(command.line)
         self._is_sure = line.is_sure
-        self._parts = [Part(simple, command, situation) for simple in line.commands]
+        self.parts = [Part(simple, command, situation) for simple in line.commands]
 
     async def as_readers(self) -> Terms | None:
         """The terms on which it runs unasked, if it seems only to read."""
         command, situation = self._command, self._situation
         if not command.is_fresh or command.reach != "sandbox" or command.writable:
             return None
-        for part in self._parts:
+        for part in self.parts:
             writes_no_more = part.program == "tee" or part.only_changes_temporary_files
             if not (part.looks_like_reader or writes_no_more):
                 return None
@@ -80,7 +82,7 @@ class _Line:
             if not open_ones:
                 return None
             visible += [await self._places.resolve(path) for path in open_ones]
-        if any(part.program == "git" for part in self._parts):
+        if any(part.program == "git" for part in self.parts):
             # Where it sees only a part of its repository, git takes the other files for deleted.
             top = await self._places.checkout_of(command.workdir)
             if top and await access.reading(top, situation):
@@ -93,25 +95,39 @@ class _Line:
         """The protected files and outside paths that it is to change."""
         if self._command.reach not in ("sandbox", "network"):
             return [], Terms()
-        concerns, terms = await git.openings(self._parts, self._command.workdir, self._places)
+        concerns, terms = await git.openings(self.parts, self._command.workdir, self._places)
         wanted = list(self._command.writable)
-        edited = [path for part in self._parts for path in part.files_edited()]
+        edited = [path for part in self.parts for path in part.files_edited()]
         for path in (*self._files_written(), *edited):
             if await self._places.is_protected(path, await self._places.resolve(path)):
                 wanted.append(path)
-        approved = []
-        for path in wanted:
+        granted = access.granted_folders(self._situation, "writable")
+        approved = list(granted) if self._command.is_fresh else []
+        for path in (*wanted, *await self._pnpm_store()):
             concern = await access.writing(path, self._situation)
-            if concern and concern.firm:
-                concerns.append(
-                    structs.replace(concern, reason=f"It asks to write. {concern.reason}")
-                )
             real = await self._places.resolve(path)
+            if concern and concern.firm:
+                permit = await self._permit_to_write(real)
+                if permit and any(map(real.is_relative_to, granted)):
+                    continue
+                concerns.append(Concern(f"It asks to write. {concern.reason}", permit, firm=True))
             if (concern and concern.firm) or not await self._places.is_writable(real):
                 approved.append(real)
         approved += terms.approved
-        downloads = await self._only_downloads()
+        downloads = await self._may_download()
         return concerns, structs.replace(terms, approved=tuple(approved), downloads=downloads)
+
+    async def denied_but_readable(self) -> list[Concern]:
+        """Landlock cannot hide a file in a folder that the command may write."""
+        is_confined = self._command.reach in ("sandbox", "network")
+        real = [await self._places.resolve(path) for path in self._situation.hidden if is_confined]
+        tops = [*await self._places.writable(), *self._command.writable]
+        tops += access.granted_folders(self._situation, "writable")
+        names = [code(str(path)) for path in real if any(map(path.is_relative_to, tops))]
+        if not names:
+            return []
+        reason = f"A rule forbids reading {listed(names, MAX_PARTS_NAMED)}, which this sandbox"
+        return [Concern(f"{reason} cannot hide from the command.", firm=True)]
 
     async def ungranted(self) -> list[Concern]:
         """A concern for each part that the user has not allowed."""
@@ -124,23 +140,46 @@ class _Line:
         for path in self._files_written():
             concerns += filter(None, [await access.writing(path, self._situation)])
         named = []
-        for part in self._parts:
+        for part in self.parts:
             permits = await self._missing_permits(part, whole)
             concerns += [Concern(permit=permit) for permit in permits]
             if permits:
                 named.append(str(part))
         if whole and any(concern.permit == whole for concern in concerns):
             concerns = [Concern(c.reason, whole, c.firm) for c in concerns]
-        if named and len(self._parts) > 1:
+        if named and len(self.parts) > 1:
             names = [code(shortened(name, MAX_PART_CHARACTERS)) for name in named]
             reason = f"Not yet allowed: {listed(names, MAX_PARTS_NAMED)}."
             concerns.insert(0, Concern(reason, is_context=True))
         return concerns
 
-    async def _only_downloads(self) -> bool:
-        """Whether it fetches packages, and builds nothing that could tamper with them."""
-        others = [part for part in self._parts if not part.only_downloads()]
-        is_tame = len(others) < len(self._parts) and self._has_sure_words()
+    async def _permit_to_write(self, real: Path) -> Permit | None:
+        """None for what runs code later, and for a folder that holds far more than one tool's."""
+        places = self._places
+        if await places.is_protected(real, real) or await places.is_secret(real):
+            return None
+        holds_the_workspace = any(top.is_relative_to(real) for top in await places.writable())
+        if holds_the_workspace or home.is_too_wide(real) or home.runs_later(real):
+            return None
+        return Permit("writable", (str(real),))
+
+    async def _pnpm_store(self) -> list[Path]:
+        """Without mounts, pnpm can install only into the store that all projects share."""
+        assert self._situation.confinement
+        installs = any(leading(part.words, CHANGES_PNPMS_STORE) for part in self.parts)
+        if not installs or self._situation.confinement.has_mounts:
+            return []
+        workdir = await self._places.resolve(self._command.workdir)
+        return list(filter(None, [pnpm.store(home.project_around(workdir))]))
+
+    async def _may_download(self) -> bool:
+        """Whether it fetches packages and builds nothing that could tamper with them, or else is
+        Cargo or Go with the network, about which the user is asked."""
+        tools = {part.invocation.likely_tool[:1] for part in self.parts}
+        if self._command.reach == "network" and tools & {("cargo",), ("go",)}:
+            return True
+        others = [part for part in self.parts if not part.only_downloads()]
+        is_tame = len(others) < len(self.parts) and self._has_sure_words()
         return is_tame and all([await part.is_plain() for part in others])
 
     async def _missing_permits(self, part: Part, whole: Permit | None) -> list[Permit | None]:
@@ -162,13 +201,12 @@ class _Line:
         if self._command.reach == "sandbox" and not await part.overwrites_a_file():
             if any(map(part.is_covered_by, held)):
                 return []
-            prefixes = part.prefixes()
-            if prefixes:
-                return [permit for permit in prefixes if permit not in held]
+            if part.prefixes():
+                return [*part.missing_prefixes()]
         return [exact or whole]
 
     async def _whole_line(self) -> Permit | None:
-        if any(p.may_run_temporary_file() and not p.looks_like_reader for p in self._parts):
+        if any(p.may_run_temporary_file() and not p.looks_like_reader for p in self.parts):
             return None
         place = await self._places.from_workspace(self._command.workdir)
         return Permit("line", (self._command.line.strip(),), self._command.reach, place)
@@ -176,7 +214,7 @@ class _Line:
     async def _can_be_split(self) -> bool:
         """Whether each part's words tell what it does."""
         folders = {self._command.workdir}
-        for part in self._parts:
+        for part in self.parts:
             if self._command.reach != "sandbox" and (part.simple.variables or part.only_sets_up):
                 return False
             if not await part.is_plain():
@@ -184,13 +222,13 @@ class _Line:
         for folder in folders:
             if not await self._places.in_workspace(await self._places.resolve(folder)):
                 return False
-        return self._has_sure_words() and bool(self._parts)
+        return self._has_sure_words() and bool(self.parts)
 
     async def _is_all_plain(self) -> bool:
-        return self._has_sure_words() and all([await part.is_plain() for part in self._parts])
+        return self._has_sure_words() and all([await part.is_plain() for part in self.parts])
 
     def _has_sure_words(self) -> bool:
-        for part in self._parts:
+        for part in self.parts:
             files = (*part.redirected(writes=True), *part.redirected(writes=False))
             if not part.has_harmless_variables or any(file.kind != "literal" for file in files):
                 return False
@@ -198,7 +236,7 @@ class _Line:
 
     async def _reading_concerns(self) -> list[Concern]:
         concerns = []
-        for part in self._parts:
+        for part in self.parts:
             if not any(map(part.is_covered_by, self._situation.held)) or not await part.is_plain():
                 concerns += await self._reads_outside(part)
         return concerns
@@ -210,13 +248,13 @@ class _Line:
         return list(dict.fromkeys(filter(None, concerns)))[:MAX_PARTS_NAMED]
 
     async def _files_read(self) -> list[list[Path]]:
-        return [file for part in self._parts for file in await part.files_read(as_reader=True)]
+        return [file for part in self.parts for file in await part.files_read(as_reader=True)]
 
     def _paths_assigned(self) -> list[list[Path]]:
-        values = ((part, v.text) for part in self._parts for _, v in part.simple.variables)
+        values = ((part, v.text) for part in self.parts for _, v in part.simple.variables)
         paths = (part.spellings(text) for part, text in values if text.startswith(("/", "../")))
         return list(filter(None, paths))
 
     def _files_written(self) -> list[Path]:
-        files = ((part, file) for part in self._parts for file in part.redirected(writes=True))
+        files = ((part, file) for part in self.parts for file in part.redirected(writes=True))
         return [path for part, file in files for path in part.spellings(file.text)]

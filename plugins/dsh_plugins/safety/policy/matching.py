@@ -10,7 +10,7 @@ from anyio.lowlevel import checkpoint
 from dsh_acp.lib.patterns import Pattern, Subject
 from dsh_acp.lib.shell.readers import files_edited
 from dsh_acp.seams.tools import Intent
-from dsh_plugins.safety.policy.places import Places
+from dsh_plugins.safety.policy.places import Places, originals
 
 
 async def matches(intent: Intent, patterns: Sequence[Pattern], places: Places) -> bool:
@@ -24,6 +24,7 @@ async def matches(intent: Intent, patterns: Sequence[Pattern], places: Places) -
         for path, is_written in _paths(intent, call):
             await checkpoint()  # a rewind may write thousands
             spellings = {path, await places.resolve(path)}
+            spellings.update(originals(await places.resolve(path), await places.copied()))
             call.reads += spellings  # what may not be read may not be written either
             if is_written:
                 call.writes += spellings
@@ -37,6 +38,7 @@ def _paths(intent: Intent, call: Subject) -> Iterator[tuple[Path, bool]]:
     if intent.command is None:
         return
     yield from ((path, True) for path in intent.command.writable)
+    yield from ((path, False) for path in intent.command.readable)
     for command, invocation in call.commands:
         tool = invocation.likely_tool
         # `tee` and `sed -i` count as edits, so they are held to the rules for edits.

@@ -14,7 +14,9 @@ from dsh_acp.seams.tools import Command
 from dsh_plugins.safety.policy.access import Situation
 from dsh_plugins.safety.policy.grants import Permit
 from dsh_plugins.safety.policy.prefixes import (
+    family_of,
     has_risky_flags,
+    is_in_family,
     is_known,
     needs_exact_grant,
     prefixes,
@@ -56,8 +58,7 @@ class Part:
     def only_changes_temporary_files(self) -> bool:
         if not self._handles_files:
             return False
-        names = [word.text for word in self._arguments if not word.text.startswith("-")]
-        changed = {"cp": names[-1:], "chmod": names[1:]}.get(self.program, names)
+        changed = readers.files_changed(self.words)
         paths = [path for name in changed for path in self.spellings(name)]
         return bool(paths) and all(map(self._places.is_temporary, paths))
 
@@ -113,6 +114,18 @@ class Part:
                 spellings = [path for path in spellings if await self._kind(path) in kinds]
             files.append(spellings)
         return [spellings for spellings in files if spellings]
+
+    def paths_named(self) -> list[list[Path]]:
+        """The spellings of each word that could be a path that it reads, or runs in."""
+        names = [".", *(word.text for word in self.redirected(writes=False))]
+        if self.words and not readers.opens_no_file(self.words):
+            changed = readers.files_changed(self.words)
+            words = (word.text for word in self.given if word.kind == "literal")
+            names += [w.partition("=")[2] if w[:1] == "-" else w for w in words if w not in changed]
+        usable = (name for name in dict.fromkeys(names) if 0 < len(name) < 1024)
+        outside = (name for name in usable if "/" in name or name in (".", ".."))
+        matches = ([path] for path in self.glob_matches() or ())
+        return list(filter(None, [*map(self.spellings, outside), *matches]))
 
     def glob_matches(self) -> list[Path] | None:
         """What its globs stand for now, or None if that cannot be relied on."""
@@ -202,14 +215,21 @@ class Part:
             return []
         return [Permit("prefix", prefix) for prefix in found]
 
+    def missing_prefixes(self) -> list[Permit]:
+        """What to grant so that all of its `prefixes` are covered."""
+        held = list(self._situation.held)
+        missing = (p for p in self.prefixes() if not any(_covers(each, p.words) for each in held))
+        families = ((family_of(permit.words), permit) for permit in missing)
+        return [Permit("family", (name,)) if name else permit for name, permit in families]
+
     def is_covered_by(self, permit: Permit) -> bool:
         """Whether a grant of first words covers the command."""
-        if permit.kind != "prefix" or not self.words:
+        if permit.kind not in ("prefix", "family") or not self.words:
             return False
         wanted = [prefix.words for prefix in self.prefixes()]
         if not wanted and self._has_known_words and readers.is_plain(self.words):
             wanted = [self.words]
-        return bool(wanted) and all(words[: len(permit.words)] == permit.words for words in wanted)
+        return bool(wanted) and all(_covers(permit, words) for words in wanted)
 
     def may_run_temporary_file(self) -> bool:
         """Anything can be written in the temp folder unasked, so no grant covers running it."""
@@ -239,6 +259,12 @@ class Part:
 
     async def _kind(self, path: Path) -> str | None:
         return await self._places.kind(await self._places.resolve(path))
+
+
+def _covers(permit: Permit, first_words: Words) -> bool:
+    if permit.kind == "family":
+        return is_in_family(first_words, permit.words[0])
+    return permit.kind == "prefix" and first_words[: len(permit.words)] == permit.words
 
 
 def _expanded(word: Word) -> Word:

@@ -98,6 +98,20 @@ def prefixes(written: Words) -> list[Words]:
     return [] if is_known(words) else [written[:1]]
 
 
+def family_of(prefix: Words) -> str:
+    """The family that "always" grants in place of these first words, if any.
+
+    A program that is named by its path could be any file, unless it is the project's wrapper.
+    """
+    text = re.sub(r"^\./(?=(gradlew|mvnw) )", "", " ".join(prefix))
+    return next((name for name, row in programs.FAMILIES.items() if re.fullmatch(row, text)), "")
+
+
+def is_in_family(prefix: Words, name: str) -> bool:
+    is_a_check_tool = bool(re.fullmatch(programs.CHECK_TOOL, " ".join(prefix)))
+    return family_of(prefix) == name or (name == "checks" and is_a_check_tool)
+
+
 def _from_subcommand(arguments: Words) -> Words:
     while arguments:
         if arguments[0] in _SELECTS_A_PACKAGE:

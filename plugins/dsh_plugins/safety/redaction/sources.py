@@ -15,11 +15,10 @@ import anyio
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.lib import git, text
+from dsh_acp.lib import git, home, text
 from dsh_acp.lib.folder_index import FolderIndex, may_hold_secrets, shared_index
 from dsh_acp.lib.secrets import known
 from dsh_acp.lib.secrets.masks import MIN_LENGTH, Secret
-from dsh_acp.lib.toolchains import CONFIG_FILES
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.credentials import Credentials
 from dsh_acp.seams.edits import FileSeen
@@ -45,8 +44,7 @@ class Sources:
         self._stamps: dict[str, tuple[int, ...] | None] = {}
         self._public: set[str] = set()
         self._next_search = 0.0
-        home = os.path.expanduser("~")
-        self._configs = [f"{home}/{name}" for name in CONFIG_FILES]
+        self._configs = home.config_places(self._session.local_cwd.resolve())
         # What a reopened session has read is compared with the file before any walk ends.
         self.add(Path(path) for path in {seen.path for seen in self._session.all(FileSeen)})
 

@@ -1,7 +1,8 @@
 """Wraps `Processes`, so that a program reaches only what the mode and its launch allow.
 
 To read it: `confined` starts a program, `planner` says what that may reach, and `bubblewrap`,
-`landlock` and `seatbelt` enforce the plan. `network` and `gateway` are the ways out.
+`landlock` and `seatbelt` enforce the plan. `private_home` and `environment` make toolchains work
+within it, `network` has the ways out, and `advice` tells the model what was stopped.
 """
 
 import sys
@@ -44,8 +45,8 @@ provides = (Processes, PrivateNetwork, Temp)
 MAX_NAMED = 10
 
 _ABOUT_FILES = (
-    "Commands run in a sandbox if one works here, and share the temp folder /tmp with your other "
-    "tools."
+    "Commands run in a sandbox if one works here, and share /tmp with your other tools. It blocks "
+    "Docker and the user's home, and their `~` is a private one."
 )
 _NONE_WORKS = "No sandbox works here. Commands run with all of the user's rights, and the network."
 _ABOUT_THE_NETWORK = (
@@ -119,7 +120,7 @@ def apply(ctx: Context, settings: Settings) -> None:
     temp = TempFolder(has_own_tmp, partial(ctx[Boundary].allow_writing, ctx))
     ctx.effect(remove_temp)
     ctx.provide(Temp, temp)
-    network = PrivateNetwork()
+    network = PrivateNetwork(ctx)
     ctx.effect(network.close)
     ctx.provide(PrivateNetwork, network)
     sandbox = Deferred(ctx, settings.sandbox, temp, network)
@@ -170,7 +171,7 @@ def apply(ctx: Context, settings: Settings) -> None:
 
     @ctx.on(Remark)
     def remark(point: Remark) -> list[str]:
-        return sandbox.loaded.about_job(point.call, point.output) if sandbox.loaded else []
+        return sandbox.loaded.about_job(point) if sandbox.loaded else []
 
     @ctx.on(Checkup)
     async def prove(_: Checkup) -> list[Finding]:

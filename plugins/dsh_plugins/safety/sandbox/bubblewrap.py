@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from dsh_acp.lib import home
 from dsh_acp.lib.programs import SYSTEM_PATH, find_program
 from dsh_acp.seams.processes import Confinement, Launch
 from dsh_plugins.safety.sandbox.plan import Plan, existing
@@ -24,7 +25,7 @@ def isolate_network() -> tuple[str, ...]:
 
 
 def confinement() -> Confinement:
-    return Confinement("full", "Runs in a bubblewrap sandbox.")
+    return Confinement("full", "Runs in a bubblewrap sandbox.", has_mounts=True)
 
 
 def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
@@ -44,7 +45,7 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
         emptied, shown = sorted(lent), []
     else:
         emptied, shown = existing(_EMPTIED), [*_still_needed(), *lent]
-    gone = [TMP, *emptied]
+    gone, closed = [TMP, *emptied], home.closed_folders()
     for folder in emptied:
         words += ["--tmpfs", folder]
     for path in shown:
@@ -54,11 +55,15 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
             words += ["--bind" if access == "write" else "--ro-bind", path, path]
         elif path.is_dir():
             # In a folder that merely looked empty, git would take the files for deleted.
-            holds_a_rule = any(path in other.parents for other in plan.rules)
-            words += ["--perms", "0111" if holds_a_rule else "0000", "--tmpfs", path]
+            holds_a_rule = any(path in other.parents for other in (*plan.rules, *plan.stand_ins))
+            # Some tools list each folder above the project.
+            mode = "0555" if path in closed else "0111" if holds_a_rule else "0000"
+            words += ["--perms", mode, "--tmpfs", path]
             emptied.append(path)
         else:
             words += ["--ro-bind", os.devnull, path]
+    for path, private in plan.stand_ins.items():
+        words += ["--bind", private, path]
     for spelling, real in plan.links.items():
         if spelling.parent != TMP:
             words += ["--symlink", real, spelling]

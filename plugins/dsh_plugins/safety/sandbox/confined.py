@@ -2,16 +2,14 @@
 
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from contextlib import (
     AbstractContextManager,
     AsyncExitStack,
     asynccontextmanager,
-    contextmanager,
     nullcontext,
     suppress,
 )
-from pathlib import Path
 
 import anyio
 from anyio.abc import Process
@@ -23,11 +21,15 @@ from dsh_acp.seams.boundary import READ_ONLY_MODES
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
-from dsh_acp.seams.sandbox import Confine, Terms
+from dsh_acp.seams.sandbox import Confine, Remark, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Result
-from dsh_plugins.safety.sandbox import Sandbox, blocks, bubblewrap, providers
+from dsh_plugins.safety.sandbox import Sandbox, bubblewrap, providers
+from dsh_plugins.safety.sandbox.advice import Adviser
+from dsh_plugins.safety.sandbox.command_home import CommandHome
+from dsh_plugins.safety.sandbox.missing_paths import made_for
 from dsh_plugins.safety.sandbox.network.gateway import Gateway
+from dsh_plugins.safety.sandbox.network.listening import describe_ports
 from dsh_plugins.safety.sandbox.network.namespace import PrivateNetwork
 from dsh_plugins.safety.sandbox.plan import Plan
 from dsh_plugins.safety.sandbox.planner import Planner
@@ -38,6 +40,7 @@ from dsh_plugins.safety.sandbox.temp import TempFolder
 
 _MAX_REMEMBERED = 100
 _MAX_RESTARTS = 5
+_BROKEN_PIPE = 141
 _FREEDOM = {"read-only": 0, "plan": 0, "ask": 1, "auto": 1, "full-access": 2}
 
 
@@ -48,6 +51,7 @@ class Confined(Processes):
         self._ctx, self._settings, self._temp = ctx, settings, temp
         self._inner, self._network = ctx[Processes], network
         self._planner = Planner(ctx, temp)
+        self._home, self._adviser = CommandHome(), Adviser(temp)
         self.review = Review(ctx, self._planner)
         self._running: dict[Process, int] = {}
         self._runs: dict[str, Run] = {}
@@ -91,7 +95,7 @@ class Confined(Processes):
             network = "has the network" if self._settings.network else "asks before each new host"
             limits = f"It can write in the workspace{folders} and temp folders, and {network}."
         description = " ".join(filter(None, [own.description, choice.advice, limits]))
-        return Confinement(own.level, description)
+        return structs.replace(own, description=description)
 
     async def supervise(self, call: Call, intent: Intent, execute: Next[Result]) -> Result:
         """Run a command on its terms, and add to its result what the sandbox had to do with it."""
@@ -113,33 +117,40 @@ class Confined(Processes):
             self.review.prepare()  # it too goes on beside the snapshot
             if not (is_confined and run.command.is_fresh):
                 await self.review.ready()
+        ports = self._network.shared.user_ports
+        may_ask_for_ports = is_confined and self._is_kept_from_localhost(run)
+        if may_ask_for_ports and choice.name != "bubblewrap" and not run.goes_on:
+            await ports.ask_about_those_in(run.command.line, self._ctx, run)
         token = current.set(run)
         try:
             with (
-                self._outside_folders_made(run.terms),
+                made_for(run, self._planner),
                 self._watching_as_a_whole(run, choice if is_confined else None),
             ):
                 result = await execute()
                 for _ in range(_MAX_RESTARTS):
                     if choice.name == "bubblewrap" and bubblewrap.lost_a_socket(result.text):
                         result = await execute()
+            failed = _failed_commands(run, result)
+            if may_ask_for_ports:
+                await self._settle_ports(run, result.text if failed else "")
             await self.review.ask_about(run)
         finally:
             current.reset(token)
             run.has_returned = True
             self.review.leave(run)
-        notes = [*run.notes, *self._blocks(run, result.text)]
+        notes = self._notes(run, result.text, failed)
         run.notes.clear()
         return structs.replace(result, content=(*result.content, *map(Text, notes)))
 
-    def about_job(self, call: Call, output: str) -> list[str]:
-        from dsh_plugins.safety.sandbox.network.listening import describe_ports
-
-        run = self._runs.get(call.id)
-        if run is None:
+    def about_job(self, asked: Remark) -> list[str]:
+        run = self._runs.get(asked.call.id)
+        if run is None or run.plan is None:
             return []
-        ports = describe_ports(run.pid, run.plan) if run.pid and run.plan else []
-        return [*ports, *run.notes, *self._blocks(run, output)]
+        ports = describe_ports(run.pid, run.plan, for_user=asked.for_user) if run.pid else []
+        if asked.for_user:
+            return ports
+        return [*ports, *self._notes(run, asked.output, [run.command.line] if run.status else [])]
 
     async def run(self, launch: Launch, input: bytes = b"", limit: int = sys.maxsize) -> Completed:
         done = await super().run(launch, input, limit)
@@ -169,7 +180,7 @@ class Confined(Processes):
             finally:
                 self._running.pop(process, None)
                 if run:
-                    run.pid = None
+                    run.pid, run.status = None, process.returncode
 
     def _end_those_beyond(self, mode: str) -> None:
         """A running program cannot be put in a tighter sandbox."""
@@ -190,27 +201,50 @@ class Confined(Processes):
             terms = Terms(hidden=terms.hidden)
         may_write = self._mode not in READ_ONLY_MODES and not terms.only_reads
         approved = may_write and launch.reach == "network"
-        if approved:
-            terms = structs.replace(terms, downloads=True)
         network = approved or (may_write and self._settings.network)
-        plan = self._planner.plan(terms, may_write=may_write, network=network)
-        env = self._planner.variables(may_write=may_write)
-        if choice.name == "bubblewrap":
+        program = launch.argv[0]
+        plan = self._planner.plan(terms, may_write=may_write, network=network, program=program)
+        plan = structs.replace(plan, has_mounts=choice.name == "bubblewrap")
+        plan = self._planner.with_pnpm_store(plan, launch)
+        if plan.has_mounts:
             self._temp.lent.update(path.name for path in bubblewrap.lent_from_tmp(launch, plan))
-        if run is None:
-            return plan, env
+        env: dict[str, str] = {}
+        if run:
+            plan, env = await self._connected(plan, run, may_write, stack)
+            run.plan = plan
+        private = self._planner.private_home(terms, may_write=may_write)
+        return plan, env | stack.enter_context(self._home.entered(private, plan, launch, run))
 
-        private = None
-        if choice.name == "bubblewrap" and not network and not terms.only_reads:
+    async def _connected(
+        self, plan: Plan, run: Run, may_write: bool, stack: AsyncExitStack
+    ) -> tuple[Plan, dict[str, str]]:
+        """The plan with its ways out: the private network, the user's ports and the gateway."""
+        private, ports = None, self._network.shared.user_ports
+        if plan.has_mounts and not plan.network and not plan.only_reads:
             private = await self._private_network()
-            plan = structs.replace(plan, network_holder=private.pid if private else None)
-        if may_write and (private or network or choice.name != "bubblewrap"):
-            gateway = Gateway(self._ctx, lambda: self._asker(run), private)
-            stack.push_async_callback(gateway.close)
-            plan = structs.replace(plan, gateway_port=gateway.port)
-            env |= gateway.variables(as_proxy=not network)
-        run.plan = plan
-        return plan, env
+        if private:
+            plan = structs.replace(plan, network_holder=private.pid)
+            stack.enter_context(ports.during(self._ctx, lambda: self._asker(run)))
+            if may_write:
+                await ports.listen_for(run)
+        if not may_write or (plan.has_mounts and not (private or plan.network)):
+            return plan, {}
+        gateway = Gateway(self._ctx, lambda: self._asker(run), private)
+        stack.push_async_callback(gateway.close)
+        plan = structs.replace(plan, gateway_port=gateway.port, ports=tuple(sorted(ports.allowed)))
+        return plan, gateway.variables()
+
+    def _is_kept_from_localhost(self, run: Run) -> bool:
+        is_apart = run.command.reach == "sandbox" and not self._settings.network
+        return is_apart and not run.terms.only_reads and self._mode not in READ_ONLY_MODES
+
+    async def _settle_ports(self, run: Run, errors: str) -> None:
+        ports = self._network.shared.user_ports
+        await ports.answered(run)
+        if freed := await ports.give_up_those_in(errors):
+            run.notes.append(f"The sandbox was using port {freed[0]}, and has freed it. Try again.")
+        else:
+            await ports.ask_about_those_in(errors, self._ctx, run)
 
     def _remember(self, run: Run) -> None:
         """Any run may turn out to be a job, which the model asks about later."""
@@ -249,24 +283,16 @@ class Confined(Processes):
         run.plan = self._planner.plan(Terms(), may_write=may_write, network=self._settings.network)
         return self.review.watching(run, run.plan, choice)
 
-    @contextmanager
-    def _outside_folders_made(self, terms: Terms) -> Iterator[None]:
-        """Only what exists can be made writable, and a new worktree's folder does not."""
-        made: list[Path] = []
-        for path in terms.approved:
-            plan = self._planner.plan(terms, may_write=True, network=False)
-            if not os.path.lexists(path) and plan.access(path) != "write":
-                path.mkdir(parents=True)
-                made.append(path)
-        try:
-            yield
-        finally:
-            for path in made:
-                with suppress(OSError):
-                    path.rmdir()
-
-    def _blocks(self, run: Run, output: str) -> list[str]:
+    def _notes(self, run: Run, output: str, failed: list[str]) -> list[str]:
         if run.plan is None:
-            return []
+            return list(run.notes)
         can_ask = self._mode not in READ_ONLY_MODES
-        return blocks.explain(output, run, run.plan, self._temp, can_ask=can_ask)
+        advice = self._adviser.explain(run, output, failed, can_ask=can_ask)
+        return [*run.notes, *self._home.notes.after(run, run.plan, can_ask=can_ask), *advice]
+
+
+def _failed_commands(run: Run, result: Result) -> list[str]:
+    """A pipe or a later command may hide a failure from the line's own status."""
+    if result.statuses:
+        return [each.command for each in result.statuses if each.status not in (0, _BROKEN_PIPE)]
+    return [run.command.line] if result.failed else []

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
-from dsh_acp.lib import git
+from dsh_acp.lib import git, home
 from dsh_acp.lib.folder_index import PROTECTED_NAMES
 from dsh_acp.seams.changes import ABSENT, Change, State
 from dsh_acp.seams.sandbox import is_harmless_git_setting
@@ -31,7 +31,10 @@ class Harmless:
         if not name or folder in self._roots:
             return False
         if change.after == ABSENT:
-            return not os.path.lexists(folder)
+            # `git submodule deinit` leaves an empty folder.
+            return not os.path.lexists(folder) or (
+                name == ".git" and not home.entries(Path(folder))
+            )
         if name == ".git":
             data = self._copies.content(change.after) or b""
             git_dir = os.fsdecode(data).removeprefix("gitdir: ").rstrip("\r\n")
@@ -74,6 +77,16 @@ class Harmless:
         if before is None or after is None:
             return False
         return all(
-            key.lower() in self._watch.git_settings or is_harmless_git_setting(key, value)
+            key.lower() in self._watch.git_settings
+            or is_harmless_git_setting(key, value)
+            or self._places_a_submodule(path, key, value)
             for key, value in before ^ after
         )
+
+    def _places_a_submodule(self, config: Path, key: str, value: str) -> bool:
+        """A work tree elsewhere would let the user's next checkout write anywhere."""
+        if key != "core.worktree" or "modules" not in config.parts:
+            return False
+        folder = os.path.realpath(config.parent / value)
+        is_inside = any(folder.startswith(f"{root}/") for root in self._roots)
+        return is_inside and not self._split(f"{folder}/")[1]

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from dsh_acp.lib import home
 from dsh_acp.seams.processes import Confinement, Launch
 from dsh_plugins.safety.sandbox import restrict
 from dsh_plugins.safety.sandbox.plan import Plan
@@ -21,7 +22,7 @@ _FOR_READERS = ("/dev/urandom", "/dev/random", "/proc/cpuinfo", "/proc/meminfo")
 
 def confinement() -> Confinement:
     gaps = ["changes to protected files in the workspace", "changes to file permissions"]
-    gaps += ["connections to other machines on the port of its proxy"]
+    gaps += ["connections to other machines on its proxy's port and those that you open"]
     gaps += [what for what, since in restrict.STOPPED_SINCE.items() if restrict.version() < since]
     return Confinement(
         "partial", f"Runs in a partial sandbox, Landlock, which does not stop: {', '.join(gaps)}."
@@ -33,13 +34,16 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
     roots = [path for path, access in plan.rules.items() if access != "none"]
     roots += map(Path, _FOR_READERS) if plan.is_closed else [Path("/")]
     devices = _DEVICES[:3] if plan.only_reads else _DEVICES
-    writable = [str(path) for path, access in plan.rules.items() if access == "write"]
+    writable: list[str] = []
+    for path in (path for path, access in plan.rules.items() if access == "write"):
+        # The home's settings must stay closed, even though no file can then be made beside them.
+        writable += _all_but(path, secrets) if home.holds_a_home(path) else [str(path)]
     rules = {
         "listed": list(map(str, roots)) if plan.is_closed else ["/"],
         "read": [name for root in roots for name in _all_but(root, secrets)],
         "write": [*writable, *(f"/dev/{name}" for name in devices)],
         "network": plan.network,
-        "port": plan.gateway_port,
+        "ports": [plan.gateway_port, *plan.ports] if plan.gateway_port else [],
         "only_reads": plan.only_reads,
     }
     return (sys.executable, "-I", "-S", restrict.__file__, json.dumps(rules), *launch.argv)

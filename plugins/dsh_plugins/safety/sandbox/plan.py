@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from dsh_acp.lib import git
+from dsh_acp.lib import git, home
 from dsh_acp.seams.boundary import PROTECTED_IN_GIT
 
 Access = Literal["none", "read", "write"]
@@ -24,10 +24,19 @@ class Plan(Struct, frozen=True):
     """Whether a path with no rule is hidden. Otherwise it can be read."""
     only_reads: bool = False
     links: dict[Path, Path] = field(default_factory=dict)
-    """In a closed plan, the other names by which programs know the paths that it shows."""
+    """The hidden names by which programs know the paths that it shows."""
+    own: list[Path] = field(default_factory=list)
+    """The folders that it works in, and the others that the user has opened for it."""
+    toolchains: list[Path] = field(default_factory=list)
+    has_mounts: bool = False
+    pnpm_store: Path | None = None
+    stand_ins: dict[Path, Path] = field(default_factory=dict)
+    """The private folder that it gets in the place of each of these. It takes mounts."""
     network_holder: int | None = None
     """The process whose private network it joins."""
     gateway_port: int | None = None
+    ports: tuple[int, ...] = ()
+    """Those of the user's localhost that it may reach, where it has no private network."""
 
     def access(self, path: Path) -> Access:
         # By name, since `Path.parents` would cost each command milliseconds.
@@ -39,6 +48,15 @@ class Plan(Struct, frozen=True):
         if "/" in rules:
             return rules["/"]
         return "none" if self.is_closed else "read"
+
+    def hides(self, path: Path) -> bool:
+        """Not a folder that leads to what it shows, nor the sandbox's own `/dev` and `/tmp`."""
+        is_its_own = str(path).startswith(("/dev/", "/proc/")) or str(path) in ("/", "/tmp")
+        leads_on = any(path in folder.parents for folder in self.own)
+        return self.access(path) == "none" and not is_its_own and not leads_on
+
+    def owns(self, path: Path) -> bool:
+        return path.is_relative_to(self.temp)
 
     def outermost_first(self) -> list[tuple[Path, Access]]:
         return sorted(self.rules.items(), key=lambda rule: len(rule[0].parts))
@@ -61,6 +79,9 @@ class Plan(Struct, frozen=True):
             if self.access(real) == "none":
                 self.rules[real] = "read"
         for name, real in spelled.items():
+            # Where the way to it is visible, as in `/home` that links to `/var/home`, go that way.
+            if name != real and self.access(name) != "none":
+                name = Path(os.path.realpath(name.parent), name.name)
             is_hidden = name != real and self.access(name) == "none"
             if is_hidden and not any(map(name.is_relative_to, self.links)):
                 self.links[name] = real
@@ -75,6 +96,8 @@ def git_folder(workspace: Path) -> Path | None:
     checkout = git.checkout_of(workspace)
     if not checkout or os.path.islink(dot_git := checkout / ".git"):
         return None
+    if home.is_too_wide(checkout) and checkout != workspace:
+        return None  # a repository of dotfiles, whose history holds them all
     if dot_git.is_dir():
         return dot_git
     if not (repository := git.repository_at(checkout)):
@@ -89,6 +112,18 @@ def git_folder(workspace: Path) -> Path | None:
             if (own / os.fsdecode((own / "gitdir").read_bytes()).strip()).resolve() == dot_git:
                 return repository.common_dir
     return None
+
+
+def worktree_markers(git_folder: Path) -> Iterator[Path]:
+    """The `.git` file of each linked worktree. Without it, git would prune that as deleted."""
+    for own in home.entries(git_folder / "worktrees"):
+        with suppress(OSError, ValueError):
+            marker = own / os.fsdecode((own / "gitdir").read_bytes()).strip()
+            # A command can write any name there, so the other end has to agree.
+            if marker.name == ".git" and marker.is_file() and not marker.is_symlink():
+                named = os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+                if os.path.samefile(marker.parent / named, own):
+                    yield marker
 
 
 def protected_in_git(folder: Path) -> Iterator[Path]:

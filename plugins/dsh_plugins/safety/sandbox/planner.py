@@ -1,21 +1,32 @@
 """From the boundary, the mode and a command's terms to the plan that a provider enforces."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from msgspec import structs
+
 from dsh_acp.kernel import Context
+from dsh_acp.lib import home, pnpm, toolchains
+from dsh_acp.lib.installations import could_be_planted_in, installation_of
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.config import Home
+from dsh_acp.seams.processes import Launch
 from dsh_acp.seams.sandbox import Terms
 from dsh_acp.seams.session import Session
-from dsh_plugins.safety.sandbox import caches
+from dsh_plugins.safety.sandbox.environment import SIGNER
 from dsh_plugins.safety.sandbox.essentials import essentials
-from dsh_plugins.safety.sandbox.network.gateway import SIGNER
-from dsh_plugins.safety.sandbox.plan import Plan, existing, git_folder, protected_in_git
+from dsh_plugins.safety.sandbox.plan import (
+    Plan,
+    existing,
+    git_folder,
+    protected_in_git,
+    worktree_markers,
+)
+from dsh_plugins.safety.sandbox.private_home import PrivateHome, git_conditions, place_for
 from dsh_plugins.safety.sandbox.temp import TMP, TempFolder
 
 _CS_DARWIN_USER_TEMP_DIR = 65537
@@ -28,46 +39,97 @@ class Planner:
         self._machine_temps = machine_temp_folders()
         for folder in self._machine_temps[:1]:  # for the file tools
             self._boundary.allow_writing(ctx, folder)
+        place = place_for(ctx[Session].header.cwd, ctx[Home].data)
+        self._home = PrivateHome(place)
+        self._boundary.allow_reading(ctx, self._home.folder)
+        # The user's terminal may run what is in the first, so a read-only mode must not change it.
+        self._read_only_home = PrivateHome(place / "read-only", fallback=self._home)
 
-    def plan(self, terms: Terms, *, may_write: bool, network: bool) -> Plan:
+    def private_home(self, terms: Terms, *, may_write: bool) -> PrivateHome:
+        return self._home if may_write or terms.only_reads else self._read_only_home
+
+    def plan(self, terms: Terms, *, may_write: bool, network: bool, program: str = "") -> Plan:
         boundary, temp = self._boundary, self._temp.folder()
         is_closed = terms.visible is not None
         plan = Plan({}, temp, network, is_closed=is_closed, only_reads=terms.only_reads)
-        git = self._git_folders()
+        git, private = self._git_folders(), self.private_home(terms, may_write=may_write)
         own = [*self._writable(), *git]
+        plan.own.extend(existing([*own, *terms.approved, *terms.shown]))
+        opened = existing([*plan.own, *boundary.readable, *(terms.visible or ())])
+        plan.hide(f for f in home.closed_folders() if not any(map(f.is_relative_to, opened)))
         plan.allow("read", boundary.readable)
         plan.allow("write" if may_write else "read", own)
         plan.allow("write", [temp, *self._machine_temps])
+        plan.allow("read" if terms.only_reads else "write", [private.make()])
+        if git_conditions():
+            plan.allow("read", [private.configs])
+        plan.show([*own, *terms.approved, *terms.shown, *(terms.visible or ())])
+        if any(map(home.holds_a_home, opened)):
+            plan.hide(path for path in home.settings() if path not in opened)
+            plan.show(terms.shown)  # what is asked for by name opens all the same
         if may_write:
-            downloads = caches.download_folders() if terms.downloads else ()
-            plan.allow("write", [self._cache, *downloads])
-            plan.allow("write", _unwritable(terms.approved, plan))
-            opened = _with_git_config([*terms.approved, *terms.reviewed], git)
-            # A file can be made or replaced only in an open folder. The review minds the rest.
-            closed = self._protected(git) - opened
-            plan.protect(p for p in closed if not any(p in path.parents for path in terms.approved))
-            if TMP in SIGNER.parents:  # where the private `/tmp` would hide it
-                plan.allow("read", [SIGNER])
-        if terms.visible is not None:
-            plan.show([*own, *essentials(), *terms.visible, self._cache / "go/pkg/mod"])
-        plan.hide(path for path in boundary.secret if path not in terms.approved)
+            self._open_for_writing(plan, terms, git)
+        plan.toolchains.extend(home.toolchain_paths(self._workspace))
+        needed = [p for p in self._needed(plan, git, program) if not home.is_too_wide(p)]
+        needed += plan.toolchains
+        plan.show(path for path in needed if not any(map(path.is_relative_to, terms.hidden)))
+        named = {*terms.approved, *terms.shown}
+        plan.hide(path for path in boundary.secret if path not in named)
         plan.hide(terms.hidden)
         return plan
 
-    def variables(self, *, may_write: bool) -> dict[str, str]:
-        temp = self._temp.folder()
-        for_builds = caches.variables(self._cache if may_write else temp, self._cache)
-        # zsh keeps its here-documents under TMPPREFIX.
-        return {"TMPDIR": str(temp), "TMPPREFIX": str(temp / "zsh"), **for_builds}
+    def with_pnpm_store(self, plan: Plan, launch: Launch) -> Plan:
+        """With mounts, a private store stands in for the user's. Otherwise that is read-only."""
+        top = home.project_around(self._workspace)
+        store = pnpm.store(top) if pnpm.is_used(top, launch.argv[-1]) else None
+        if store is None:
+            return plan
+        real = Path(os.path.realpath(store))
+        if plan.has_mounts and plan.access(real) != "write" and not plan.only_reads:
+            private = self._home.place / "pnpm-store"
+            private.mkdir(exist_ok=True)
+            if plan.access(real) != "none":
+                real.mkdir(parents=True, exist_ok=True)  # a mount needs a place
+            if plan.access(self._home.folder) == "write":
+                plan.stand_ins[real] = private
+        plan.show([store])
+        return structs.replace(plan, pnpm_store=store)
+
+    def _open_for_writing(self, plan: Plan, terms: Terms, git: list[Path]) -> None:
+        plan.allow("write", _download_folders() if terms.downloads else ())
+        plan.allow("write", _unwritable(terms.approved, plan))
+        opened = _with_git_config([*terms.approved, *terms.reviewed], git)
+        # A file can be made or replaced only in an open folder. The review minds the rest.
+        closed = self._protected(git) - opened
+        plan.protect(p for p in closed if not any(p in path.parents for path in terms.approved))
+        if TMP in SIGNER.parents:  # where the private `/tmp` would hide it
+            plan.allow("read", [SIGNER])
+
+    def _needed(self, plan: Plan, git: list[Path], program: str) -> Iterator[Path]:
+        """What programs need besides the toolchains, wherever it is."""
+        yield from (marker for folder in git for marker in worktree_markers(folder))
+        if plan.is_closed:
+            yield from essentials()
+        else:
+            yield from (SIGNER, Path(sys.prefix), Path(sys.base_prefix))
+            for folder in existing([*self._boundary.workspace, self._ctx[Session].local_cwd]):
+                yield home.project_around(folder)
+        # A language server's config may give its path.
+        if os.path.isabs(program) and not could_be_planted_in(Path(program).parent):
+            yield from (Path(program), *installation_of(Path(program), home.is_too_wide))
+
+    @property
+    def _workspace(self) -> Path:
+        return Path(os.path.realpath(self._ctx[Session].cwd))
 
     def unapproved(self, terms: Terms) -> set[Path]:
         """The protected paths that a command is not free to change."""
-        home, git = self._ctx[Home], self._git_folders()
-        paths = self._protected(git) | _in_real_folders([home.config / "config.toml"])
+        agents, git = self._ctx[Home], self._git_folders()
+        paths = self._protected(git) | _in_real_folders([agents.config / "config.toml"])
         # Sessions are written in the agent's home all the time.
         return (
             paths
-            - _in_real_folders([home.config, home.data])
+            - _in_real_folders([agents.config, agents.data])
             - _with_git_config(terms.approved, git)
         )
 
@@ -86,12 +148,14 @@ class Planner:
     def _git_folders(self) -> list[Path]:
         return list(filter(None, map(git_folder, existing(self._boundary.workspace))))
 
-    @cached_property
-    def _cache(self) -> Path:
-        name = hashlib.sha256(os.fsencode(self._ctx[Session].header.cwd)).hexdigest()[:12]
-        folder = self._ctx[Home].data / "caches" / name
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return folder
+
+def _download_folders() -> list[Path]:
+    """Only a command that is there to download may write to those that all projects share."""
+    registry, repositories = map(home.users, toolchains.CARGO_DOWNLOADS)
+    if registry.is_dir():
+        with suppress(OSError):
+            repositories.mkdir()
+    return [registry, repositories, home.users(toolchains.GO_MODULES)]
 
 
 def _unwritable(paths: Iterable[Path], plan: Plan) -> list[Path]:

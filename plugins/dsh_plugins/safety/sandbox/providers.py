@@ -21,7 +21,8 @@ _INSTALL = "Install bubblewrap (`apt install bubblewrap`) for a full sandbox."
 _APPARMOR = (
     "bubblewrap is installed, but AppArmor keeps it from making user namespaces. To let it: `sudo "
     "apt install apparmor-profiles && sudo cp /usr/share/apparmor/extra-profiles/"
-    "bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor`."
+    "bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor`. That profile is "
+    "reported to keep Flatpak apps from saving files."
 )
 _NO_NAMESPACES = (
     "bubblewrap is installed, but this system does not let it make namespaces. Start a container "

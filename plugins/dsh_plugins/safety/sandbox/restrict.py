@@ -50,7 +50,7 @@ def restrict(
     read: list[str],
     write: list[str],
     network: bool,
-    port: int | None,
+    ports: list[int],
     only_reads: bool,
 ) -> None:
     abi = version()
@@ -67,7 +67,7 @@ def restrict(
         _allow(ruleset, path, _EXECUTE | _READ_FILE)
     for path in write:
         _allow(ruleset, path, files & ~_MAKE_DEVICES)
-    if port and not network:
+    for port in () if network else ports:
         _libc.syscall(_ADD_RULE, ruleset, 2, struct.pack("QQ", _CONNECT_TCP, port), 0)
     _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
     _checked(_libc.syscall(_RESTRICT_SELF, ruleset, 0))

@@ -24,6 +24,8 @@ async def sign(ctx: Context, run: Run, request: bytes) -> bytes:
     if parts is None:
         raise Failure("Only a git commit or tag can be signed from the sandbox.")
     kind, key, payload = parts[1].decode(), os.fsdecode(parts[2]), parts[3]
+    if run.home and key.startswith(f"{run.home}/"):  # git has expanded the `~` of the user's config
+        key = f"{Path.home()}{key.removeprefix(str(run.home))}"
     signature = b""
 
     async def make() -> str:

@@ -11,7 +11,7 @@ from anyio.abc import Process
 
 from dsh_acp.kernel import Context
 from dsh_acp.lib.streams import split_at
-from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, shell_setup, variables
 
 
 class Shell:
@@ -50,7 +50,8 @@ class Shell:
 
     async def _start(self) -> None:
         self._dismissed.set()
-        env = variables(self._ctx) | UNATTENDED
+        setup, for_setup = shell_setup(self._ctx)
+        env = variables(self._ctx) | UNATTENDED | for_setup
         launch = Launch(("bash",), self._home, env=env, stdin=True, merge_stderr=True)
         started, dismissed = anyio.Event(), anyio.Event()
         self._dismissed, failure = dismissed, list[Exception]()
@@ -70,7 +71,7 @@ class Shell:
             if failure:
                 raise failure[0]
             assert self._process and self._process.stdin
-            opening = f"exec 9>&1; cd {shlex.quote(str(self.folder))}\n"
+            opening = f"exec 9>&1; {setup}cd {shlex.quote(str(self.folder))}\n"
             await self._process.stdin.send(os.fsencode(opening))
 
     async def _read_to_mark(

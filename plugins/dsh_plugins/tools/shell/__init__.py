@@ -18,7 +18,7 @@ from dsh_acp.seams.events import ToolCalled, ToolFinished
 from dsh_acp.seams.jobs import Jobs, Outcome
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
-from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, variables
+from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, shell_setup, variables
 from dsh_acp.seams.sandbox import Remark
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
@@ -39,8 +39,9 @@ def apply(ctx: Context) -> None:
     async def execute(
         command: Command, show: Callable[[bytes], Awaitable[None]], statuses: Statuses
     ) -> int:
-        argv = ("bash", "-c", statuses.script())
-        env = variables(ctx) | UNATTENDED
+        setup, for_setup = shell_setup(ctx, command.reach)
+        argv = ("bash", "-c", setup + statuses.script())
+        env = variables(ctx) | UNATTENDED | for_setup
         launch = Launch(argv, command.workdir, command.reach, env, merge_stderr=True)
         async with ctx[Processes].spawn(launch) as process:
             assert process.stdout
@@ -56,8 +57,8 @@ def apply(ctx: Context) -> None:
             words = " ".join([f"Exit status {status}.", *_left_behind(command)])
             return Outcome(words, status, statuses.exits(status))
 
-        async def remarks(output: str) -> list[str]:
-            return await ctx.collect(Remark(call, output))
+        async def remarks(output: str, for_user: bool) -> list[str]:
+            return await ctx.collect(Remark(call, output, for_user))
 
         return ctx[Jobs].start(command.line, work, remarks=remarks, call=call.id)
 
@@ -88,20 +89,29 @@ def apply(ctx: Context) -> None:
         run_in_background: bool = False,
         sandbox_permissions: Literal["sandbox", "network", "unsandboxed"] = "sandbox",
         writable_paths: tuple[str, ...] = (),
+        readable_paths: tuple[str, ...] = (),
         justification: str = "",
     ) -> Intent:
         """Run a command in a fresh bash, with no input. What it starts ends when it does. To read,
         find or change files, use the tools for that. Name in `writable_paths` what it must write
-        outside the workspace. Set `sandbox_permissions`, with a `justification`, only if the
-        sandbox has blocked it."""
+        outside the workspace. Set `readable_paths`, or `sandbox_permissions` with a
+        `justification`, only if the sandbox has blocked it."""
         if sandbox_permissions != "sandbox" and not justification.strip():
             raise ToolError("To leave the sandbox, give the user a `justification`.")
         writable = tuple(map(session.path, writable_paths))
-        what = Command(command, session.path(workdir), sandbox_permissions, writable, is_fresh=True)
+        what = Command(
+            command,
+            session.path(workdir),
+            sandbox_permissions,
+            writable,
+            is_fresh=True,
+            readable=tuple(map(session.path, readable_paths)),
+            is_job=run_in_background,
+        )
         notes = []
         if what.workdir != session.cwd:
             notes.append(f"In {code(session.label(what.workdir))}.")
-        if justification and (what.reach != "sandbox" or writable):
+        if justification and (what.reach != "sandbox" or writable or what.readable):
             notes.append(f"The agent's reason: {code(justification)}")
         if run_in_background:
             notes.append("It goes on in the background. `/jobs` stops it.")

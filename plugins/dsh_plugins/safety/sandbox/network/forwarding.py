@@ -1,23 +1,25 @@
 """`forward_port` and `/forward`: let the user open a server that runs in the sandbox."""
 
 import socket
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import anyio
-from anyio.abc import SocketListener, SocketStream
+from anyio.abc import SocketStream
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice
+from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError, Tools
+from dsh_plugins.safety.sandbox.network.accepting import LOOPBACKS, accept
 from dsh_plugins.safety.sandbox.network.namespace import PrivateNetwork
 
-needs = (PrivateNetwork, Session, Tools)
+needs = (Options, PrivateNetwork, Session, Tools)
 wants = (Commands,)
-
-_LOOPBACKS = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 
 
 class Forwarder:
@@ -42,24 +44,21 @@ class Forwarder:
             except OSError:
                 listener = socket.create_server(("127.0.0.1", 0))
             self._links[port] = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            self._ctx.spawn(self._serve, await SocketListener.from_socket(listener), port)
+            self._ctx.spawn(accept, self._ctx, listener, partial(self._carry, port))
         return self._links[port]
 
-    async def _serve(self, listener: SocketListener, port: int) -> None:
+    async def _carry(self, port: int, connection: socket.socket) -> None:
         from dsh_plugins.safety.sandbox.network.relay import relay
 
-        async def carry(outside: SocketStream) -> None:
-            async with outside:
-                inside = await self._connect(port)
-                if inside:
-                    async with inside:
-                        await relay(outside, inside)
-
-        async with listener:
-            await listener.serve(carry)
+        if inside := await self._connect(port):
+            with suppress(OSError, ValueError):  # the browser has gone
+                async with inside, await SocketStream.from_socket(connection) as outside:
+                    await relay(outside, inside)
 
     async def _connect(self, port: int) -> SocketStream | None:
-        for family, address in _LOOPBACKS.items():  # Node's `localhost` is often only ::1
+        if self._network.shared.user_ports.leads_out(port):
+            return None  # or each connection would go round in a circle
+        for family, address in LOOPBACKS.items():  # Node's `localhost` is often only ::1
             try:
                 inside = self._network.shared.new_socket(family)
             except OSError:

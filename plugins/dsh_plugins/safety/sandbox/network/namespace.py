@@ -7,9 +7,16 @@ import struct
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
+
+from dsh_acp.kernel import Context
+
+if TYPE_CHECKING:
+    from dsh_plugins.safety.sandbox.network.user_ports import UserPorts
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +24,8 @@ START_SECONDS = 10
 
 
 class PrivateNetwork:
-    def __init__(self) -> None:
+    def __init__(self, ctx: Context) -> None:
+        self.ctx = ctx
         self._owner = self
         self._holder: subprocess.Popen[bytes] | None = None
         self._channel: socket.socket | None = None
@@ -32,6 +40,12 @@ class PrivateNetwork:
     def shared(self) -> "PrivateNetwork":
         """The one to use: this, or for a subagent its parent's."""
         return self._owner
+
+    @cached_property
+    def user_ports(self) -> "UserPorts":
+        from dsh_plugins.safety.sandbox.network.user_ports import UserPorts
+
+        return UserPorts(self)
 
     async def start(self, isolate: Sequence[str]) -> bool:
         """`isolate` is the command that runs another in new user and network namespaces."""

@@ -11,10 +11,8 @@ from anyio.abc import SocketStream
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.addresses import checked_addresses
-from dsh_acp.seams.events import Reminder
 from dsh_acp.seams.http import Http
-from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Intent, Tools
+from dsh_acp.seams.tools import Intent, PreExecute, Tools, Verdict
 from dsh_plugins.safety.sandbox import signing
 from dsh_plugins.safety.sandbox.network import upstream
 from dsh_plugins.safety.sandbox.network.relay import GONE, relay
@@ -24,6 +22,7 @@ from dsh_plugins.safety.sandbox.run import Run
 MAX_HOSTS = 50
 MAX_SIGNED_BYTES = 2**20
 
+_ASK = Verdict("ask")
 _TARGET = re.compile(
     r"(?:http://)?([\w.-]{1,253}|\[[\da-f:.]+\])(?::(\d{1,5}))?(/.*)?", re.I | re.A
 )
@@ -102,8 +101,14 @@ class Proxy:
         async def allow() -> str:
             return "Allowed."
 
+        async def cautious() -> Verdict:
+            return _ASK
+
         intent = Intent(f"{run.name} wants to reach {host}", allow, hosts=(host,))
         call = run.inner_call("network", {"host": host})
+        # A host that needs no question gets no card, of which an install would have several.
+        if (await self._ctx.run(PreExecute(call, intent, _ASK), cautious)).decision == "allow":
+            return None
         result = await self._ctx[Tools].perform(call, "fetch", intent)
         return result.text if result.failed else None
 
@@ -112,7 +117,4 @@ class Proxy:
         run = self._run()
         if (run, text) not in self._told:
             self._told.add((run, text))
-            if run.has_returned:
-                self._ctx[Session].append(Reminder("sandbox", f"About {run.name}: {text}"))
-            else:
-                run.notes.append(text)
+            run.tell(self._ctx, text)
