@@ -26,7 +26,19 @@ import tomllib
 from concurrent.futures import wait
 from pathlib import Path
 
-from dsh_acp.config import find_home
+import anyio
+
+from dsh_acp.boot import boot
+from dsh_acp.kernel import Failure, Layer
+from dsh_acp.lib.runner import limits, play
+from dsh_acp.seams.config import Home
+from dsh_acp.seams.data import encode
+from dsh_acp.seams.events import Prompted, Replied, ToolCalled
+from dsh_acp.seams.messages import Text
+from dsh_acp.seams.records import to_line
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opening, Sessions
+from dsh_acp.seams.user import User
 from harness.editor import AgentError, Editor, allow_once
 
 SETS = {
@@ -40,62 +52,85 @@ NOT_SOURCE = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cach
 NOTICE = re.compile(r"(\n\n)?(> .*\n)+\n")
 """dsh-acp sends a notice as one chunk that is a whole quoted paragraph."""
 SECONDS_TO_CANCEL = 30
+ENDINGS = {"max_steps": "step limit", "timeout": "time limit"}
 
 
 def attempt(task, options, keep):
     """An attempt gives its figures and how its turn ended. Unreported figures are None."""
     with tempfile.TemporaryDirectory() as scratch:
-        workspace, env = Path(scratch, "project"), dict(os.environ)
+        workspace = Path(scratch, "project").resolve()
         write_files(workspace, task["files"])
         commit(workspace)
-        home = find_home().data
-        if options.model:
-            home = Path(scratch, "home")
-            env["DSH_ACP_HOME"] = str(home)
-        session, seconds = None, 0
-        with Editor(agent_command(options), env, workspace) as editor:
-            editor.answer = allow_once
-            try:
-                editor.initialize()
-                session = editor.new_session()
-                ending, seconds = run_turn(editor, session, task["prompt"].strip(), options)
-            except (AgentError, OSError) as error:
-                print(f"The agent did not start: {error!r}\n{editor.stderr()}", file=sys.stderr)
-                ending = "error"
-        editor.process.wait()
-        diff = diff_of(task["files"], read_files(workspace))
-        failure = grade(task, workspace, own_words(editor))
-        if keep:
-            kept = {
-                "answer.txt": own_words(editor),
-                "changes.diff": diff,
-                "result.txt": f"{ending}\n{failure or 'solved'}\n",
-                "stderr.txt": editor.stderr(),
-            }
-            write_files(keep, kept)
-            for log in home.glob(f"sessions/*/{session}.jsonl"):
-                shutil.copy(log, keep / "session.jsonl")
+        prompt = task["prompt"].strip()
+        if options.agent:
+            figures, ending, kept = ask_another_agent(workspace, prompt, options)
+        else:
+            figures, ending, kept = anyio.run(ask_dsh_acp, workspace, prompt, options)
+        kept["changes.diff"] = diff_of(task["files"], read_files(workspace))
+        failure = grade(task, workspace, kept["answer.txt"])
+    if keep:
+        write_files(keep, kept | {"result.txt": f"{ending}\n{failure or 'solved'}\n"})
+    return dict.fromkeys(COLUMNS) | figures | {"solved": int(not failure)}, ending
+
+
+class Agreeable(User):
+    sees_unprompted_turns = False
+
+    async def choose(self, card, answers, note=""):
+        return next((answer.id for answer in answers if answer.kind == "allow_once"), None)
+
+
+async def ask_dsh_acp(workspace, prompt, options):
+    """dsh-acp runs in this process, by the runner of `sessions rerun` and `sessions replay`."""
+    chosen = {name: value for name in ("model", "preset") if (value := getattr(options, name))}
+    layers = [Layer("the flags", chosen), limits(options.steps, options.seconds)]
+    folder = workspace.with_name("home")
+    async with boot("sdk", (), layers, Home(folder, folder) if options.model else None) as process:
+        try:
+            opening = Opening(workspace)
+            scope = await process[Sessions].open(opening, lambda c: c.provide(User, Agreeable()))
+        except Failure as failure:
+            print(f"The agent did not start: {failure}", file=sys.stderr)
+            return {}, "error", {"answer.txt": ""}
+        outcome, seconds = await play(scope, [Prompted((Text(prompt),), prompt)], options.seconds)
+        session = scope[Session]
+        lines = [session.header, *map(to_line, session.records)]
+    if outcome.error:
+        print(f"The turn failed: {outcome.error}", file=sys.stderr)
+    figures = {
+        "steps": outcome.steps,
+        "tool calls": len(session.all(ToolCalled)),
+        "tokens": outcome.spent.input + outcome.spent.output or None,
+        "cost": outcome.spent.cost or None,
+        "seconds": round(seconds, 1),
+    }
+    kept = {
+        "answer.txt": "\n\n".join(reply.message.text for reply in session.all(Replied)).strip(),
+        "session.jsonl": "".join(f"{encode(line).decode()}\n" for line in lines),
+    }
+    return figures, ENDINGS.get(outcome.reason, outcome.ending), kept
+
+
+def ask_another_agent(workspace, prompt, options):
+    seconds = 0
+    with Editor(shlex.split(options.agent), dict(os.environ), workspace) as editor:
+        editor.answer = allow_once
+        try:
+            editor.initialize()
+            ending, seconds = run_turn(editor, editor.new_session(), prompt, options)
+        except (AgentError, OSError) as error:
+            print(f"The agent did not start: {error!r}\n{editor.stderr()}", file=sys.stderr)
+            ending = "error"
+    editor.process.wait()
     usage = editor.updates("usage_update")
     figures = {
-        "solved": int(not failure),
         "steps": len(usage) or None,
         "tool calls": len(editor.updates("tool_call")),
         "tokens": sum(update["used"] for update in usage) or None,
         "cost": usage[-1].get("cost", {}).get("amount") if usage else None,
         "seconds": round(seconds, 1),
     }
-    return figures, ending
-
-
-def agent_command(options):
-    if options.agent:
-        return shlex.split(options.agent)
-    command = [sys.executable, "-P", "-m", "dsh_acp"]
-    if options.model:
-        command += ["--model", options.model]
-    if options.preset:
-        command += ["--preset", options.preset]
-    return command
+    return figures, ending, {"answer.txt": own_words(editor), "stderr.txt": editor.stderr()}
 
 
 def run_turn(editor, session, prompt, options):
@@ -236,13 +271,13 @@ def parse_options():
     add("--set", nargs="+", choices=SETS, default=list(SETS), help="default: all")
     add("--only", nargs="+", metavar="TASK", help="run only these tasks")
     add("--runs", type=positive, default=1, help="attempts at each task")
-    add("--steps", type=positive, help="cancel a turn once it reports more steps than this")
+    add("--steps", type=positive, help="end a turn after this many steps")
     add("--seconds", type=positive, default=600, help="cancel a turn after this long (600)")
     add("--keep", type=Path, metavar="DIR", help="save each attempt's log, words and diff")
     options = parser.parse_args()
     if options.agent and (options.model or options.preset):
         parser.error("--model and --preset are for dsh-acp; put another agent's flags in --agent")
-    if not shutil.which(program := agent_command(options)[0]):
+    if options.agent and not shutil.which(program := shlex.split(options.agent)[0]):
         parser.error(f"{program} was not found; check --agent")
     if options.keep and (options.keep.is_file() or any(options.keep.glob("run-*"))):
         parser.error(f"{options.keep} is in use; give --keep a new folder")

@@ -1,5 +1,5 @@
-"""The layers of config, in order: profile and preset, the user's file, the workspace's, patches,
-the environment, flags."""
+"""The layers of config, in order: profile and preset, the user's file, the workspace's, the
+preset's own choices, patches, the environment, flags."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,11 +7,15 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from dsh_acp import __version__
 from dsh_acp.kernel import ConfigError, Layer, Row, did_you_mean, merge
 from dsh_acp.seams.config import Config, Home, Tree
 
 _LAYER_KEYS = ("plugins", "presets", "preset")
 _PRESET_KEYS = ("plugins", "extends", "description")
+_PICKERS = ("mode", "model", "thinking")
+_CHOICES = (*_PICKERS, "temperature", "seed", "tools")
+"""The settings in which a preset beats the defaults of the config files."""
 _NEW_PRESET = {"extends": "standard", "description": "Your own preset"}
 
 Named = dict[str, list[Layer]]
@@ -34,6 +38,8 @@ def shorthands() -> dict[str, str]:
 
 
 class LayeredConfig(Config):
+    version = __version__
+
     def __init__(self, home: Home, profile: str, patches: Sequence[Path], flags: Sequence[Layer]):
         self._home, self._patches, self._flags = home, patches, flags
         self._profile = _lineage("profile", profile, _built_in("profiles"))
@@ -41,7 +47,8 @@ class LayeredConfig(Config):
     def resolve(
         self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
     ) -> Tree:
-        users = [*self._user_layers(workspace), *above]
+        files = list(self._files(workspace))
+        users = [*files, *self._overrides(), *above]
         presets = _built_in("presets")
         for layer in users:
             for name, table in layer.tables("presets").items():
@@ -58,7 +65,13 @@ class LayeredConfig(Config):
         lineage = _lineage("preset", preset, presets, where)
         users = [self._spell_out(layer, _LAYER_KEYS) for layer in users]
         lineage = [self._spell_out(layer, _PRESET_KEYS) for layer in lineage]
-        rows = merge([*self._profile, *lineage, *users])
+        defaults, overrides = users[: len(files)], users[len(files) :]
+        choices = [_only(_CHOICES, layer) for layer in lineage]
+        if workspace and str(workspace.values.get("mode")).lower() == "read-only":
+            choices.append(_only(("mode",), defaults[-1]))
+        rows = merge([*self._profile, *lineage, *defaults, *choices, *overrides])
+        if (last := _latest("last_row", self._profile)[0]) in rows:
+            rows[last] = rows.pop(last)
         _check(rows, chain(*presets.values(), *_built_in("profiles").values()))
         offered = {name: _latest("description", layers)[0] for name, layers in presets.items()}
         return Tree(
@@ -66,18 +79,21 @@ class LayeredConfig(Config):
             {name: description for name, description in offered.items() if description},
             {id: row for id, row in rows.items() if row.use},
             is_default,
+            _pickers(choices) if _pickers(lineage) else {},
         )
 
     def defaults(self) -> Tree:
         """The profile alone, with no layer of the user's."""
         return Tree("", {}, merge(self._profile))
 
-    def _user_layers(self, workspace: Layer | None) -> Iterator[Layer]:
+    def _files(self, workspace: Layer | None) -> Iterator[Layer]:
         file = self._home.config / "config.toml"
         if os.path.exists(file):
             yield Layer.read(file)
         if workspace:
             yield workspace
+
+    def _overrides(self) -> Iterator[Layer]:
         yield from map(Layer.read, self._patches)
         if model := os.environ.get("DSH_ACP_MODEL"):
             yield Layer("DSH_ACP_MODEL", {"model": model})
@@ -112,6 +128,22 @@ def _lineage(kind: str, name: str, known: Named, where: str = "") -> list[Layer]
         names.append(name)
         name, where = _latest("extends", known[name])
     return [layer for name in reversed(names) for layer in known[name]]
+
+
+def _only(keys: Sequence[str], layer: Layer) -> Layer:
+    """The part of a spelled-out layer that these top-level keys stand for."""
+    given = layer.tables("plugins")
+    rows: dict[str, dict[str, object]] = {}
+    for key in keys:
+        if key in given.get(id := shorthands()[key], {}):
+            rows.setdefault(id, {})[key] = given[id][key]
+    return Layer(layer.origin, {"plugins": rows})
+
+
+def _pickers(layers: Sequence[Layer]) -> dict[str, str]:
+    rows = merge(_only(_PICKERS, layer) for layer in layers).values()
+    values = {key: str(value) for row in rows for key, value in row.settings.items()}
+    return {key: values[key] for key in _PICKERS if key in values}
 
 
 def _latest(key: str, layers: Sequence[Layer]) -> tuple[str, str]:

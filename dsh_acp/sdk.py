@@ -5,8 +5,6 @@ async with open_session(".", tools=[my_function], approve=my_rule) as agent:
 """
 
 import inspect
-import json
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -16,9 +14,11 @@ import anyio
 
 from dsh_acp.boot import boot
 from dsh_acp.kernel import Context, Failure, Layer, Plugin, Scope
+from dsh_acp.lib.answers import Misfit, ask_for_json
+from dsh_acp.lib.runner import take_turn
 from dsh_acp.seams.agent import Agent
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import Event, Prompted, Record, Replied, ToolCalled
+from dsh_acp.seams.events import Event, Prompted, Record, ToolCalled
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
@@ -29,14 +29,23 @@ from dsh_acp.seams.user import Answer, Unanswered, User
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-__all__ = ["AgentSession", "Approver", "Failure", "open_session"]
+__all__ = ["AgentSession", "Approver", "Failure", "Incomplete", "open_session"]
 
 M = TypeVar("M", bound="BaseModel")
 
-_MAX_MENDS = 2
-
 Approver = Callable[[ToolCalled], bool | Awaitable[bool]]
 """Decides about a call that needs approval, from its card."""
+
+
+class Incomplete(Failure):
+    """The turn ended before its work was done."""
+
+    def __init__(self, message: str, reason: str, answer: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        """As in the result of `dsh-acp run --json`, such as `max_steps`."""
+        self.answer = answer
+        """The model's last words, if it had any."""
 
 
 class AgentSession:
@@ -60,24 +69,19 @@ class AgentSession:
     async def ask(self, prompt: str, answer: type[M]) -> M: ...
 
     async def ask(self, prompt: str, answer: type[M] | None = None) -> str | M:
-        """Run a turn, and give the model's last words in it. Raises `Failure` if the turn fails.
+        """Run a turn, and give the model's answer. Cancelling this call stops the turn.
 
-        With a pydantic model as `answer`, it gives an instance of that. The model is asked twice
-        more if its answer does not fit.
+        Raises `Failure` if the turn fails, and `Incomplete` if it is cut short, as by a cap. With a
+        pydantic model as `answer`, it gives an instance of that. The model is asked twice more if
+        its answer does not fit.
         """
         if answer is None:
-            return await self._last_words(prompt)
-        schema = json.dumps(answer.model_json_schema())
-        prompt = f"{prompt}\n\nMake your last message only JSON that fits this schema: {schema}"
-        for _ in range(1 + _MAX_MENDS):
-            words = await self._last_words(prompt)
-            fenced = re.search(r"^```\w*\n(.*)^```", words, re.DOTALL | re.MULTILINE)
-            try:
-                return answer.model_validate_json(fenced[1] if fenced else words)
-            except ValueError as error:
-                problem = str(error)
-            prompt = f"That does not fit the schema. Answer again, with only the JSON.\n\n{problem}"
-        raise Failure(f"The model's answer does not fit {answer.__name__}. {problem}")
+            return await self._answer(prompt)
+        schema = answer.model_json_schema()
+        try:
+            return await ask_for_json(self._answer, prompt, schema, answer.model_validate_json)
+        except Misfit as misfit:
+            raise Failure(f"The model's answer does not fit {answer.__name__}. {misfit}") from None
 
     async def stream(self, prompt: str) -> AsyncIterator[Event]:
         """Run a turn, and yield each event as it is logged, up to `TurnEnded`.
@@ -110,9 +114,11 @@ class AgentSession:
         """Set the `mode`, `model`, `thinking` or `preset`."""
         await self.scope[Options].set(option, value)
 
-    async def _last_words(self, prompt: str) -> str:
-        said = [event.message.text async for event in self.stream(prompt) if type(event) is Replied]
-        return said[-1] if said else ""
+    async def _answer(self, prompt: str) -> str:
+        outcome = await take_turn(self.scope, Prompted((Text(prompt),), prompt))
+        if outcome.is_cut_short:
+            raise Incomplete(outcome.explanation, outcome.reason, outcome.answer)
+        return outcome.answer
 
     async def _follow(self, seen: int, until: anyio.Event) -> AsyncIterator[Event]:
         records = self._session.records

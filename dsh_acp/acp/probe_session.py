@@ -5,8 +5,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Next, Scope
-from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.events import Event, ToolCalled
 from dsh_acp.seams.options import Options
+from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened, Opening, Sessions
 from dsh_acp.seams.user import Answer, Unanswered, User
 
@@ -19,15 +20,19 @@ class Nobody(User):
 
 
 @asynccontextmanager
-async def probe_session(sessions: Sessions) -> AsyncIterator[Scope]:
+async def probe_session(
+    sessions: Sessions, opening: Opening | None = None, history: Sequence[Event] = ()
+) -> AsyncIterator[Scope]:
     def attach(ctx: Context) -> None:
         ctx.provide(User, Nobody())
+        for event in history:
+            ctx[Session].append(event)
 
         @ctx.wrap(Opened)
         async def keep_quiet(_: Opened, next: Next[None]) -> None:
             """No plugin hears of it, so none refuses it or starts any work."""
 
-    scope = await sessions.open(Opening(Path.cwd()), attach)
+    scope = await sessions.open(opening or Opening(Path.cwd()), attach)
     try:
         yield scope
     finally:

@@ -25,7 +25,7 @@ from dsh_acp.kernel import Failure, did_you_mean
 SUBCOMMANDS = {
     "run": "answer one prompt in the terminal",
     "demo": "watch the agent fix a failing test, with a scripted model or a real one",
-    "sessions": "list, show, search, fork, verify, replay, export or delete sessions",
+    "sessions": "list, show, search, fork, rerun, verify, replay, export or delete sessions",
     "web": "chat and inspect sessions in a browser",
     "config": "print the tree of plugins, and where each value comes from",
     "login": "sign in, store a key, or pick a local server",

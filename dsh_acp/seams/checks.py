@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from dsh_acp.seams.data import Data
-from dsh_acp.seams.events import Answered, Event
+from dsh_acp.seams.events import Answered, Event, Record
 
 CheckOutcome = Literal["passed", "failed", "unknown"]
 """`unknown` was refused, was stopped, or ran nothing."""
@@ -60,8 +60,11 @@ class Checked(Event, frozen=True):
 
 
 class Checks(Protocol):
-    async def find(self) -> list[Check]:
-        """Those of the config, or else those that the project declares or the session has run."""
+    async def find(self, records: Sequence[Record] | None = None) -> list[Check]:
+        """Those of the config, or else those that the project declares or the session has run.
+
+        `records` stand in for the session's, and are those of another in the same workspace.
+        """
 
     async def run(self, checks: Sequence[Check], parent: str | None = None) -> Checked:
         """Run them as ordinary commands, try the session's new tests, and log the verdict.

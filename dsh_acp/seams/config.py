@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dsh_acp.kernel import Layer, Row
 
@@ -25,12 +25,17 @@ class Tree(Struct, frozen=True):
     rows: dict[str, Row]
     preset_is_default: bool = False
     """Whether the user has neither named a preset nor patched the default one."""
+    pickers: dict[str, str] = field(default_factory=dict)
+    """The `mode`, `model` and `thinking` that the preset itself names."""
 
     def rows_in(self, scope: str) -> list[Row]:
         return [row for row in self.rows.values() if row.scope == scope]
 
 
 class Config(Protocol):
+    version: str
+    """The program's."""
+
     def resolve(
         self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
     ) -> Tree:

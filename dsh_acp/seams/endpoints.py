@@ -12,6 +12,8 @@ Tokens = Annotated[int, Meta(gt=0)]
 EFFORTS = ("low", "medium", "high")
 """The depths of thinking that are offered when a model's own are not known."""
 
+_OWN_FIELDS = {"model", "stream", "messages", "input", "system", "instructions", "tools"}
+
 KEY_IN_CONFIG = (
     "a key does not belong in config, which gets shared. Remove `api_key`, then run "
     "`dsh-acp login`, or give the provider a `key_command`"
@@ -53,6 +55,12 @@ class _NamedTraits(Table, frozen=True, kw_only=True):
     """How many weights it has."""
     holds_schema: bool | None = None
     """Whether its server can hold a reply to a JSON Schema."""
+    extra_body: dict[str, Any] | None = None
+    """More fields for the body of each request."""
+
+    def __post_init__(self) -> None:
+        if taken := _OWN_FIELDS.intersection(self.extra_body or ()):
+            raise ValueError(f"`extra_body` cannot set `{min(taken)}`, which the agent writes")
 
 
 class Traits(_NamedTraits, frozen=True):
@@ -118,6 +126,7 @@ class Provider(Traits, frozen=True):
     """The local server that it is, which is asked about a model before the first request."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.api_key is not None:
             raise ValueError(KEY_IN_CONFIG)
         if isinstance(self.models, str):
@@ -137,3 +146,5 @@ class Endpoint(Struct, frozen=True):
     """Whether the model runs on the user's own hardware, where a request may take minutes."""
     thread: str = ""
     """Stands for the session, for a provider that routes a thread to its cache."""
+    temperature: float | None = None
+    seed: int | None = None

@@ -12,6 +12,7 @@ Ending = Literal[StopReason, "error", "interrupted"]
 ToolKind = Literal[
     "read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"
 ]
+Obstacle = Literal["max_steps", "max_cost", "max_rounds", "jobs_running", "blocked"]
 Restores = Literal["", "rewind", "recover", "merge"]
 
 EVENT_TYPES: dict[str, type["Event"]] = {}
@@ -108,6 +109,13 @@ class TurnEnded(Event, frozen=True):
     error: str = ""
 
 
+class Unfinished(Event, frozen=True):
+    """Why the turn ends before its work is done. ACP's stop reasons cannot tell these apart."""
+
+    type = "turn/unfinished"
+    reason: Obstacle
+
+
 class StepStarted(Event, frozen=True):
     type = "step/start"
 
@@ -154,6 +162,39 @@ class RequestSent(Event, frozen=True):
     model: str
     hash: str
     thinking: str = ""
+
+
+class AsideSent(Event, frozen=True):
+    """A request outside the conversation. What it shares with the conversation is not repeated."""
+
+    type = "aside/sent"
+    model: str
+    hash: str
+    prefix: Prefix | None = None
+    """None stands for the conversation's."""
+    shared: int = 0
+    """How many of the conversation's messages come before `messages`."""
+    messages: tuple[Message, ...] = ()
+    thinking: str = ""
+    stale: int = 0
+    form: ReplyForm | None = None
+
+
+class AsideReplied(Event, frozen=True):
+    type = "aside/reply"
+    hash: str
+    """That of its request."""
+    message: AssistantMessage
+
+
+class SamplingSet(Event, frozen=True):
+    """The settings from the config that go with this request, and with those after it."""
+
+    type = "request/settings"
+    lasting = True
+    temperature: float | None = None
+    seed: int | None = None
+    extra_body: Json | None = None
 
 
 class Chunk(Event, frozen=True):
@@ -306,6 +347,8 @@ class ToolFinished(Event, frozen=True):
     """Whether it failed because it was cancelled or interrupted."""
     statuses: tuple[Exit, ...] = ()
     """Of a line with several commands, such as a pipe, those that ran."""
+    refused: bool = False
+    """Whether it failed because the policy, a plugin or the user said no."""
 
 
 class SubagentChanged(Event, frozen=True):
@@ -375,6 +418,15 @@ class Titled(Event, frozen=True):
     type = "session/title"
     lasting = True
     title: str
+
+
+class SetupNoted(Event, frozen=True):
+    """The program's version and the rows that run, from this turn on."""
+
+    type = "session/setup"
+    lasting = True
+    version: str
+    rows: tuple[str, ...]
 
 
 class OptionSet(Event, frozen=True):

@@ -3,13 +3,16 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from anyio.lowlevel import checkpoint_if_cancelled
+from msgspec import Struct, structs
 
 from dsh_acp.kernel import Context, Failure, Point, Question
 from dsh_acp.seams.events import Chunk, Usage
 from dsh_acp.seams.messages import AssistantMessage, Request
+from dsh_acp.seams.session import Session
 
 OnChunk = Callable[[Chunk], Awaitable[None]]
 
@@ -81,6 +84,15 @@ async def learn(ctx: Context, model: str) -> ModelInfo:
     return ctx.scope[Llm].info(model)
 
 
+async def ask_aside(ctx: Context, request: Request) -> Reply:
+    """Make a request outside the conversation, with retries and under the session's cap."""
+    attempt = partial(ctx[Llm].complete, request, lambda _: checkpoint_if_cancelled())
+    reply = await ctx.run(Aside(), attempt)
+    if reply.usage:
+        ctx[Session].append(structs.replace(reply.usage, aside=True))
+    return reply
+
+
 _logged: ContextVar[list[Request]] = ContextVar("the request that the log explains")
 
 
@@ -96,8 +108,13 @@ def sending(request: Request) -> Iterator[None]:
         _logged.reset(token)
 
 
+def is_sending() -> bool:
+    """Whether the caller is within a `sending` block."""
+    return bool(_logged.get([]))
+
+
 def check_logged(request: Request) -> None:
-    """Refuse a step's request that middleware, or a plugin that wraps `Llm`, has changed."""
+    """Refuse a logged request that middleware, or a plugin that wraps `Llm`, has changed."""
     if any(request != logged for logged in _logged.get([])):
         raise Failure(
             "A plugin changed the request, which must come from the log. "

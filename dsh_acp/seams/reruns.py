@@ -84,17 +84,17 @@ def attempts(store: Store, id: str) -> list[Attempt]:
     `id` is that of the original or of any attempt. Raises `NoSuchSession`.
     """
     header = store.summary(id).header
-    ids = {id}
+    began = _last(store, header, AttemptBegan)
+    original, ids = began.original if began else id, {id}
     with suppress(NoSuchSession, FileNotFoundError):  # the original is gone, or was never rerun
-        began = _last(store, header, AttemptBegan)
-        original = store.summary(began.original).header if began else header
-        ids = set(os.listdir(_links(store, original)))
+        ids = set(os.listdir(_links(store, store.summary(original).header)))
     headers = []
     for each in ids:
         with suppress(NoSuchSession):  # it was deleted, or has not had its first prompt
             headers.append(store.summary(each).header)
     headers.sort(key=lambda each: each.created)
-    return [attempt for each in headers if (attempt := _attempt(store, each))]
+    found = (_attempt(store, each) for each in headers)
+    return [each for each in found if each and each.original == original]  # a fork copies the links
 
 
 def link(store: Store, original: Header, attempt: str) -> None:

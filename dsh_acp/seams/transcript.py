@@ -107,6 +107,29 @@ class Transcript:
         form = [self._form] if self._form else []
         return _chain(self._hash, [*self._ordered_inbox(), model, thinking, *form]).hex()
 
+    def aside(self, request: Request) -> events.AsideSent:
+        """The event from which `request_of` gives a request outside the conversation again."""
+        own, shared = self.request(request.model), 0
+        for ours, theirs in zip(own.messages, request.messages, strict=False):
+            if ours != theirs:
+                break
+            shared += 1
+        return events.AsideSent(
+            request.model,
+            _chain(b"", [request]).hex(),
+            None if request.prefix == own.prefix else request.prefix,
+            shared,
+            request.messages[shared:],
+            request.thinking,
+            request.stale,
+            request.form,
+        )
+
+    def request_of(self, aside: events.AsideSent) -> Request:
+        own = self.request(aside.model)
+        prefix, messages = aside.prefix or own.prefix, own.messages[: aside.shared] + aside.messages
+        return Request(aside.model, prefix, messages, aside.thinking, aside.stale, aside.form)
+
     def has_told(self, reminder: events.Reminder) -> bool:
         """Whether this is the last thing that its source said, and the model still sees it."""
         return self._told.get(reminder.source) == _as_message(masked(reminder))
@@ -162,6 +185,10 @@ def verify(records: Iterable[events.Record]) -> int:
             requests += 1
             if transcript.hash(event.model, event.thinking) != event.hash:
                 raise Failure(f"Mismatch at step {steps} ({line}): another request was sent.")
+        if isinstance(event, events.AsideSent):
+            requests += 1
+            if _chain(b"", [transcript.request_of(event)]).hex() != event.hash:
+                raise Failure(f"Mismatch after step {steps} ({line}): another request was sent.")
         try:
             transcript.feed(event)
         except IndexError:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from dsh_acp.seams.endpoints import Endpoint
+from dsh_acp.seams.events import SamplingSet
 from dsh_acp.seams.llm import ModelError
 from dsh_acp.seams.messages import AssistantMessage, Request
 
@@ -85,6 +86,10 @@ class Wire(ABC):
         if self.settings.key_header:
             return {self.settings.key_header: key}
         return {"authorization": f"Bearer {key}"}
+
+    def sampling(self) -> SamplingSet:
+        """Those of the endpoint's `temperature`, `seed` and `extra_body` that `body` writes."""
+        return SamplingSet()
 
     def adapt(self, refusal: ModelError) -> bool:
         """True if the wire has changed its ways for this refusal, and the request may go again."""

@@ -43,11 +43,32 @@ class WorktreeEntered(Event, frozen=True):
     name: str
 
 
+class WorkspaceNoted(Event, frozen=True):
+    """The repository as it was at the thread's first prompt."""
+
+    type = "workspace/start"
+    commit: str
+    """It is empty before the repository's first."""
+    uncommitted: str | None = None
+    """Names a list of `Change`, whose `before` is each file that differed from the commit, from the
+    top of the repository. It is empty if none did, and None if that is not known."""
+
+
 class Version(Struct, frozen=True):
     """A file as git would hold it."""
 
     kind: Literal["file", "executable", "link"]
     data: bytes
+
+
+class Start(Struct, frozen=True):
+    """The files that a copy begins with, in place of the workspace's. Paths are from the top."""
+
+    commit: str | None
+    """Gives every other file that git does not ignore. With None, those are as they are now."""
+    files: Mapping[str, Version | None]
+    unknown: tuple[str, ...] = ()
+    """The paths that stay as they are now, for want of a copy."""
 
 
 class Contents(Struct, frozen=True):
@@ -69,12 +90,14 @@ class Worktrees(Protocol):
         since: int | None = None,
         keep: Collection[str] = (),
         on_branch: bool = False,
+        start: Start | None = None,
     ) -> Worktree:
         """Copy the session's workspace as it now is on disk. Raises `Failure` if it cannot.
 
         With `since`, the copy lacks what the session changed from that record on, except in the
         paths of `keep`, which are spelled as in `Change`. 0 is the session's start, and
-        `TurnSpan.start` a turn's. What others have changed since is there.
+        `TurnSpan.start` a turn's. What others have changed since is there. A copy with `start`
+        has none of that either, and cannot be `on_branch`.
 
         `on_branch` makes a linked git worktree, on a new branch. Otherwise the copy only borrows
         the repository's objects, and the repository is not written. `name` must be free.

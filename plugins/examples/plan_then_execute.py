@@ -5,12 +5,11 @@ use = "plan_then_execute.py"
 """
 
 from anyio.lowlevel import checkpoint
-from msgspec import structs
 
 from dsh_acp.kernel import Context
 from dsh_acp.seams.agent import Loop, Steps, TurnStopping
-from dsh_acp.seams.events import Chunk, Reminder, StopReason
-from dsh_acp.seams.llm import Llm
+from dsh_acp.seams.events import Reminder, StopReason
+from dsh_acp.seams.llm import Llm, ask_aside
 from dsh_acp.seams.messages import Prefix, Request
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
@@ -39,15 +38,10 @@ class PlanThenExecute(Loop):
         return "end_turn"
 
     async def _plan(self) -> None:
-        async def unseen(_: Chunk) -> None:
-            await checkpoint()
-
         session, model = self._ctx[Session], self._ctx[Options].get("model")
         planner = Prefix("Write a short numbered plan for this coding task. Do not carry it out.")
         request = Request(model, planner, tuple(session.transcript.inbox))
-        reply = await self._ctx[Llm].complete(request, unseen)
-        if reply.usage:
-            session.append(structs.replace(reply.usage, aside=True))
+        reply = await ask_aside(self._ctx, request)
         session.append(Reminder("plan", f"Follow this plan:\n{reply.message.text}"))
 
 

@@ -52,7 +52,7 @@ def test_an_answer_that_cannot_be_written_is_a_failure_without_a_traceback(world
         assert b"Traceback" not in done.stderr
         return done.returncode, done.stdout + done.stderr
 
-    assert run("PYTHONIOENCODING=ascii dsh-acp run Hi | head -c 4") == (141, b"\\xe9")
+    assert run("PYTHONIOENCODING=ascii dsh-acp run Hi 2>/dev/null | head -c 4") == (141, b"\\xe9")
     status, said = run("dsh-acp run Hi > /dev/full")
     assert status and b"No space left" in said
     status, said = run("mkdir gone; cd gone; rmdir ../gone; dsh-acp run Hi")
@@ -64,22 +64,28 @@ def test_on_a_terminal_the_user_decides(world):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"y\n\n")
     options = {"env": world.env, "cwd": world.workspace, "capture_output": True, "text": True}
-    result = subprocess.run([*COMMAND, "run", "Write"], stdin=terminal, check=True, **options)
+    result = subprocess.run([*COMMAND, "run", "Write"], stdin=terminal, **options)
     os.close(keyboard)
     os.close(terminal)
+    assert result.returncode == 5
     assert "+new" in result.stderr and "[1] Allow" in result.stderr
     assert [path.name for path in world.workspace.iterdir()] == ["a"]
 
 
-@pytest.mark.interop
-def test_what_is_piped_in_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(world):
+def test_what_is_piped_in_joins_the_prompt(world):
     assert world.run("run", "Review", input="\ufeff+ a line").returncode == 0
     assert "Review\\n\\n+ a line" in world.model.requests[-1].text
-    silent, held_open = os.pipe()
-    with open(silent) as pipe, open(held_open, "w"):
-        options = {"env": world.env, "cwd": world.workspace, "capture_output": True, "timeout": 60}
-        done = subprocess.run([*COMMAND, "run", "Alone"], stdin=pipe, **options)
-    assert done.returncode == 0 and b"is left out" in done.stderr
+
+
+@pytest.mark.interop
+def test_a_slow_writer_is_waited_for(world):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    options = {"env": world.env, "cwd": world.workspace, "text": True}
+    with subprocess.Popen([*COMMAND, "run", "Review"], **pipes, **options) as process:
+        assert "Waiting for standard input" in process.stderr.readline()
+        assert not world.model.requests
+        process.communicate("+bad line")
+    assert process.returncode == 0 and "+bad line" in world.model.requests[0].text
 
 
 def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):

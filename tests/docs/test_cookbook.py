@@ -20,7 +20,7 @@ def open_with(world, recipe):
 
 def test_every_recipe_has_a_test_here():
     # The page's own tests run `notes`.
-    assert set(RECIPES) == {"migrations", "standup", "ticket", "gateway", "notes"}
+    assert set(RECIPES) == {"migrations", "standup", "todos", "ticket", "gateway", "notes"}
 
 
 def test_the_middleware_refuses_a_change_to_an_old_migration(world):
@@ -47,6 +47,15 @@ def test_the_command_refuses_a_bad_argument_without_a_request(world):
     editor.prompt(session, "/standup soon")
     assert "Give a number of days" in editor.text()
     assert world.model.requests == []
+
+
+def test_the_tool_that_runs_a_command_gives_its_output(world):
+    world.write("a b.py", "pass  # TODO(ann): $(touch made)\n")
+    editor, session = open_with(world, "todos")
+    [result] = world.turn(editor, session, call("todos", owner="ann"))
+    assert result.strip() == "./a b.py:1:pass  # TODO(ann): $(touch made)"
+    [nothing] = world.turn(editor, session, call("todos", owner="$(touch made)"))
+    assert nothing == "There are none." and not (world.workspace / "made").exists()
 
 
 def test_the_event_reaches_the_model(world):

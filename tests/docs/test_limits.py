@@ -23,7 +23,13 @@ CONSTANTS = [
     ("A file, folder or selection in a prompt", "dsh_acp.acp.prompts", "MAX_ATTACHMENT_CHARACTERS"),
     ("An image as it comes in", "dsh_plugins.editor.images.scaling", "MAX_PIXELS"),
     ("An image as it is sent", "dsh_plugins.editor.images.scaling", "MAX_SIDE", "MAX_BYTES"),
-    ("A silent pipe beside a prompt to `run`", "dsh_acp.cli.run", "PIPE_SECONDS"),
+    ("The wait for jobs in `run` and in a rerun", "dsh_acp.lib.runner", "JOB_SECONDS"),
+    (
+        "Uncommitted files that are kept for a rerun",
+        "dsh_plugins.changes.worktrees.uncommitted",
+        "MAX_FILES",
+        "MAX_BYTES",
+    ),
     ("A wait that a provider asks for", "dsh_plugins.llm.retry", "MAX_RETRY_AFTER"),
     (
         "A stream with no progress",

@@ -15,7 +15,7 @@ from harness import World
 REFERENCE = (Path(__file__).parents[2] / "docs/reference.md").read_text()
 SECTIONS = dict(re.findall(r"^#+ `?(.*?)`?\n(.*?)(?=^#|\Z)", REFERENCE, re.MULTILINE | re.DOTALL))
 TABLES = [title for title in SECTIONS if title.startswith("[")]
-SHARED_FLAGS = {"--help", "--model", "--mode", "--preset"}
+SHARED_FLAGS = {"--help", "--model", "--mode", "--preset", "--thinking"}
 ONLY_WITH_E2B = {"pull"}
 
 

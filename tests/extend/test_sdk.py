@@ -1,8 +1,10 @@
 """The agent inside a Python program."""
 
+import anyio
 import pytest
+from pydantic import BaseModel
 
-from dsh_acp.sdk import Failure, open_session
+from dsh_acp.sdk import Failure, Incomplete, open_session
 from dsh_acp.seams import events
 from harness import Reply, call, say
 
@@ -53,3 +55,28 @@ async def test_the_minimal_profile(world):
     async with open_session(world.workspace, profile="sdk-minimal") as agent:
         await agent.ask("Go")
     assert world.model.requests[0].tool_names == ["bash", "str_replace_editor"]
+
+
+async def test_ask_raises_at_a_cap_and_does_not_blame_the_json(world):
+    class Verdict(BaseModel):
+        ok: bool
+
+    look = Reply(text=["No problems so far."], calls=[("glob", {"pattern": "*"})])
+    world.model.script(*[look] * 6)
+    config = {"plugins": {"step-limit": {"max_steps": 2}}}
+    async with open_session(world.workspace, config=config) as agent:
+        for answer in (None, Verdict):
+            with pytest.raises(Incomplete, match="limit of steps") as raised:
+                await agent.ask("Review", answer)
+            assert raised.value.reason == "max_steps"
+    assert len(world.model.requests) == 4
+
+
+async def test_cancelling_ask_stops_the_turn(world):
+    world.model.script(Reply(calls=[("write", {"file_path": "a", "content": ""})], pause=5))
+    async with open_session(world.workspace, config={"mode": "auto"}) as agent:
+        with anyio.move_on_after(0.5):
+            await agent.ask("Go")
+        assert world.log(agent.id, "turn/end") == [{"reason": "cancelled"}]
+        assert await agent.ask("Again")
+    assert not list(world.workspace.iterdir())

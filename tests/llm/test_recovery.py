@@ -117,7 +117,7 @@ def test_a_run_has_a_cap_of_its_own(world):
     world.configure(DOLLAR_A_REQUEST)
     world.model.script(LOOK, say("Finished."))
     stopped = world.run("run", "--max-cost", "1", "Go")
-    assert stopped.returncode == 1 and "its cap is $1" in stopped.stdout + stopped.stderr
+    assert stopped.returncode == 6 and "its cap is $1" in stopped.stdout + stopped.stderr
     assert "Finished." in world.run("run", "--continue", "--max-cost", "1", "/retry").stdout
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,17 @@ import pytest
 from harness import call, say
 
 ROOT = Path(__file__).parents[2]
+SERVER = """
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("iss")
+
+@server.tool()
+def ping() -> str:
+    return "pong"
+
+server.run()
+"""
 
 
 class Past:
@@ -204,3 +216,50 @@ def test_a_replay_stays_in_its_copy_through_a_link_and_leaves_out_talk(world):
     replayed = world.run("sessions", "replay", session, "--mode", "full-access")
     assert replayed.stdout == "Results that are the same: 2 of 2.\n"
     assert (link / "a").read_text() == "once\n"
+
+
+def test_a_replay_names_the_calls_that_it_leaves_out(world, session):
+    assert "need the user: `rm b.txt`." in world.run("sessions", "replay", session).stderr
+
+
+def test_a_replay_names_the_workspaces_servers_and_does_not_compare_their_calls(world):
+    server = world.write("server.py", SERVER)
+    config = {"mcpServers": {"iss": {"command": sys.executable, "args": [str(server)]}}}
+    world.write(".mcp.json", json.dumps(config))
+    world.run("trust", "--yes")
+    editor, session = world.open()
+    [pong, _] = world.turn(editor, session, call("mcp__iss__ping"), call("glob", pattern="*.py"))
+    done = world.run("sessions", "replay", session)
+    assert "pong" in pong and done.stdout == "Results that are the same: 1 of 1.\n"
+    assert "`.mcp.json`" in done.stderr and "`mcp__iss__ping`" in done.stderr
+
+
+def test_list_and_show_agree_on_the_model_and_the_cost(world, session):
+    cost = sum(usage["cost"] for usage in world.log(session, "request/usage"))
+    [listed] = json.loads(world.run("sessions", "list", "--json").stdout)
+    shown = json.loads(world.run("sessions", "show", session, "--json").stdout)
+    assert listed["cost"] == shown["cost"] == pytest.approx(cost)
+    assert listed["model"] == shown["model"] == "deepseek/deepseek-flash"
+    for words in (["list"], ["show", session]):
+        text = world.run("sessions", *words).stdout
+        assert f"${cost:.4f}" in text and "deepseek/deepseek-flash" in text
+
+
+def test_show_tells_a_subagents_command_from_its_parents_and_can_add_output(world):
+    editor, session = world.open()
+    delegate = call("subagent", description="Try", prompt="Try it")
+    world.turn(editor, session, delegate, call("bash", command="echo no$((1+1)); false"), say("No"))
+    shown = world.run("sessions", "show", session).stdout
+    assert "    ✗ echo no$((1+1)); false (a subagent's)" in shown and "no2" not in shown
+    assert "│ no2" in world.run("sessions", "show", session, "--output").stdout
+
+
+def test_context_names_the_largest_calls_and_the_repeats(world):
+    world.write("big.txt", "a long line of text\n" * 500)
+    editor, session = world.open()
+    twice = call("glob", pattern="*")
+    world.turn(editor, session, call("read", file_path="big.txt"), twice, twice)
+    editor.prompt(session, "/context")
+    largest, repeats = editor.text().split("The largest calls")[1].split("repeated")
+    assert re.search(r"again:\n\n- `Read big.txt`: \d,\d{3} tokens, in 3 requests", largest)
+    assert "2 times" in repeats and "big.txt" not in repeats

@@ -1,26 +1,32 @@
-"""List, read, search, fork, check and delete past sessions, and ask which one wrote a line."""
+"""List, read, search, fork, rerun, check and delete past sessions, and ask which wrote a line."""
 
 import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from dsh_acp.boot import boot
+from dsh_acp.cli.flags import add_limit_flags, count
 from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure, Scope
+from dsh_acp.lib.outcome import Spent
 from dsh_acp.lib.snapshot_store import SnapshotStore, size_of
 from dsh_acp.lib.wording import in_bytes
 from dsh_acp.seams.archive import Archive, place_in, words_in
 from dsh_acp.seams.changes import Origins
 from dsh_acp.seams.config import Home
+from dsh_acp.seams.data import encode
+from dsh_acp.seams.reruns import AttemptBegan, attempts
 from dsh_acp.seams.sessions import Sessions
-from dsh_acp.seams.store import Store, Summary
+from dsh_acp.seams.store import Store, StoreError, Summary
 from dsh_acp.seams.transcript import verify
 from dsh_acp.seams.web import WebPage
+from dsh_acp.seams.worktrees import WorktreeEntered
 
 _FORMATS = {".md": "markdown", ".markdown": "markdown"}
 
@@ -40,13 +46,20 @@ def configure(parser: ArgumentParser) -> None:
             command.add_argument("id", metavar="ID")
         return command
 
-    add(_list).add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
-    add(_show)
+    listing = add(_list)
+    listing.add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
+    listing.add_argument("--json", action="store_true", help="print one JSON array")
+    show = add(_show)
+    show.add_argument("--output", action="store_true", help="with each call's output")
+    form = show.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print one JSON object")
+    form.add_argument("--diff", action="store_true", help="print an attempt's patch, for git apply")
     search = add(_search)
     search.add_argument("words", nargs="+", metavar="TEXT")
     search.add_argument("--limit", type=int, default=20, metavar="N", help="default: 20")
     add(_why).add_argument("place", metavar="PATH:LINE")
     add(_fork).add_argument("--turn", type=int, metavar="N", help="keep only turns 1 to N")
+    _configure_rerun(add(_rerun))
     add(_verify)
     add(_replay).add_argument(
         "--mode", choices=("auto", "full-access"), default="auto", help="default: auto"
@@ -61,6 +74,16 @@ def configure(parser: ArgumentParser) -> None:
     add(_delete)
 
 
+def _configure_rerun(parser: ArgumentParser) -> None:
+    several = partial(parser.add_argument, action="append", default=[])
+    several("--model", help="a model to try; repeat it for more. Default: the original's")
+    several("--preset", help="a preset to try with each model. Default: the original's")
+    several("--check", metavar="COMMAND", help="judges each attempt. Default: the original's")
+    parser.add_argument("--runs", type=count, default=1, metavar="N", help="attempts for each")
+    add_limit_flags(parser, "an attempt")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
 async def main(arguments: Namespace) -> int:
     async with boot("web" if arguments.action is _export else "sdk", arguments.patch) as scope:
         await arguments.action(scope, arguments)
@@ -69,15 +92,27 @@ async def main(arguments: Namespace) -> int:
 
 async def _list(scope: Scope, arguments: Namespace) -> None:
     """this folder's sessions, newest first"""
+    from dsh_acp.cli.sessions.terminal import listed_as_json, model_and_cost
+
     _check_limit(arguments)
     cwd = None if arguments.all else Path.cwd()
     summaries, cursor = scope[Store].page(cwd, None)
     while cursor and len(summaries) < arguments.limit:
         more, cursor = scope[Store].page(cwd, cursor)
         summaries += more
+    rows = []
     for summary in summaries[: arguments.limit]:
-        size = in_bytes(size_of(scope[Store].folder(summary.header)))
-        print(_line(summary, arguments.all, f"{size:>7}"))
+        model, spent = "", Spent(is_priced=False)
+        with suppress(StoreError):  # a damaged log is listed too, so that it can be deleted
+            model, spent = model_and_cost(scope[Store], summary.header)
+        rows.append((summary, model, spent, size_of(scope[Store].folder(summary.header))))
+    if arguments.json:
+        print(encode([listed_as_json(*row) for row in rows]).decode())
+    else:
+        width = max((len(model) for _, model, _, _ in rows), default=0)
+        for summary, model, spent, size in rows:
+            columns = f"{in_bytes(size):>7}", f"{model or '-':{width}}", f"{spent.in_dollars():>8}"
+            print(_line(summary, arguments.all, *columns))
     snapshots = SnapshotStore.of(scope[Home].data, str(Path.cwd())).folder
     if shared := size_of(snapshots.parent if arguments.all else snapshots):
         print(f"The snapshots that they share take {in_bytes(shared)}.", file=sys.stderr)
@@ -88,10 +123,29 @@ async def _list(scope: Scope, arguments: Namespace) -> None:
 
 
 async def _show(scope: Scope, arguments: Namespace) -> None:
-    """a session's conversation, without the tools' output"""
-    from dsh_acp.cli.sessions.terminal import render
+    """a session's conversation, with its model and cost"""
+    from dsh_acp.cli.sessions.terminal import as_json, render
 
-    print(harmless(render(*scope[Sessions].read(arguments.id))))
+    if arguments.diff:
+        _print_patch(scope[Store], arguments.id)
+        return
+    log = scope[Sessions].read(arguments.id)
+    if arguments.json:
+        print(encode(as_json(*log, with_output=arguments.output)).decode())
+    else:
+        print(harmless(render(*log, with_output=arguments.output)))
+
+
+def _print_patch(store: Store, id: str) -> None:
+    finished = {each.id: each.patch for each in attempts(store, id) if each.score}
+    if id not in finished:
+        raise Failure(
+            f"Session {id} is not a finished attempt of a rerun. Open it, and see `/diff`."
+        )
+    if sys.stdout.isatty():
+        print(harmless(finished[id].decode(errors="replace")), end="")
+    else:
+        sys.stdout.buffer.write(finished[id])
 
 
 async def _search(scope: Scope, arguments: Namespace) -> None:
@@ -126,6 +180,13 @@ async def _why(scope: Scope, arguments: Namespace) -> None:
 async def _fork(scope: Scope, arguments: Namespace) -> None:
     """copy a session, and print the copy's id"""
     print(await scope[Sessions].fork(arguments.id, arguments.turn))
+
+
+async def _rerun(scope: Scope, arguments: Namespace) -> None:
+    """give a session's prompts to other models or presets, in copies, and compare the results"""
+    from dsh_acp.cli.sessions.rerun import rerun
+
+    await rerun(scope, arguments)
 
 
 async def _verify(scope: Scope, arguments: Namespace) -> None:
@@ -168,7 +229,16 @@ async def _export(scope: Scope, arguments: Namespace) -> None:
 
 async def _delete(scope: Scope, arguments: Namespace) -> None:
     """delete a session and its subagents, and with a folder's last session its snapshots"""
+    copy = None
+    with suppress(StoreError):  # a damaged log can be deleted too
+        header = scope[Store].summary(arguments.id).header
+        if not header.forked_from and scope[Store].select(header, AttemptBegan.type):
+            copy = scope[Store].select(header, WorktreeEntered.type)[0]["data"]["name"]
     scope[Sessions].delete(arguments.id)
+    if copy:
+        from dsh_acp.cli.sessions.attempt import remove_copy
+
+        await remove_copy(scope, Path(header.cwd), copy)
     print(f"Deleted {arguments.id}.")
 
 

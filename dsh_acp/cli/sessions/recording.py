@@ -36,6 +36,7 @@ class Recording:
         everything = [event for log in self.logs for event in log]
         cards = [e for e in everything if isinstance(e, events.ToolCalled)]
         self.titles = {card.id: card.title for card in cards}
+        self.names = {card.id: card.name for card in cards}
         self._spellings = _spellings(self.header.cwd, cards)
         self.results = {e.id: e for e in everything if isinstance(e, events.ToolFinished)}
         started = {e.id for e in everything if isinstance(e, events.ToolStarted)}
@@ -67,7 +68,8 @@ class Recording:
 
 
 def _script(log: Sequence[Event]) -> bytes:
-    said = (event for event in log if isinstance(event, events.Prompted | events.Replied))
+    kinds = (events.Prompted, events.Replied, events.AsideSent, events.AsideReplied)
+    said = (event for event in log if isinstance(event, kinds))
     return b"".join(encode(to_line(Record(0, 0, event))) + b"\n" for event in said)
 
 

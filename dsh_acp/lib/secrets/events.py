@@ -14,7 +14,7 @@ T = TypeVar("T")
 UNMASKED = frozenset(
     {events.Chunk, events.Replied}  # the model's own words, which its provider may have signed
     | {events.StepStarted, events.StepEnded, events.TurnStarted, events.ToolStarted}
-    | {events.RequestSent, events.Usage, events.OptionSet}
+    | {events.RequestSent, events.Usage, events.OptionSet, events.SetupNoted}
 )
 """The kinds of event that hold no text from outside."""
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.agent import PreStep
-from dsh_acp.seams.events import Notice, StopReason
+from dsh_acp.seams.events import Notice, StopReason, Unfinished
 from dsh_acp.seams.session import Session
 
 needs = (Session,)
@@ -23,4 +23,5 @@ def apply(ctx: Context, settings: Settings) -> None:
             return await next()
         text = f"Stopped after {settings.max_steps:,} steps. Send a message to go on."
         ctx[Session].append(Notice(text, "warning"))
+        ctx[Session].append(Unfinished("max_steps"))
         return "max_turn_requests"

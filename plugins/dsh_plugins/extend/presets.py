@@ -1,6 +1,5 @@
 """The preset picker. Choosing a preset swaps the session's plugins, and keeps its conversation."""
 
-from collections.abc import Awaitable
 from contextlib import suppress
 
 from dsh_acp.kernel import Context, Failure
@@ -29,7 +28,10 @@ def apply(ctx: Context) -> None:
             raise Failure("Name a preset.")
         sessions.tree(ctx.scope, preset)
 
-    def changed() -> Awaitable[None]:
-        return sessions.reload(ctx.scope, keep_mounted=False)
+    async def changed() -> None:
+        await sessions.reload(ctx.scope, keep_mounted=False)
+        # A session that has begun ignores new defaults, so the preset's choices are made here.
+        for id, value in sessions.tree(ctx.scope).pickers.items():
+            await options.set(id, value.lower() if id == "mode" else value)
 
     options.add(ctx, Option("preset", "Preset", "", choices, check=check, changed=changed))

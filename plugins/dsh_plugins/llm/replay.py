@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections import deque
+from collections import defaultdict, deque
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,9 +11,9 @@ import anyio
 import msgspec
 
 from dsh_acp.kernel import Context, Table
-from dsh_acp.seams.events import Chunk, Event, Prompted, Replied
+from dsh_acp.seams.events import AsideReplied, AsideSent, Chunk, Event, Prompted, Replied
 from dsh_acp.seams.llm import Llm, ModelError, ModelInfo, OnChunk, Reply, check_logged
-from dsh_acp.seams.messages import AssistantMessage, Request
+from dsh_acp.seams.messages import AssistantMessage, Prefix, Request
 from dsh_acp.seams.session import Session
 
 needs = (Session,)
@@ -39,6 +40,10 @@ class RecordedModel(Llm):
 
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
         check_logged(request)
+        if isinstance(aside := self._session.records[-1].event, AsideSent):
+            if not (replies := self._asides[_purpose(aside.prefix)]):
+                raise ModelError(f"{self._settings.log} holds no reply to this side request.")
+            return Reply(replies.popleft())
         if self._replies is None:
             self._replies = deque(reply.message for reply in _recorded(self._log(), Replied))
         if not self._replies:
@@ -49,6 +54,16 @@ class RecordedModel(Llm):
             await anyio.sleep(self._settings.pause)
         return Reply(message)
 
+    @cached_property
+    def _asides(self) -> defaultdict[str | None, deque[AssistantMessage]]:
+        """The replies to requests outside the steps. Not every such request is made again."""
+        log = self._log()
+        purposes = {sent.hash: _purpose(sent.prefix) for sent in _recorded(log, AsideSent)}
+        replies: defaultdict[str | None, deque[AssistantMessage]] = defaultdict(deque)
+        for reply in _recorded(log, AsideReplied):
+            replies[purposes[reply.hash]].append(reply.message)
+        return replies
+
     def _log(self) -> str:
         if not self._session.is_subagent:
             return self._settings.log
@@ -56,6 +71,10 @@ class RecordedModel(Llm):
             if _recorded(log, Prompted)[:1] == self._session.all(Prompted)[:1]:
                 return log
         raise ModelError("No subagent with this task was recorded.")
+
+
+def _purpose(prefix: Prefix | None) -> str | None:
+    return prefix.system if prefix else None
 
 
 def _recorded(log: str, kind: type[E]) -> list[E]:

@@ -18,6 +18,7 @@ from dsh_acp.seams.events import (
     RequestFailed,
     RequestSent,
     StopReason,
+    Unfinished,
     Usage,
 )
 from dsh_acp.seams.llm import Aside, Reply
@@ -90,6 +91,7 @@ class Spending:
             if not reason:
                 return await next()
             ctx[Session].append(Notice(reason, "warning"))
+            ctx[Session].append(Unfinished("max_cost"))
             return "max_turn_requests"
 
         @ctx.wrap(Aside)

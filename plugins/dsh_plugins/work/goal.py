@@ -12,7 +12,15 @@ from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.checks import Check, Checks
 from dsh_acp.seams.commands import Commands, Expansion
-from dsh_acp.seams.events import Event, Notice, PromptAccepted, PromptDismissed, Reminder, TurnEnded
+from dsh_acp.seams.events import (
+    Event,
+    Notice,
+    PromptAccepted,
+    PromptDismissed,
+    Reminder,
+    TurnEnded,
+    Unfinished,
+)
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
@@ -150,6 +158,8 @@ def apply(ctx: Context, settings: Settings) -> None:
                 goal, ctx.get(Checks), call.id
             )
             session.append(structs.replace(goal, status=status, is_checked=is_checked))
+            if status == "blocked":
+                session.append(Unfinished("blocked"))
             return "Noted. Tell the user where things stand."
 
         return Intent("Close the goal", run, alone=True)
@@ -164,6 +174,7 @@ def apply(ctx: Context, settings: Settings) -> None:
             return
         if goal.round >= settings.rounds:
             session.append(structs.replace(goal, status="out of rounds"))
+            session.append(Unfinished("max_rounds"))
         else:
             session.append(structs.replace(goal, round=goal.round + 1))
             text = f"Round {goal.round + 1} of {settings.rounds}. The goal is still open: go on."

@@ -8,13 +8,13 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec import Meta, structs
 
-from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.kernel import Context, Failure, Next, Table
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_output
 from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.commands import Commands, SlashCommand
-from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded
+from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded, Unfinished
 from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Outcome, Remarks, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
@@ -35,13 +35,21 @@ _CLOSED = "It ended when the session was closed or its tools restarted."
 _NOT_SAVED = f"\n[Its output after the first {SAVED_BYTES >> 20} MB is not saved.]\n".encode()
 
 
+_HOLDS_THE_TURN = "Your turn does not end while it runs, so kill it if it would not end by itself."
+
+
+class Settings(Table, frozen=True):
+    wait_seconds: Annotated[float, Meta(ge=0)] = 0
+    """How long a turn waits for jobs after the model's last word. `run` sets it."""
+
+
 class Job:
     def __init__(self, id: int, title: str, file: Path, within_turn: bool) -> None:
         self.id, self.title, self.file, self.within_turn = id, title, file, within_turn
         self.lifetime, self.ended = anyio.CancelScope(), anyio.Event()
         self.status = "Running."
         self.read_up_to = 0
-        self.is_awaited = False
+        self.is_awaited = self.is_reported = False
         self.remarks: Remarks | None = None
 
     def __str__(self) -> str:
@@ -84,8 +92,8 @@ def _matches(pattern: str, output: bytes) -> bool:
 
 
 class JobTable(Jobs):
-    def __init__(self, ctx: Context) -> None:
-        self._ctx, self._session = ctx, ctx[Session]
+    def __init__(self, ctx: Context, settings: Settings) -> None:
+        self._ctx, self._session, self._settings = ctx, ctx[Session], settings
         self.jobs: dict[int, Job] = {}
         self._news = anyio.Event()
         ctx.on(Prompted)(lambda _: self._news.set())
@@ -112,8 +120,9 @@ class JobTable(Jobs):
         file = create_output(self._session, f"job-{id}")
         job = self.jobs[id] = Job(id, title, Path(file.name), within_turn)
         job.remarks = remarks
-        self._ctx.spawn(self._run, job, work, file)
-        return f"Started as job {id}. You will be told when it ends."
+        self._ctx.spawn(self._run_and_report, job, work, file)
+        said = f"Started as job {id}. You will be told when it ends."
+        return f"{said} {_HOLDS_THE_TURN}" if self._settings.wait_seconds else said
 
     def find(self, id: int) -> Job:
         if id not in self.jobs:
@@ -129,6 +138,13 @@ class JobTable(Jobs):
         job.lifetime.cancel()
         await job.ended.wait()
         return str(job)
+
+    async def _run_and_report(self, job: Job, work: Work, file: BinaryIO) -> None:
+        try:
+            await self._run(job, work, file)
+        finally:
+            job.is_reported = True
+            self._news.set()
 
     async def _run(self, job: Job, work: Work, file: BinaryIO) -> None:
         end = JobEnded(job.id, "stopped", "Killed.")
@@ -150,7 +166,6 @@ class JobTable(Jobs):
         finally:
             job.status = end.status
             job.ended.set()
-            self._news.set()
         # A subagent's status goes on with its whole answer.
         status, output = end.status.partition("\n")[0], job.end_of_output()[-CARD_CHARACTERS:]
         self._session.append(structs.replace(end, status=status, output=output))
@@ -198,12 +213,25 @@ class JobTable(Jobs):
         return [job for job in self.jobs.values() if not job.ended.is_set()]
 
     async def _hold_turn(self, _: TurnStopping, next: Next[None]) -> None:
-        transcript = self._session.transcript
-        if not any(job.within_turn for job in self._running()):
-            await next()
-        elif not transcript.prompts and not transcript.awaits_reply:
-            self._news = anyio.Event()
+        if await self._has_news_of([job for job in self.jobs.values() if job.within_turn]):
+            return
+        if self._settings.wait_seconds:
+            with anyio.move_on_after(self._settings.wait_seconds) as waiting:
+                if await self._has_news_of(list(self.jobs.values())):
+                    return
+            if waiting.cancelled_caught:
+                self._session.append(Unfinished("jobs_running"))
+        await next()
+
+    async def _has_news_of(self, jobs: list[Job]) -> bool:
+        """Wait while any of them is open. True if the model has something to answer by then."""
+        transcript, waits = self._session.transcript, False
+        while not all(job.is_reported for job in jobs):
+            if transcript.prompts or transcript.awaits_reply:
+                return True
+            self._news, waits = anyio.Event(), True
             await self._news.wait()
+        return waits and bool(transcript.prompts or transcript.awaits_reply)
 
     def _end_with_mode(self) -> None:
         # A job keeps the sandbox that it started in, which would outlast a stricter mode.
@@ -218,8 +246,8 @@ class JobTable(Jobs):
                 job.lifetime.cancel()
 
 
-def apply(ctx: Context) -> None:
-    table, tools = JobTable(ctx), ctx[Tools]
+def apply(ctx: Context, settings: Settings) -> None:
+    table, tools = JobTable(ctx, settings), ctx[Tools]
     ctx.provide(Jobs, table)
 
     @tools.add(ctx, title="List the jobs")

@@ -2,19 +2,16 @@
 more message, so the provider serves nearly all of it from its cache."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
-from anyio.lowlevel import checkpoint_if_cancelled
 from msgspec import structs
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.wording import shortened
 from dsh_acp.seams import markdown
-from dsh_acp.seams.llm import Aside, Llm, Reply
+from dsh_acp.seams.llm import ask_aside
 from dsh_acp.seams.messages import (
     AssistantMessage,
     Message,
-    Request,
     Text,
     ToolMessage,
     UserMessage,
@@ -39,23 +36,15 @@ async def answer(ctx: Context, question: str) -> str:
     session.append(AskedAside(request.model, question))
     asked = UserMessage((Text(f"{RULES}\n\n{question}"),))
     messages = (*_without_open_calls(request.messages), asked)
-    reply = await _ask(ctx, structs.replace(request, messages=messages))
+    reply = await ask_aside(ctx, structs.replace(request, messages=messages))
     if reply.message.calls:
         refusals = _results(reply.message, "No tool runs for a side question. Answer in words.")
         messages = (*messages, reply.message, *refusals)
-        reply = await _ask(ctx, structs.replace(request, messages=messages))
+        reply = await ask_aside(ctx, structs.replace(request, messages=messages))
     if not reply.message.text.strip():
         raise Failure("The model gave no answer without its tools. Ask it as an ordinary prompt.")
     quoted = markdown.escaped(shortened(question, MAX_QUOTED_CHARACTERS))
     return f"**By the way:** {quoted}\n\n{reply.message.text.strip()}"
-
-
-async def _ask(ctx: Context, request: Request) -> Reply:
-    attempt = partial(ctx[Llm].complete, request, lambda _: checkpoint_if_cancelled())
-    reply = await ctx.run(Aside(), attempt)
-    if reply.usage:
-        ctx[Session].append(structs.replace(reply.usage, aside=True))
-    return reply
 
 
 def _without_open_calls(messages: Sequence[Message]) -> Iterator[Message]:

@@ -141,7 +141,8 @@ async def carry_out(ctx: Context, prepared: Prepared, under_way: UnderWay) -> Re
             remarks = (Text(f"({remark})") for remark in prepared.remarks)
             result = structs.replace(result, content=(*result.content, *remarks))
             outcome = (result.content, result.failed, result.exit_code, result.note)
-            session.append(ToolFinished(call.id, *outcome, statuses=result.statuses))
+            end = ToolFinished(call.id, *outcome, statuses=result.statuses, refused=result.refused)
+            session.append(end)
     finally:
         del under_way[call.id]
         if stopped := session.transcript.stopping(call.id):

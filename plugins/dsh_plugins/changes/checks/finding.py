@@ -13,6 +13,7 @@ from dsh_acp.lib.runs import LOST, Run
 from dsh_acp.lib.runs.line import read_line
 from dsh_acp.lib.runs.log import lines_in
 from dsh_acp.seams.checks import Check
+from dsh_acp.seams.events import Record
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 
@@ -26,9 +27,11 @@ _BY_MANIFEST = {"Cargo.toml": "cargo test", "go.mod": "go test ./..."}
 _UNFIT = re.compile(r"(^|[\s:-])(fix|write|watch|update\w*)\b| -u$|\b(pre-commit|prek) run")
 
 
-async def found(files: Files, session: Session) -> list[Check]:
+async def found(
+    files: Files, session: Session, records: Sequence[Record] | None = None
+) -> list[Check]:
     """What the project declares, started as the session starts it, and the session's others."""
-    ran = run_by(session)
+    ran = run_by(session, records)
     checks, covered = [], set()
     for command in await _declared(files, session.cwd):
         for run in read_line(command, str(session.cwd), 0).runs:
@@ -46,10 +49,10 @@ async def found(files: Files, session: Session) -> list[Check]:
     return [*checks, *others[-MAX_FROM_THE_SESSION:]]
 
 
-def run_by(session: Session) -> list[Run]:
+def run_by(session: Session, records: Sequence[Record] | None = None) -> list[Run]:
     """The checks that the session has really run in the workspace, each once, the latest last."""
     runs: dict[object, Run] = {}
-    for line in lines_in(session.records):
+    for line in lines_in(records or session.records):
         for run in line.ran.runs:
             has_run = run.outcome == "succeeded" or (run.outcome == "failed" and run.has_begun)
             if has_run and is_plain(run, session.cwd):

@@ -11,7 +11,7 @@ from dsh_acp.lib.runs.line import read_line
 from dsh_acp.seams.boundary import Unreadable
 from dsh_acp.seams.changes import Changes, Work
 from dsh_acp.seams.checks import Check, Checked, CheckOutcome, CheckResult, Checks, Proof
-from dsh_acp.seams.events import ToolFinished
+from dsh_acp.seams.events import Record, ToolFinished
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import block, code
 from dsh_acp.seams.messages import text_of
@@ -29,9 +29,9 @@ class ProjectChecks(Checks):
     def __init__(self, ctx: Context, configured: Sequence[str]) -> None:
         self._ctx, self._session, self._configured = ctx, ctx[Session], configured
 
-    async def find(self) -> list[Check]:
+    async def find(self, records: Sequence[Record] | None = None) -> list[Check]:
         configured = [Check(command) for command in self._configured]
-        return configured or await finding.found(self._ctx[Files], self._session)
+        return configured or await finding.found(self._ctx[Files], self._session, records)
 
     async def run(self, checks: Sequence[Check], parent: str | None = None) -> Checked:
         changes, start = self._ctx.get(Changes), self._session.records[-1].seq + 1

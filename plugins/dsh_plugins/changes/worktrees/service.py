@@ -29,11 +29,12 @@ from dsh_acp.seams.processes import FindVariables
 from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.worktrees import Contents, Version, Worktree, Worktrees
+from dsh_acp.seams.worktrees import Contents, Start, Version, Worktree, Worktrees
 from dsh_plugins.changes.worktrees import checkout, repointing
 from dsh_plugins.changes.worktrees.copying import Copier
 from dsh_plugins.changes.worktrees.earlier import take_back
 from dsh_plugins.changes.worktrees.record import Note, Record
+from dsh_plugins.changes.worktrees.restarting import go_back
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}"
 
@@ -53,6 +54,7 @@ class LocalWorktrees(Worktrees):
         since: int | None = None,
         keep: Collection[str] = (),
         on_branch: bool = False,
+        start: Start | None = None,
     ) -> Worktree:
         scope, workspace = self._ctx.scope, self._session.cwd.resolve()
         name = name or f"copy-{os.urandom(4).hex()}"
@@ -64,7 +66,7 @@ class LocalWorktrees(Worktrees):
             raise Failure("A worktree needs a git repository. Run `git init` first.")
         is_denied, secret = await self._ctx.collect(Unreadable()), set(scope[Boundary].secret)
         prefix = str(workspace.relative_to(original))
-        branch = f"dsh/{name}" if on_branch else ""
+        branch = f"dsh/{name}" if on_branch and not start else ""
         worktree = Worktree(name, str(self._copies / name), str(original), prefix, branch)
         work, content = [], None
         if since is not None:
@@ -74,7 +76,9 @@ class LocalWorktrees(Worktrees):
         def is_withheld(path: Path) -> bool:
             return path in secret or path == self._copies.parent or is_denied(path)
 
-        def earlier() -> list[str]:
+        def earlier(listed: list[str]) -> list[str]:
+            if start:
+                return go_back(worktree, start, listed, is_withheld)
             return take_back(worktree, work, content) if content else []
 
         made = await run_sync(self._make, worktree, is_withheld, earlier)
@@ -90,7 +94,7 @@ class LocalWorktrees(Worktrees):
         self,
         worktree: Worktree,
         is_withheld: Callable[[Path], bool],
-        earlier: Callable[[], list[str]],
+        earlier: Callable[[list[str]], list[str]],
     ) -> Worktree:
         top, original, record = Path(worktree.top), Path(worktree.original), self._record(worktree)
         try:
@@ -105,8 +109,9 @@ class LocalWorktrees(Worktrees):
             commits = checkout.create(worktree)
             copier = Copier(original, top, is_withheld)
             copier.copy_all()
+            doubts = earlier(copier.listed)
             worktree.workspace.mkdir(parents=True, exist_ok=True)
-            doubts = [*earlier(), *copier.doubts(), *repointing.repoint(original, top, copier)]
+            doubts += [*copier.doubts(), *repointing.repoint(original, top, copier)]
             record.begin(worktree, copier.listed)
             worktree, withheld = replace(worktree, doubts=tuple(doubts)), tuple(copier.withheld)
             if source := self._ctx.scope.get(Worktree):  # a copy of a copy, which may outlast it

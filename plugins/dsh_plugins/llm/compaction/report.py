@@ -3,6 +3,7 @@
 from dsh_acp.seams.events import PrefixReset, Usage
 from dsh_acp.seams.messages import AssistantMessage, Message, Prefix, ToolMessage
 from dsh_acp.seams.session import Session
+from dsh_plugins.llm.compaction.calls import costly_calls
 from dsh_plugins.llm.compaction.token_estimate import TokenEstimate, size, tokens_in
 
 
@@ -14,6 +15,7 @@ def report(session: Session, estimate: TokenEstimate, window: int | None) -> str
     lines = [f"About {used:,} tokens{share}.", "", "| Part | Tokens, estimated |", "|---|--:|"]
     for name, tokens in _parts(session, prefix, estimate).items():
         lines.append(f"| {name} | {round(tokens * estimate.scale):,} |")
+    lines += costly_calls(session, estimate.scale)
     usages = session.all(Usage)
     if own := [usage for usage in usages if usage.input and not usage.aside]:
         rate = sum(usage.cached for usage in own) / sum(usage.input for usage in own)

@@ -17,7 +17,7 @@ from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.credentials import Credentials, Providers
 from dsh_acp.seams.endpoints import EFFORTS, KEY_IN_CONFIG
-from dsh_acp.seams.events import Usage
+from dsh_acp.seams.events import SamplingSet, Usage
 from dsh_acp.seams.http import Http
 from dsh_acp.seams.llm import Learn, Llm, ModelError, ModelInfo, OnChunk, Reply, check_logged
 from dsh_acp.seams.messages import Request
@@ -48,6 +48,8 @@ MAX_SERVED = 12
 class Settings(Table, frozen=True):
     model: str = ""
     thinking: str = "default"
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    seed: int | None = None
     providers: dict[str, Provider] = field(default_factory=dict)
     api_key: Annotated[str | None, Meta(description="Refused: run `dsh-acp login`")] = None
 
@@ -57,8 +59,9 @@ class Settings(Table, frozen=True):
 
 
 class Models(Llm):
-    def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
+    def __init__(self, ctx: Context, catalogue: Catalogue, settings: Settings) -> None:
         self._ctx, self._catalogue = ctx, catalogue
+        self._sampling = SamplingSet(settings.temperature, settings.seed)
 
     def info(self, model: str) -> ModelInfo:
         settings = self._catalogue.settings(model)
@@ -102,7 +105,7 @@ class Models(Llm):
     def _exchange(self) -> Exchange:
         from dsh_plugins.llm.providers.exchange import Exchange
 
-        return Exchange(self._ctx, self._catalogue)
+        return Exchange(self._ctx, self._catalogue, self._sampling)
 
     def _usage(self, model: str, counts: Counts) -> Usage:
         settings, cost = self._catalogue.settings(model), counts.cost
@@ -170,7 +173,7 @@ async def _with_a_next_step(_: Ask, ask: Next[Reply]) -> Reply:
 
 def apply(ctx: Context, settings: Settings) -> None:
     catalogue, options = Catalogue(ctx, settings.providers), ctx[Options]
-    llm, picker = Models(ctx, catalogue), Picker(ctx, catalogue)
+    llm, picker = Models(ctx, catalogue, settings), Picker(ctx, catalogue)
     ctx.provide(Llm, llm)
     ctx.provide(Providers, Directory(ctx, lambda: catalogue))
 

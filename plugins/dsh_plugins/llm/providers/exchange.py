@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec import structs
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.events import Chunk, Notice
+from dsh_acp.seams.events import Chunk, Notice, SamplingSet
 from dsh_acp.seams.http import Http
 from dsh_acp.seams.llm import ModelError, OnChunk
 from dsh_acp.seams.messages import AssistantMessage, Request
@@ -51,8 +51,10 @@ async def connected(
 
 
 class Exchange:
-    def __init__(self, ctx: Context, catalogue: Catalogue) -> None:
+    def __init__(self, ctx: Context, catalogue: Catalogue, sampling: SamplingSet) -> None:
         self._ctx, self._catalogue, self._session = ctx, catalogue, ctx[Session]
+        self._sampling = sampling
+        self._told_as_unsent: set[tuple[str, str]] = set()
         self._wire: Wire | None = None
         self._wire_is_for: object = None
         self._warned_of_truncation = False
@@ -60,12 +62,15 @@ class Exchange:
 
     async def send(self, request: Request, on_chunk: OnChunk) -> tuple[AssistantMessage, Reader]:
         endpoint = self._catalogue.endpoint(request.model)
+        temperature, seed = self._sampling.temperature, self._sampling.seed
+        endpoint = structs.replace(endpoint, temperature=temperature, seed=seed)
         wire = self._wire_for(endpoint)
 
         async def post(connection: Connection) -> Reader:
             return await self._post(connection, request, on_chunk)
 
         while True:
+            self._log_sampling(request.model, endpoint, wire.sampling())
             try:
                 reader = await connected(self._ctx, self._catalogue, endpoint, post, wire)
             except ModelError as error:
@@ -74,6 +79,17 @@ class Exchange:
             else:
                 with _reading(endpoint):
                     return reader.message(request.model), reader
+
+    def _log_sampling(self, model: str, endpoint: Endpoint, sent: SamplingSet) -> None:
+        if sent != (self._session.last(SamplingSet) or SamplingSet()):
+            self._session.append(sent)
+        wanted = structs.replace(self._sampling, extra_body=endpoint.settings.extra_body or None)
+        for name, value in structs.asdict(wanted).items():
+            is_unsent = value is not None and getattr(sent, name) is None
+            if is_unsent and (model, name) not in self._told_as_unsent:
+                self._told_as_unsent.add((model, name))
+                text = f"Your `{name}` is left out, because {model} does not take it."
+                self._session.append(Notice(text, "warning"))
 
     def _wire_for(self, endpoint: Endpoint) -> Wire:
         settings = endpoint.settings

@@ -185,8 +185,9 @@ class Chat(HistoryWire):
     path = "chat/completions"
     valid_id = r"[\x21-\x7e]{1,40}"
     optional: ClassVar = HistoryWire.optional | {
-        name: name for name in ("stream_options", "cache_control", "chat_template_kwargs")
+        name: name for name in ("stream_options", "cache_control", "chat_template_kwargs", "seed")
     }
+    takes_seed = True
 
     def __init__(self, endpoint: Endpoint, blob: Callable[[str], bytes]) -> None:
         super().__init__(endpoint, blob)

@@ -18,6 +18,7 @@ from msgspec import Struct, structs
 
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.endpoints import EFFORTS
+from dsh_acp.seams.events import SamplingSet
 from dsh_acp.seams.llm import ModelError
 from dsh_acp.seams.messages import (
     AssistantMessage,
@@ -63,12 +64,14 @@ class HistoryWire(Wire):
         "prompt_cache_key": "prompt_cache_key",
     }
     """Fields that a request can do without, each with a pattern for a refusal that blames it."""
+    takes_seed: ClassVar[bool] = False
 
     def __init__(self, endpoint: Endpoint, blob: Callable[[str], bytes]) -> None:
         super().__init__(endpoint, blob)
         self.quirks = self.settings.quirks or Quirks()
         self.omitted = set(self.quirks.omit)
         self.local, self.thread = endpoint.local, endpoint.thread
+        self._temperature, self._seed = endpoint.temperature, endpoint.seed
         self.form = ReplyForm()
         """That of the request being written."""
         self._messages: tuple[Message, ...]
@@ -111,11 +114,25 @@ class HistoryWire(Wire):
             asked += THINKING_TOKENS
         return min(filter(None, (asked, self.settings.max_output)), default=None)
 
+    def sampling(self) -> SamplingSet:
+        extra = self.settings.extra_body or {}
+        return SamplingSet(
+            None if "temperature" in self.omitted else self._temperature,
+            self._seed if self.takes_seed and "seed" not in self.omitted else None,
+            {name: value for name, value in extra.items() if name not in self.omitted} or None,
+        )
+
+    def sampling_options(self) -> Json:
+        """The config's temperature holds unless the request raises its own, to get out of a rut."""
+        configured, temperature = self.sampling(), self.form.temperature
+        if not temperature and configured.temperature is not None:
+            temperature = configured.temperature
+        options = {"temperature": temperature, "seed": configured.seed}
+        return {name: value for name, value in options.items() if value is not None}
+
     def common_options(self) -> Json:
         """The fields that the hosted wires spell alike."""
-        options: Json = {"model": self.model, "stream": True}
-        if self.form.temperature is not None:
-            options["temperature"] = self.form.temperature
+        options: Json = {"model": self.model, "stream": True, **self.sampling_options()}
         if self.quirks.cache_key and self.thread:
             options["prompt_cache_key"] = self.thread
         return options
@@ -131,6 +148,7 @@ class HistoryWire(Wire):
         self._messages, self.form = request.messages, request.form or ReplyForm()
         efforts = EFFORTS if self.settings.efforts is None else self.settings.efforts
         options = self.options(request.thinking if request.thinking in efforts else None)
+        options = _merged(options, self.settings.extra_body or {})
         head = encode({name: value for name, value in options.items() if name not in self.omitted})
         field = b',"%b":[' % self.history_field.encode()
         return b"".join([head[:-1], self._tools, field, self._history, b"]}"])
@@ -194,6 +212,14 @@ class HistoryWire(Wire):
             return Picture(part.media_type, base64.b64encode(self.blob(part.blob)).decode())
         except OSError:
             return "[An image was here. Its file is gone.]"
+
+
+def _merged(options: Json, extra: Json) -> Json:
+    merged = dict(options)
+    for name, value in extra.items():
+        are_tables = isinstance(value, dict) and isinstance(merged.get(name), dict)
+        merged[name] = _merged(merged[name], value) if are_tables else value
+    return merged
 
 
 def text_in(content: list[str | Picture]) -> str:

@@ -47,6 +47,7 @@ class OllamaReader(Reader):
 class Ollama(HistoryWire):
     path = "../api/chat"  # a `base_url` ends in /v1, where the models are listed
     json_lines = True
+    takes_seed = True
 
     def reader(self) -> Reader:
         return OllamaReader()
@@ -71,7 +72,7 @@ class Ollama(HistoryWire):
         options = {
             "num_ctx": self.settings.context_window,
             "num_predict": self.max_output(thinks=bool(body.get("think"))),
-            "temperature": self.form.temperature,
+            **self.sampling_options(),
             # Its default punishes a model for copying a line exactly, as an edit must.
             "repeat_penalty": 1 if self.form.verbatim else None,
         }

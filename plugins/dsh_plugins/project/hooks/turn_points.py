@@ -11,6 +11,7 @@ from dsh_acp.seams.events import (
     RequestSent,
     StopReason,
     TurnEnded,
+    Unfinished,
 )
 from dsh_acp.seams.messages import Prefix, text_of
 from dsh_acp.seams.prompt import Assemble, Prompt
@@ -79,7 +80,10 @@ class TurnPoints:
         return self._start_context
 
     async def _before_step(self, _: PreStep, next: Next[StopReason | None]) -> StopReason | None:
-        return "end_turn" if self._runner.halted else await next()
+        if not self._runner.halted:
+            return await next()
+        self._session.append(Unfinished("blocked"))
+        return "end_turn"
 
     async def _before_stopping(self, stopping: TurnStopping, next: Next[None]) -> None:
         await next()

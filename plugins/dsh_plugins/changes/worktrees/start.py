@@ -1,0 +1,59 @@
+"""Logs the commit and the uncommitted files that a thread begins with, for a later rerun.
+
+Git is asked while the model thinks. The first call waits for the answer, so nothing has changed.
+"""
+
+import anyio
+
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.lib import git
+from dsh_acp.seams.agent import TurnStopping
+from dsh_acp.seams.boundary import Boundary
+from dsh_acp.seams.changes import Changes
+from dsh_acp.seams.events import PromptAccepted, Replied
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.target import Target
+from dsh_acp.seams.tools import PreExecute
+from dsh_acp.seams.worktrees import WorkspaceNoted
+
+needs = (Boundary, Changes, Session)
+wants = (Target,)
+
+
+class Noter:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx, self._session = ctx, ctx[Session]
+        self._looked: anyio.Event | None = None
+        self._found: WorkspaceNoted | None = None
+
+    def begin(self, _: PromptAccepted) -> None:
+        is_new = not (self._session.last(WorkspaceNoted) or self._session.last(Replied))
+        if is_new and not self._looked and git.checkout_of(self._session.cwd):
+            self._looked = anyio.Event()
+            self._ctx.spawn(self._look, self._looked)
+
+    async def _look(self, looked: anyio.Event) -> None:
+        from dsh_plugins.changes.worktrees.uncommitted import noted
+
+        try:
+            self._found = await noted(self._ctx)
+        except Failure:
+            self._found = None  # a rerun will say that the start is not known
+        finally:
+            looked.set()
+
+    async def log(self, _: PreExecute | TurnStopping, next: Next[object]) -> object:
+        if self._looked:
+            await self._looked.wait()
+            found, self._found, self._looked = self._found, None, None
+            if found:
+                self._session.append(found)
+        return await next()
+
+
+def apply(ctx: Context) -> None:
+    if not ctx.get(Target):
+        noter = Noter(ctx)
+        ctx.on(PromptAccepted)(noter.begin)
+        ctx.wrap(PreExecute, at="outer")(noter.log)
+        ctx.wrap(TurnStopping)(noter.log)
