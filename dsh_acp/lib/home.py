@@ -8,7 +8,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from dsh_acp.lib import git, toolchains
@@ -40,10 +40,7 @@ def windows_homes() -> list[Path]:
 
 def parts_in_home(path: Path) -> tuple[str, ...] | None:
     """The rest of the path after the home, in any letter case. None if it is not in the home."""
-    for home in (real_home(), Path.home(), *windows_homes()):
-        if len(home.parts) > 1 and is_inside(path, home, any_case=True):
-            return path.parts[len(home.parts) :]
-    return None
+    return _parts_in(path, os.path.expanduser("~"), *windows_homes())
 
 
 def is_inside(path: Path, folder: Path, *, any_case: bool = False) -> bool:
@@ -87,7 +84,7 @@ def is_too_wide(folder: Path) -> bool:
 
 def runs_later(real: Path) -> bool:
     """Whether it is one of the files that a shell, an editor or a toolchain runs, or is in one."""
-    paths = _places((*toolchains.START_UP, *toolchains.CONFIG_FILES))
+    paths = places((*toolchains.START_UP, *toolchains.CONFIG_FILES))
     return any(is_inside(real, Path(os.path.realpath(path)), any_case=True) for path in paths)
 
 
@@ -111,12 +108,17 @@ def users(name: str) -> Path:
     return Path(home, rest)
 
 
+def places(names: tuple[str, ...]) -> list[Path]:
+    """`users` for each name of a table. Every command needs them, so they are kept."""
+    return _places_for(names, tuple(map(os.environ.get, ("HOME", *toolchains.MOVED_BY))))
+
+
 def config_places(workspace: Path) -> list[str]:
     """Where the toolchains' configs may be that the workspace's commands can read."""
     between = [folder for folder in workspace.parents if is_inside(folder, real_home())]
     above = (f"{f}/{name}" for f in {real_home(), *between} for name in toolchains.FOUND_ABOVE)
     named = (os.environ.get(variable, "") for variable in toolchains.CONFIGS_NAMED_BY)
-    names = [*map(str, _places(toolchains.CONFIG_FILES)), *above, *filter(os.path.isabs, named)]
+    names = [*map(str, places(toolchains.CONFIG_FILES)), *above, *filter(os.path.isabs, named)]
     return list(dict.fromkeys(names))
 
 
@@ -127,7 +129,7 @@ def config_files(workspace: Path) -> list[Path]:
 def toolchain_paths(workspace: Path) -> list[Path]:
     """All that commands can read of the home with no question. Some may lie outside it."""
     fixed = (re.sub(r"/[^/]*\*.*", "", pattern) for pattern in toolchains.DOWNLOADS)
-    folders = _places((*toolchains.INSTALLED, *toolchains.SHARED, *fixed))
+    folders = places((*toolchains.INSTALLED, *toolchains.SHARED, *fixed))
     found = [path for path in (*folders, *_named_by_variables()) if os.access(path, os.F_OK)]
     found += [*config_files(workspace), *_named_by_git()]
     found = [path for path in found if not _may_be_a_planted_link(path)]
@@ -152,13 +154,17 @@ def _may_be_a_planted_link(path: Path) -> bool:
     return os.path.realpath(path) != str(path) and could_be_planted_in(path.parent)
 
 
+@lru_cache(maxsize=1024)
+def _parts_in(path: Path, own: str, *others: Path) -> tuple[str, ...] | None:
+    for home in (_real(own), Path(own), *others):
+        if len(home.parts) > 1 and is_inside(path, home, any_case=True):
+            return path.parts[len(home.parts) :]
+    return None
+
+
 @cache
 def _real(name: str) -> Path:
     return Path(os.path.realpath(name))
-
-
-def _places(names: tuple[str, ...]) -> list[Path]:
-    return _places_for(names, tuple(map(os.environ.get, ("HOME", *toolchains.MOVED_BY))))
 
 
 @cache

@@ -46,7 +46,9 @@ def _needed_by(folder: Path, is_too_wide: IsTooWide) -> list[Path]:
             for entry in entries:
                 if entry.is_symlink() and os.path.isfile(entry) and os.access(entry, os.X_OK):
                     found += [_target(Path(entry)), *installation_of(Path(entry), is_too_wide)]
-    return list(dict.fromkeys(found))
+    # Every command sees `/usr`, and each path costs it a little time.
+    needed = (path for path in found if not _is_in_usr(path))
+    return list(dict.fromkeys(needed))
 
 
 def could_be_planted_in(folder: Path) -> bool:
@@ -72,6 +74,10 @@ def _around(folder: Path, is_too_wide: IsTooWide) -> list[Path]:
         base = Path(os.path.realpath(python)).parent.parent
         return [top, _target(python), *([] if is_too_wide(base) else [base])]
     return [top]
+
+
+def _is_in_usr(path: Path) -> bool:
+    return all(name.startswith("/usr/") for name in (str(path), os.path.realpath(path)))
 
 
 def _target(link: Path) -> Path:

@@ -13,6 +13,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -23,7 +24,10 @@ from dsh_plugins.safety.sandbox.links import opened
 
 _NOT_A_DOWNLOAD = re.compile(r"\.(?!mise).*|__dirlock|.*\.(lck|lock|part|tmp)|envs\.toml")
 _GIT_CONDITION = re.compile(rb'("gitdir(?:/i)?:)([~.])(?=/)')
-_MERGED_TOPS = {pattern.partition("/*")[0] for pattern in toolchains.DOWNLOADS}
+_LINKED_BY_NAME = (*toolchains.CONFIG_FILES, *toolchains.CARGO_DOWNLOADS)
+# Each pattern of downloads, split before its first wildcard.
+_TOPS = tuple(re.sub(r"/[^/]*\*.*", "", pattern) for pattern in toolchains.DOWNLOADS)
+_RESTS = [each.removeprefix(top) for each, top in zip(toolchains.DOWNLOADS, _TOPS, strict=True)]
 
 
 def place_for(workspace: str, data: Path) -> Path:
@@ -59,10 +63,10 @@ class PrivateHome:
     def furnish(self, shown: Collection[Path]) -> list[str]:
         """Link what the user has. Returns the names that a command had replaced with its own."""
         self.make()
-        names = {_name_of(path): path for path in shown if home.parts_in_home(path)}
-        for name in (*toolchains.CONFIG_FILES, *toolchains.CARGO_DOWNLOADS):
-            if (path := home.users(name)) in shown:
-                names[name] = path
+        names = {name: path for path in shown if (name := _name_of(path))}
+        there = set(map(str, shown))
+        movable = zip(_LINKED_BY_NAME, home.places(_LINKED_BY_NAME), strict=True)
+        names |= {name: path for name, path in movable if str(path) in there}
         with_conditions = git_conditions()
         for name, path in names.items():
             if any(os.path.samefile(file, path) for file in with_conditions):
@@ -117,9 +121,8 @@ class PrivateHome:
             return is_taken
 
     def _downloads(self) -> Iterator[tuple[str, Path]]:
-        for pattern in toolchains.DOWNLOADS:
-            top, rest = re.split(r"(?=/[^/]*\*)|$", pattern, maxsplit=1)
-            sources = [home.users(top), *([self.fallback.folder / top] if self.fallback else [])]
+        for top, rest, users in zip(_TOPS, _RESTS, home.places(_TOPS), strict=True):
+            sources = [users, *([self.fallback.folder / top] if self.fallback else [])]
             for source in sources:
                 if os.access(source, os.F_OK):
                     for found in glob.glob(f"{glob.escape(str(source))}{rest}/"):
@@ -204,7 +207,8 @@ def _is_in_home(folder: str) -> bool:
     return bool(home.parts_in_home(Path(folder)))
 
 
+@cache
 def _has_own_rule(name: str) -> bool:
     """Whether a link to the whole of it would keep a tool from adding to its downloads."""
-    tops = (*_MERGED_TOPS, toolchains.MAVEN_REPOSITORY, toolchains.GRADLE_CACHES)
+    tops = (*_TOPS, toolchains.MAVEN_REPOSITORY, toolchains.GRADLE_CACHES)
     return any(f"{top}/".startswith(f"{name}/") or name.startswith(f"{top}/") for top in tops)
