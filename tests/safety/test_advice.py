@@ -61,9 +61,9 @@ def test_a_command_that_succeeds_gets_no_advice(world, begin):
 
 
 @interop
-def test_a_running_docker_does_not_look_stopped(world, sandboxed, tmp_path_factory):
+def test_a_running_docker_does_not_look_stopped(world, sandboxed):
     world.write("docker", "#!/bin/sh\necho Is the daemon running?; exit 1").chmod(0o755)
-    path = tmp_path_factory.mktemp("d") / "s"
+    path = world.root / "s"
     world.env["DOCKER_HOST"] = f"unix://{path}"
     thread = sandboxed()
     with socket.socket(socket.AF_UNIX) as daemon:

@@ -68,7 +68,9 @@ class TempFolder(Temp):
 
     def hidden_by_it(self, path: Path) -> bool:
         """Whether the machine has a file of this name, which a command cannot see."""
-        return path.parts[:2] == TMP.parts and self.meant(path) == path and os.path.exists(path)
+        if path.parts[:2] != TMP.parts or "".join(path.parts[2:3]) in self.lent:
+            return False
+        return not self.holds(path) and self.meant(path) == path and os.path.exists(path)
 
     def remove(self) -> list[str]:
         """Delete what the session made, and return the paths of what stays.
