@@ -3,7 +3,6 @@
 from dsh_acp.kernel import Context
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.commands import Commands, SlashCommand
-from dsh_acp.seams.events import Event
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.llm import Llm
 from dsh_acp.seams.options import Options
@@ -12,14 +11,6 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Tools
 
 needs = (Changes, Commands, Files, Llm, Options, Processes, Session, Tools)
-
-
-class DraftRequested(Event, frozen=True):
-    """This text alone went to the model, for a commit message or a pull request."""
-
-    type = "request/draft"
-    model: str
-    text: str
 
 
 def apply(ctx: Context) -> None:
