@@ -169,6 +169,7 @@ def test_the_prompts_that_stand_are_sent_with_the_copy_in_place_of_the_workspace
 
 def test_what_would_ask_or_leave_the_copy_is_refused_and_counted(world, original):
     world.configure('mode = "full-access"\n[permissions.allow]\ncommands = ["touch"]')
+    world.configure(f'writes = ["{world.workspace}/**"]')
     target = world.workspace / "escaped"
     line = f"touch '{target}'"
     world.model.script(
@@ -181,6 +182,13 @@ def test_what_would_ask_or_leave_the_copy_is_refused_and_counted(world, original
     )
     [attempt] = rerun(world, original)
     assert (attempt["reason"], attempt["refusals"]) == ("refused", 3) and not target.exists()
+
+
+def test_a_sandbox_that_would_not_protect_the_repository_is_refused(world, original):
+    for setting in ('provider = "none"', f'writable = ["{world.workspace}"]'):
+        patch = world.write(world.root / "patch.toml", f"[sandbox]\n{setting}")
+        done = world.run("sessions", "--patch", patch, "rerun", original)
+        assert done.returncode == 1 and "sandbox" in done.stderr and not done.stdout
 
 
 def test_runs_repeat_each_preset_and_one_judge_checks_them_all(world, original):

@@ -7,6 +7,7 @@ Exit status: 0 done, 1 error, 3 a check failed, 4 a check's result is not known,
 refused, 6 a limit was reached, 7 blocked, 8 the answer does not fit the schema.
 """
 
+import logging
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
@@ -19,6 +20,8 @@ from dsh_acp.cli.run.conversation import Conversation
 from dsh_acp.cli.run.inputs import allow_rule
 from dsh_acp.cli.run.result import Result
 from dsh_acp.kernel import Failure
+
+log = logging.getLogger(__name__)
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -57,12 +60,13 @@ async def main(arguments: Namespace) -> int:
             result.end("timeout")
     except anyio.get_cancelled_exc_class():  # by a signal
         result.end("interrupted")
+        result.print()
         raise
     except Exception as error:
         failure = Failure.of(error)
-        result.end("error", str(failure))
-        if failure.__cause__:  # such as a full disk or a closed pipe, which have their own status
+        if isinstance(failure.__cause__, BrokenPipeError):  # nobody is left to read a result
             raise
-    finally:
-        result.print()
+        log.error("the run failed: %s", failure, exc_info=failure.__cause__)
+        result.end("error", str(failure))
+    result.print()
     return result.status

@@ -23,9 +23,11 @@ from dsh_acp.lib.runner import limits
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.lib.wording import shortened
 from dsh_acp.seams import events
+from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checks import Check, Checked, Checks
 from dsh_acp.seams.config import Config, Home, WorkspaceConfig
 from dsh_acp.seams.data import Json, encode
+from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.reruns import Attempt, AttemptBegan, Score, attempts
 from dsh_acp.seams.sessions import Opening, Sessions
 from dsh_acp.seams.store import Store
@@ -43,6 +45,7 @@ async def rerun(process: Scope, arguments: Namespace) -> None:
         opening = Opening(Path(task.recording.header.cwd), layers=layers)
         async with probe_session(process[Sessions], opening) as scope:
             usable_model(scope)
+            await _require_a_sandbox(scope)
     commands = ", ".join(check.command for check in task.checks)
     _say(f"Checks: {commands}" if commands else "No check is known. Give one with `--check`.")
     progress = Progress(len(choices) * arguments.runs)
@@ -56,6 +59,20 @@ async def rerun(process: Scope, arguments: Namespace) -> None:
             print(encode(_as_json(task, made)).decode())
         elif made:
             print(harmless(_table(made)))
+
+
+async def _require_a_sandbox(scope: Scope) -> None:
+    """Only the sandbox keeps a command that a rule allows away from the user's own files."""
+    if (await scope[Processes].confinement()).level == "none":
+        raise Failure("A rerun needs a sandbox, and there is none. See `dsh-acp doctor`.")
+    boundary, workspace = scope[Boundary], scope[Opening].cwd
+    top = git.checkout_of(workspace) or workspace
+    for folder in boundary.writable[len(boundary.workspace) :]:
+        if top.is_relative_to(real := folder.resolve()) or real.is_relative_to(top):
+            raise Failure(
+                f"Commands may write in {folder}, so an attempt could change your repository. "
+                "Take it out of `sandbox.writable`, for example with `--patch`."
+            )
 
 
 async def _task(process: Scope, arguments: Namespace) -> Task:
