@@ -50,6 +50,10 @@ INSTALLED = (
     *(".nvm", ".volta", ".local/share/fnm", ".pyenv", ".rbenv", ".rvm", ".asdf", ".sdkman"),
     *(".jdks", "Library/Java", "Library/Android/sdk", "Android/Sdk", ".ghcup", ".opam"),
     *(".gradle/init.d", ".config/mise/conf.d", ".config/ruff", ".local/share/direnv/allow"),
+    *("miniconda3", "anaconda3", "miniforge3", "micromamba", ".conda/envs"),
+    # The language servers that editors install, and the Node.js that Zed runs them with.
+    *(".local/share/nvim/mason", ".local/share/zed/languages", ".local/share/zed/node"),
+    *("Library/Application Support/Zed/languages", "Library/Application Support/Zed/node"),
 )
 """Folders that commands can read as they are, also when nothing on the PATH leads there."""
 

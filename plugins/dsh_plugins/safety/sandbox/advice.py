@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dsh_acp.lib import home, toolchains
+from dsh_acp.lib.shell import readers
 from dsh_acp.lib.shell.invocation import Invocation, commands_in
 from dsh_acp.lib.shell.programs import CHORE, leading
 from dsh_acp.seams.markdown import code
@@ -65,17 +66,20 @@ class Adviser:
         self._told_in_general: set[str] = set()
 
     def explain(self, run: Run, output: str, failed: Sequence[str], *, can_ask: bool) -> list[str]:
-        """`failed` has the commands of the line that failed, or may have."""
+        """`failed` has the commands of the line that are known to have failed."""
         assert run.plan
-        found = list(self._about_what_it_hides(run, run.plan, output, bool(failed)))
-        if failed:
+        # A job may go on after an error, and only its last command's status is known.
+        is_open = run.command.is_job and (run.status is None or len(run.commands) > 1)
+        may_have_failed = bool(failed) or is_open
+        found = list(self._about_what_it_hides(run, run.plan, output, may_have_failed))
+        if may_have_failed:
             found += [*_about_services(run, output)] or [
                 *_about_writing(run, run.plan, output),
                 *(() if run.refused_ports else _about_the_network(run.plan, output)),
             ]
         if not found and not run.notes and self._says_little(run.plan, output, failed):
             found.append(_IN_GENERAL)
-        opening = "The sandbox may be the cause" if failed else "The sandbox may have changed this"
+        opening = f"The sandbox may {'be the cause' if may_have_failed else 'have changed this'}"
         no_more = "The mode allows no more."
         return [
             f"{opening}: {what}. {cure if can_ask or cure.startswith('To read') else no_more}"
@@ -227,7 +231,8 @@ def _link_targets(folders: list[Path], plan: Plan) -> Iterator[Path]:
 
 def _is_a_program(invocation: Invocation) -> bool:
     """Not the shell's own commands and file tools, whose errors say all."""
-    return bool(invocation.likely_tool) and not leading(invocation.likely_tool, CHORE)
+    tool = invocation.likely_tool
+    return not (readers.looks_like_reader(tool) or leading(tool, CHORE))
 
 
 def _is_socket(path: Path) -> bool:
