@@ -104,7 +104,9 @@ async def _text(response: httpx2.Response, url: httpx2.URL) -> str:
             return kept.decode(response.encoding or "utf-8", errors="replace")
         from dsh_plugins.internet.fetch.html import to_markdown  # slow to import
 
-        return to_markdown(kept, response.charset_encoding, str(url))
+        return to_markdown(
+            kept, response.charset_encoding, str(url), anyio.from_thread.check_cancelled
+        )
 
     text = await anyio.to_thread.run_sync(convert, abandon_on_cancel=True)
     return (text.strip() or "(The page has no text.)") + cut
