@@ -21,6 +21,7 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_plugins.servers.lsp import wording
+from dsh_plugins.servers.lsp.catalogue import KNOWN
 from dsh_plugins.servers.lsp.revision import Revision
 
 if TYPE_CHECKING:
@@ -127,10 +128,15 @@ class Check:
         names = "|".join(sorted({re.sub(r"[^\w-]", ".", _module(path)) for path in changed}))
         statement = rf"^\s*(from|import|(pub\S* )?(use|mod)|package)\s[^=]*\b({names})\b"
         quoted = rf"""["'</]({names})(\.\w+)?["'>]\)?;?\s*$"""
-        include = f"*{{{','.join(self._extensions)}}}"
+        pattern = f"{statement}|{quoted}"
+        if all(path.suffix.lower() in KNOWN["c"].extensions for path in changed):
+            # An include names the whole file, so the users of a.h do not depend on a.c.
+            files = "|".join(sorted({re.sub(r"[^\w-]", ".", path.name) for path in changed}))
+            pattern = rf"""^\W*#\s*include\s*["<](.*/)?({files})[">]"""
+        include = ",".join(f"*{extension}" for extension in self._extensions)
         try:
             matches = await self._ctx[Search].grep(
-                f"{statement}|{quoted}", self._session.cwd, include, MAX_IMPORT_LINES
+                pattern, self._session.cwd, include, MAX_IMPORT_LINES
             )
         except Failure as failure:
             raise Failure(f"The files that import it could not be found: {failure}") from None

@@ -50,6 +50,10 @@ CHATTER = (
 )
 # Servers that wrap tsserver publish nothing for a file that stays clean, but they pass this on.
 TSSERVER_REQUEST = "typescript.tsserverRequest"
+# It says nothing when it is sent a text that it has, so a file is opened anew to be checked again.
+SILENT_IF_UNCHANGED = "clangd"
+# It finds no errors until it has loaded the project, and says when that is.
+TELLS_WHEN_LOADED = "rust-analyzer"
 
 CAPABILITIES = lsp.ClientCapabilities(
     text_document=lsp.TextDocumentClientCapabilities(
@@ -65,6 +69,7 @@ CAPABILITIES = lsp.ClientCapabilities(
         did_change_watched_files=lsp.DidChangeWatchedFilesClientCapabilities(True),
         workspace_edit=lsp.WorkspaceEditClientCapabilities(document_changes=True),
     ),
+    experimental={"serverStatusNotification": True},
 )
 
 
@@ -95,6 +100,9 @@ class Connection:
         self._waiting: set[anyio.CancelScope] = set()
         self._lifetime, self._ready = anyio.CancelScope(), anyio.Event()
         self._pulls = self._wraps_tsserver = False
+        self._name = ""
+        """What the server calls itself."""
+        self._loaded = anyio.Event()
         self._stderr = Tail()
         self._outbox, self._unsent = anyio.create_memory_object_stream[bytes](math.inf)
         self._client = LanguageClient("dsh-acp", "1", LenientProtocol)
@@ -131,10 +139,7 @@ class Connection:
         """Have the server take this for the file's text."""
         uri = path.as_uri()
         if uri not in self._documents:
-            document = self._documents[uri] = Document(text, next(self._versions))
-            language = LANGUAGE_IDS.get(path.suffix.lower(), self._language)
-            item = lsp.TextDocumentItem(uri, language, document.version, text)
-            self._client.text_document_did_open(lsp.DidOpenTextDocumentParams(item))
+            self._open(path, text)
         elif self._documents[uri].text != text:
             self._last_change = self._send_again(uri, text).version
         return lsp.TextDocumentIdentifier(uri)
@@ -144,13 +149,20 @@ class Connection:
         uri = path.as_uri()
         if self._wraps_tsserver:
             return await self._from_tsserver(path)
+        if self._name == TELLS_WHEN_LOADED:
+            await self._loaded.wait()
         if not self._pulls:
             document = self._documents[uri]
             if document.version < self._last_change:  # what it imports may have changed
-                document = self._send_again(uri, document.text)
+                if self._name == SILENT_IF_UNCHANGED:
+                    self._close(uri)
+                    document = self._open(path, document.text)
+                else:
+                    document = self._send_again(uri, document.text)
             if not document.answered.is_set() and not self.ended:
                 await document.answered.wait()
-                await anyio.sleep(0 if self._pulls else SETTLED_SECONDS)
+                is_settled = self._pulls or self._name == SILENT_IF_UNCHANGED
+                await anyio.sleep(0 if is_settled else SETTLED_SECONDS)
             await self.ready()
             if not self._pulls:  # a server may say only now that it wants to be asked
                 return document.published
@@ -185,6 +197,14 @@ class Connection:
         if events and self._ready.is_set():
             self._last_change = next(self._versions)
             self._client.workspace_did_change_watched_files(lsp.DidChangeWatchedFilesParams(events))
+
+    def _open(self, path: Path, text: str) -> Document:
+        uri = path.as_uri()
+        document = self._documents[uri] = Document(text, next(self._versions))
+        language = LANGUAGE_IDS.get(path.suffix.lower(), self._language)
+        item = lsp.TextDocumentItem(uri, language, document.version, text)
+        self._client.text_document_did_open(lsp.DidOpenTextDocumentParams(item))
+        return document
 
     def _close(self, uri: str) -> None:
         if self._documents.pop(uri, None):
@@ -226,6 +246,8 @@ class Connection:
 
     def _listen(self) -> None:
         def published(params: lsp.PublishDiagnosticsParams) -> None:
+            if params.version is None and self._name == SILENT_IF_UNCHANGED:
+                return  # it clears a file that was closed, which may be open again by now
             document = self._documents.get(_key(params.uri))
             if document and params.version in (None, document.version):
                 document.published = list(params.diagnostics)
@@ -239,6 +261,13 @@ class Connection:
                 self._pulls = True
                 self._wake_all()
 
+        def status(params: Any) -> None:
+            if params.quiescent:
+                self._loaded.set()
+            elif self._loaded.is_set():
+                self._loaded = anyio.Event()
+
+        self._client.feature("experimental/serverStatus")(status)
         self._client.feature(lsp.CLIENT_REGISTER_CAPABILITY)(register)
         self._client.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(published)
         self._client.feature(lsp.WORKSPACE_CONFIGURATION)(configuration)
@@ -258,6 +287,7 @@ class Connection:
             self.ended = f"{self._program} has stopped. {said or reason}".strip()
             self.close()
             self._ready.set()
+            self._loaded.set()
             for waiting in self._waiting:
                 waiting.cancel()
             self._wake_all()
@@ -292,6 +322,7 @@ class Connection:
             CAPABILITIES, root_uri=root.as_uri(), workspace_folders=folders
         )
         answer = await self.request(lsp.INITIALIZE, asked)
+        self._name = getattr(getattr(answer, "serverInfo", None), "name", "")
         self._pulls = bool(getattr(answer.capabilities, "diagnosticProvider", None))
         executes = getattr(answer.capabilities, "executeCommandProvider", None)
         self._wraps_tsserver = TSSERVER_REQUEST in getattr(executes, "commands", ())

@@ -87,7 +87,7 @@ class Pool:
         answers = []
         for language, server in self.servers.items():
             # Some servers know of no project until one of its files is open.
-            pattern = f"*{{{','.join(server.extensions)}}}"
+            pattern = ",".join(f"*{extension}" for extension in server.extensions)
             files = await self._ctx[Search].glob(pattern, self._session.cwd, 1)
             if not files:
                 continue

@@ -24,6 +24,9 @@ def setting_for(ctx: Context, language: str, server: Server, is_trusted: bool) -
     cwd = ctx[Session].cwd
     env: dict[str, str] = {}
     sections: Json = {}
+    if os.path.basename(server.command[0]).startswith("clangd"):
+        # Otherwise it reads headers from disk, and cannot be shown one as it was before an edit.
+        env["CLANGD_FLAGS"] = f"{os.environ.get('CLANGD_FLAGS', '')} --use-dirty-headers".strip()
     if not ctx.get(Target):
         if not shutil.which("node") and (node := finding.node_of_zed()):
             env["PATH"] = os.pathsep.join([*os.get_exec_path(), *node])
