@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.events import Pinned, ToolCalled
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Tools
@@ -33,7 +33,10 @@ async def reason_given(ctx: Context, card: ToolCalled, question: str) -> str:
     if ctx[User].has_forms:
         with suppress(Unanswered):
             filled = await ctx[User].fill(card, "The model reads your answer.", schema)
-            return str((filled.content or {}).get("reason") or "").strip()
+            if reason := str((filled.content or {}).get("reason") or "").strip():
+                said = f"The user said no to “{card.title}”, and why:\n{reason}"
+                ctx[Session].append(Pinned(card.id, said))
+                return reason
     return ""
 
 

@@ -96,6 +96,21 @@ class Reminder(Event, frozen=True):
     """Whether it calls for a step of its own, or can wait for the next one."""
 
 
+PINNED = "pinned"
+"""The `source` of a reminder that compaction keeps word for word."""
+
+
+class Pinned(Event, frozen=True):
+    """Compaction keeps this text word for word, where it drops or summarises the call's result.
+
+    It is for what the user decided and for instructions, and adds nothing to a request until then.
+    """
+
+    type = "context/pinned"
+    call: str
+    text: str
+
+
 # Turns and steps
 
 
@@ -148,6 +163,8 @@ class Compacting(Event, frozen=True):
     type = "context/compaction"
     status: Literal["in_progress", "completed", "failed", "cancelled"]
     text: str = ""
+    summary: str = ""
+    """The model's summary, if it wrote one."""
 
 
 class FormSet(Event, frozen=True):

@@ -118,7 +118,33 @@ def test_compaction_that_cannot_help_ends_with_an_error(world, strict):
         editor.prompt(session, "Go")
     assert len(strict.side_requests) == 1
     strict.summary = say("endless " * 50_000)
+    with pytest.raises(AgentError, match="too long to fit"):
+        editor.prompt(session, "Go")
+    strict.summary = say("Short")
     world.turn(editor, session)
+
+
+def test_a_summary_that_was_cut_off_never_replaces_the_history(world):
+    editor, session = world.open()
+    world.model.script(say("A long answer. " * 300))
+    editor.prompt(session, "Go")
+    world.model.summary = say("The user as", stop="max_tokens")
+    editor.prompt(session, "/compact")
+    assert "cut off at its output limit" in editor.text() and len(world.model.side_requests) == 2
+    world.turn(editor, session)
+    sent = world.model.requests[-1].text
+    assert "A long answer." in sent and "The user as" not in sent
+
+
+def test_the_summariser_gets_all_that_fits_and_the_user_can_read_its_summary(world):
+    world.write("b.txt", "".join(f"row {number}.\n" for number in range(1500)))
+    editor, session = world.open()
+    world.turn(editor, session, reading("b.txt"))
+    editor.prompt(session, "/compact")
+    given = world.model.side_requests[0].text
+    assert all(f"row {number}." in given for number in range(1500))
+    editor.prompt(session, "/context")
+    assert "A short summary" in editor.text()
 
 
 @pytest.mark.parametrize(

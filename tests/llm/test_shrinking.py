@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_acp.kernel import Failure
+from dsh_acp.seams.events import Pinned, ToolCalled
 from dsh_acp.seams.messages import AssistantMessage, Image, Text, ToolCall, ToolMessage, UserMessage
 from dsh_acp.seams.session import Session
 from dsh_plugins.llm.compaction import shrink as shrinking
@@ -37,15 +38,18 @@ def step(id, *outputs):
     return [AssistantMessage("scripted/model", calls=calls), *results]
 
 
-def shrink(messages, room=ROOM, focus=None):
+def shrink(messages, room=ROOM, focus=None, events=()):
     async def summarise(*_):
-        return SUMMARY
+        return "The notes."
 
-    ctx = {Session: SimpleNamespace(transcript=SimpleNamespace(messages=messages))}
+    session = SimpleNamespace(
+        transcript=SimpleNamespace(messages=messages),
+        all=lambda kind: [event for event in events if isinstance(event, kind)],
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shrinking, "summarise", summarise)
-        shrunk, _ = anyio.run(shrinking.shrink, ctx, room, focus)
-    return list(shrunk)
+        patch.setattr(shrinking, "as_message", lambda *_: SUMMARY)
+        return list(anyio.run(shrinking.shrink, {Session: session}, room, focus).messages)
 
 
 def test_old_output_is_dropped_first_and_no_summary_is_made():
@@ -66,10 +70,40 @@ def test_talk_is_summarised_between_the_users_words_and_the_latest_step():
     assert shrink(history) == [user("Use tabs"), SUMMARY, *latest]
 
 
-def test_of_many_prompts_the_first_and_the_latest_are_kept():
-    prompts = [user(f"{number} {words(100)}") for number in range(10)]
+def test_every_prompt_stays_while_they_fit_half_of_the_room():
+    prompts = [user(f"{number} {words(80)}") for number in range(10)]
     history = [message for prompt in prompts for message in (prompt, agent(100))]
-    assert shrink(history, focus="") == [prompts[0], *prompts[-2:], SUMMARY]
+    assert shrink(history, focus="") == [*prompts, SUMMARY]
+
+
+def test_a_long_paste_is_cut_before_any_short_prompt_goes():
+    prompts = [user("Go"), user("Use tabs"), user(words(5000)), user("No new packages")]
+    shrunk = shrink([*prompts, agent(100)], focus="")
+    assert [message in shrunk for message in prompts] == [True, True, False, True]
+
+
+def test_of_too_many_prompts_the_first_and_the_latest_are_kept():
+    prompts = [user(f"{number:3} {words(41)}") for number in range(100)]
+    assert shrink([*prompts, agent(100)], focus="") == [prompts[0], *prompts[-19:], SUMMARY]
+
+
+def test_a_pin_stands_in_for_old_output_even_from_an_inner_call():
+    events = [ToolCalled("a0", "run_code", ""), ToolCalled("b", "skill", "", parent="a0")]
+    history = [user("Go"), *step("a", Text(words(3000))), agent(10)]
+    shrunk = shrink(history, events=[*events, Pinned("b", "Use tabs")])
+    assert shrunk[2].content == (Text("Use tabs"),)
+
+
+def test_pins_keep_their_place_among_the_prompts_and_a_repeated_one_stays_once():
+    history = [user("Go"), *step("a", Text("ok"), Text("ok")), user("No, spaces"), agent(900)]
+    once = shrink(history, focus="", events=[Pinned("a0", "Tabs"), Pinned("a1", "Tabs")])
+    first, pin, second, _ = shrink([*once, agent(900)], focus="")
+    assert (first, second) == (user("Go"), user("No, spaces")) and "Tabs" in pin.content[0].text
+
+
+def test_a_subagents_report_is_summarised_and_not_dropped():
+    history = [user("Go"), *step("a", Text(words(3000))), agent(10)]
+    assert SUMMARY in shrink(history, events=[ToolCalled("a0", "subagent", "")])
 
 
 def test_a_latest_output_that_does_not_fit_loses_its_middle():

@@ -161,7 +161,7 @@ class ViewV2(View):
             "status": event.status,
         }
         if event.status == "completed":
-            update["summary"] = [view.text_block(event.text)]
+            update["summary"] = [view.text_block(f"{event.text}\n\n{event.summary}".strip())]
         elif event.status == "failed":
             update["error"] = event.text
         return update

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.events import ToolCalled
+from dsh_acp.seams.events import Pinned, ToolCalled
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_acp.seams.user import Question, Unanswered, User
@@ -28,7 +28,11 @@ def apply(ctx: Context) -> None:
                 answers = await ctx[User].ask(card, questions)
             except Unanswered:
                 answers = [""] * len(questions)
-            pairs = zip(questions, answers, strict=True)
+            pairs = list(zip(questions, answers, strict=True))
+            for question, answer in pairs:
+                if answer:
+                    text = f"You asked: {question.question}\nThe user answered: {answer}"
+                    ctx[Session].append(Pinned(call.id, text))
             return "\n\n".join(f"{q.question}\n{answer or NO_ANSWER}" for q, answer in pairs)
 
         several = f"Ask {len(questions)} questions"

@@ -4,6 +4,7 @@ from dsh_acp.kernel import Context
 from dsh_acp.lib.asking import card_of, reason_given
 from dsh_acp.lib.mode import MODE
 from dsh_acp.seams.commands import Commands, Expansion
+from dsh_acp.seams.events import Pinned
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
@@ -39,6 +40,7 @@ def apply(ctx: Context) -> None:
                     return f"The user wants to keep planning, and said:\n{comments}"
                 session.append(ReasonAwaited())
                 return "The user wants to keep planning. Their next message says what to change."
+            session.append(Pinned(call.id, f"The user accepted this plan:\n{plan}"))
             await options.set(MODE, mode)
             return f"The user accepted the plan. Carry it out, in {mode} mode."
 

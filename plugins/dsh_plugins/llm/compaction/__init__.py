@@ -80,10 +80,14 @@ class Compactor:
         self._session.append(Compacting("in_progress"))
         ending = Compacting("cancelled")
         try:
-            messages, how = await shrink(self._ctx, room, focus)
-            self._session.append(PrefixReset("compaction", messages=messages))
-            outcome = f"Compacted from about {before:,} to {estimate.used():,} tokens: {how}."
-            ending = Compacting("completed", outcome)
+            shrunk = await shrink(self._ctx, room, focus)
+            self._session.append(PrefixReset("compaction", messages=shrunk.messages))
+            outcome = (
+                f"Compacted from about {before:,} to {estimate.used():,} tokens: {shrunk.how}."
+            )
+            if shrunk.summary:
+                outcome += " `/context` shows the summary."
+            ending = Compacting("completed", outcome, shrunk.summary)
         except Failure as failure:
             estimate.scale = 1  # only a reply corrects it, so a wrong one must not block them all
             ending = Compacting("failed", str(failure))

@@ -1,6 +1,7 @@
 """The answer to `/context`."""
 
-from dsh_acp.seams.events import PrefixReset, Usage
+from dsh_acp.seams.events import Compacting, PrefixReset, Usage
+from dsh_acp.seams.markdown import block
 from dsh_acp.seams.messages import AssistantMessage, Message, Prefix, ToolMessage
 from dsh_acp.seams.session import Session
 from dsh_plugins.llm.compaction.calls import costly_calls
@@ -26,6 +27,8 @@ def report(session: Session, estimate: TokenEstimate, window: int | None) -> str
     if costs := [usage.cost for usage in usages if usage.cost is not None]:
         unpriced = "" if len(costs) == len(usages) else ", without the requests of unknown price"
         lines += ["", f"Cost: ${sum(costs):.4f}{unpriced}."]
+    if summaries := [each.summary for each in session.all(Compacting) if each.summary]:
+        lines += ["", "The model's summary of the earlier conversation:", "", block(summaries[-1])]
     return "\n".join(lines)
 
 

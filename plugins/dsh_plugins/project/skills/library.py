@@ -7,6 +7,7 @@ from dsh_acp.kernel import Context, Failure, did_you_mean
 from dsh_acp.lib.setup_files import OwnFiles, SetupFiles, skipped
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.commands import Commands, Expansion, SlashCommand
+from dsh_acp.seams.events import Pinned
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
@@ -80,5 +81,10 @@ class Library:
             """Load a listed skill's instructions."""
             if (chosen := skills.get(name.lower())) is None:
                 raise ToolError(f"There is no skill `{name}`.{did_you_mean(name, skills)}")
-            load = partial(expand, ctx, chosen, "", call.id)
+
+            async def load() -> str:
+                instructions = await expand(ctx, chosen, "", call.id)
+                ctx[Session].append(Pinned(call.id, instructions))
+                return instructions
+
             return Intent(f"Load the skill {chosen.name}", load, alone=True)

@@ -88,7 +88,7 @@ class Child(User):
         if not session.last(events.Prompted):
             if task.fork:
                 self._copy_conversation(session)
-            session.append(events.Reminder("subagent", ROLE))
+            session.append(events.Reminder(events.PINNED, ROLE))
 
         async def turn(prompt: str) -> tuple[object, str]:
             session.append(events.Prompted((Text(prompt),)))
@@ -106,6 +106,8 @@ class Child(User):
             for part in getattr(message, "content", ()):
                 if isinstance(part, Image):
                     session.save_blob(self._log.blob(part.blob))
+        for pin in self._log.all(events.Pinned):
+            session.append(pin)
         session.append(events.PrefixReset("forked from the parent", messages=tuple(messages)))
 
     def _attach(self, ctx: Context) -> None:
