@@ -18,10 +18,12 @@ from dsh_acp.lib.screen import Screen
 from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.events import ToolOutput
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import ToolError
 
 HEAD_BYTES = 10_000
 TAIL_BYTES = 20_000
 SAVED_BYTES = 256 * 2**20
+MAX_WHOLE_BYTES = 32 * 2**20
 OUTPUT_FOLDER = "output"
 """In the session's folder. What is in it expires."""
 
@@ -42,6 +44,7 @@ class Output:
         self._head = self._tail = b""
         self._size = 0
         self._file: BinaryIO | None = None
+        self._saved: Path | None = None
         self._hash = hashlib.sha256()
         self._validator = codecs.getincrementaldecoder("utf-8")()
         self._is_utf_8 = True
@@ -77,6 +80,15 @@ class Output:
             return text
         return f"{text.rstrip()}\n{_NOT_UTF_8}"
 
+    async def whole(self) -> str:
+        """All of the output, for a program. It can be asked after `finish`."""
+        if self._size > MAX_WHOLE_BYTES:
+            raise ToolError(f"The output is over {MAX_WHOLE_BYTES >> 20} MB. Filter it first.")
+        if not self._is_utf_8:
+            raise ToolError("The output is not UTF-8. Pipe it through `iconv` or `base64`.")
+        data = self._saved.read_bytes() if self._saved else self._head + self._tail
+        return data.decode(errors="replace")
+
     def _validate(self, data: bytes, is_last: bool = False) -> None:
         try:
             if self._is_utf_8:
@@ -90,7 +102,7 @@ class Output:
             self._close_card(None)
             return _readable(self._head + self._tail)
         self._file.flush()
-        path = Path(self._file.name).with_name(self._hash.hexdigest())
+        path = self._saved = Path(self._file.name).with_name(self._hash.hexdigest())
         os.replace(self._file.name, path)
         self._file.close()
         saved = "The whole output is" if self._size <= SAVED_BYTES else "Its first 256 MB are"

@@ -70,7 +70,8 @@ class Jobs(Protocol):
     ) -> str:
         """Start a job, and give the words that tell the model so.
 
-        A job `within_turn` keeps the turn open until it ends, and ends if the turn is stopped.
+        A job `within_turn` keeps the turn open until it ends. It ends if the turn is stopped,
+        unless a prompt follows at once.
         """
 
     async def kill(self, id: int) -> str:

@@ -37,6 +37,15 @@ class Call(Struct, frozen=True):
     A shell line of such a call is asked about only if the question is firm."""
 
 
+class Whole(Struct, frozen=True):
+    """What a program gets in place of text that was numbered, worded or cut for the model."""
+
+    shown: str
+    """The text that it stands for. If middleware changes that, the program gets an error."""
+    load: Callable[[], Awaitable[object]]
+    """Gives text, or what JSON can hold. It raises `ToolError` if it cannot give all of it."""
+
+
 class Result(Struct, frozen=True):
     content: tuple[Part, ...]
     failed: bool = False
@@ -46,6 +55,12 @@ class Result(Struct, frozen=True):
     refused: bool = False
     """Whether it failed because the policy or the user said no."""
     statuses: tuple[Exit, ...] = ()
+    whole: Whole | None = None
+
+    @classmethod
+    def with_data(cls, text: str, load: Callable[[], Awaitable[object]]) -> Self:
+        """A result with text for the model, and data for a program that made the call."""
+        return cls((Text(text),), whole=Whole(text, load))
 
     @classmethod
     def of(cls, text: str, *, failed: bool = False, exit_code: int | None = None) -> Self:
@@ -93,6 +108,8 @@ class Intent(Struct, frozen=True):
     """For a tool that does several kinds of thing, this call's."""
     restores: Restores = ""
     """The kind of restore, if it only brings back recorded versions. It is no edit to record."""
+    service: Literal["", "reads", "may_write"] = ""
+    """If the effect is a call to an outside service: what that service says the call does."""
 
     @property
     def has_effects(self) -> bool:

@@ -61,6 +61,7 @@ CONSTANTS = [
     ),
     ("Running searches", "dsh_plugins.tools.search", "MAX_SECONDS", "MAX_AT_ONCE"),
     ("A tool call's arguments", "dsh_plugins.agent.pipeline.arguments", "MAX_NESTING"),
+    ("A command's output, for a `run_code` program", "dsh_acp.lib.output", "MAX_WHOLE_BYTES"),
     ("A tool's result", "dsh_plugins.tools.spill", "MAX_CHARACTERS"),
     ("A command's length", "dsh_plugins.safety.policy.judge", "MAX_COMMAND_BYTES"),
     ("A command's nesting", "dsh_acp.lib.shell.reader", "MAX_NESTING"),

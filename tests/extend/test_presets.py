@@ -32,10 +32,10 @@ def test_ptc_reads_thirty_files_in_two_requests(world):
         world.write(f"m{n}.txt", f"{n} and filler\n")
     code = """
 import asyncio
-names = (await glob(pattern="*.txt")).split()
+names = await glob(pattern="*.txt")
 texts = await asyncio.gather(*[read(file_path=name) for name in names])
 print("total")
-sum(int(text.split()[1]) for text in texts)
+sum(int(text.split()[0]) for text in texts)
 """
     editor, session = world.open("--preset", "code")
     assert world.turn(editor, session, call("run_code", code=code)) == ["total\n435"]

@@ -7,10 +7,10 @@ from msgspec import Meta, structs
 from dsh_acp.kernel import Context
 from dsh_acp.seams.events import Event, ToolCalled
 from dsh_acp.seams.jobs import Jobs
-from dsh_acp.seams.messages import new_call_id
+from dsh_acp.seams.messages import Text, new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import Delegate, Subagents
-from dsh_acp.seams.tools import Call, Intent, ToolError, Tools
+from dsh_acp.seams.tools import Call, Intent, Result, ToolError, Tools, Whole
 
 needs = (Tools, Session, Subagents)
 wants = (Jobs,)
@@ -32,7 +32,7 @@ def apply(ctx: Context) -> None:
         return
 
     def doing(task: Delegate) -> Intent:
-        async def run() -> str:
+        async def run() -> Result | str:
             is_follow_up, is_isolated = bool(task.session), bool(task.isolation)
             answer = await subagents.run(task)
             if is_follow_up or is_isolated or not task.session:  # an isolated copy is gone by now
@@ -40,7 +40,12 @@ def apply(ctx: Context) -> None:
             calls = [call.id for call in session.all(ToolCalled) if call.name == "subagent"]
             number = calls.index(task.call_id) + 1
             session.append(Resumable(number, task.session, task.agent))
-            return f"{answer}\n\n(For a follow-up, pass resume={number}.)"
+
+            async def load() -> str:
+                return answer
+
+            text = f"{answer}\n\n(For a follow-up, pass resume={number}.)"
+            return Result((Text(text),), whole=Whole(answer, load))
 
         return Intent(f"Subagent: {task.description}", run)
 

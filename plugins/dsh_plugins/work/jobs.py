@@ -2,24 +2,25 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO, Literal, TypeVar
 
 import anyio
 from anyio.to_thread import run_sync
 from msgspec import Meta, structs
 
-from dsh_acp.kernel import Context, Failure, Next, Table
+from dsh_acp.kernel import Closing, Context, Failure, Next, Table
 from dsh_acp.lib.mode import on_read_only
 from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_output
 from dsh_acp.lib.secrets.stream import MaskedStream
-from dsh_acp.seams.agent import TurnStopping
+from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.commands import Commands, SlashCommand
-from dsh_acp.seams.events import Notice, Prompted, Reminder, TurnEnded, Unfinished
+from dsh_acp.seams.events import Notice, Prompted, Reminder, Rewound, TurnEnded, Unfinished
 from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Outcome, Remarks, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import FindPending, Opened
-from dsh_acp.seams.tools import Intent, ToolError, Tools
+from dsh_acp.seams.subagents import ChildOpened
+from dsh_acp.seams.tools import Execute, Intent, PreExecute, Result, ToolError, Tools
 
 needs = (Session, Tools)
 wants = (Commands,)
@@ -29,6 +30,9 @@ MAX_RUNNING = 10
 PATTERN_WAIT_SECONDS = 60
 REMARKED_BYTES = 8000
 CARD_CHARACTERS = 2000
+FOLLOW_UP_SECONDS = 2
+
+T = TypeVar("T")
 
 _CLOSED = "It ended when the session was closed or its tools restarted."
 
@@ -50,6 +54,7 @@ class Job:
         self.status = "Running."
         self.read_up_to = 0
         self.is_awaited = self.is_reported = False
+        self.has_outlived_its_card = False
         self.remarks: Remarks | None = None
 
     def __str__(self) -> str:
@@ -96,7 +101,13 @@ class JobTable(Jobs):
         self._ctx, self._session, self._settings = ctx, ctx[Session], settings
         self.jobs: dict[int, Job] = {}
         self._news = anyio.Event()
-        ctx.on(Prompted)(lambda _: self._news.set())
+        self._prompted = anyio.Event()
+        self._undecided: anyio.Event | None = None
+        """There from a Stop until it is known whether a prompt follows."""
+        ctx.on(Prompted)(self._note_prompt)
+        ctx.on(ChildOpened)(self._hold_after_stop)
+        ctx.on(Closing)(lambda _: self._end_those_of_the_turn())
+        ctx.on(Rewound)(lambda _: self._end_those_of_the_turn())
         ctx.on(Reminder)(lambda _: self._news.set())
         on_read_only(ctx, self._end_with_mode)
         ctx.on(TurnEnded)(self._end_with_turn)
@@ -174,6 +185,8 @@ class JobTable(Jobs):
             self._session.append(Reminder("jobs", await job.report(), wakes=by_itself))
             if by_itself and not job.within_turn:
                 self._session.append(Notice(str(job)))
+        if job.has_outlived_its_card:
+            self._session.append(Notice(str(job).partition("\n")[0]))
 
     async def _with_output(self, work: Work, file: BinaryIO) -> Outcome:
         masked = MaskedStream()
@@ -240,10 +253,54 @@ class JobTable(Jobs):
                 job.lifetime.cancel()
                 self._session.append(Notice(f"Job {job.id} is stopped: the mode changed."))
 
-    def _end_with_turn(self, _: TurnEnded) -> None:
-        for job in self._running():
-            if job.within_turn:
-                job.lifetime.cancel()
+    def _of_the_turn(self) -> list[Job]:
+        return [job for job in self._running() if job.within_turn]
+
+    def _end_with_turn(self, end: TurnEnded) -> None:
+        if end.reason != "cancelled":
+            self._end_those_of_the_turn()
+        elif self._of_the_turn() and self._undecided is None:
+            self._undecided = anyio.Event()
+            self._ctx.spawn(self._end_unless_prompted, self._undecided, self._prompted)
+
+    def _end_those_of_the_turn(self) -> None:
+        for job in self._of_the_turn():
+            job.lifetime.cancel()
+
+    def _note_prompt(self, _: Prompted) -> None:
+        self._prompted.set()
+        self._prompted = anyio.Event()
+        self._news.set()
+
+    async def _end_unless_prompted(self, decided: anyio.Event, prompted: anyio.Event) -> None:
+        """Zed sends a message that is typed during a turn as a Stop and then a prompt."""
+        try:
+            with anyio.move_on_after(FOLLOW_UP_SECONDS) as waiting:
+                if not self._session.transcript.prompts and not self._session.transcript.in_turn:
+                    await prompted.wait()
+            if waiting.cancelled_caught:
+                self._end_those_of_the_turn()
+                return
+            for job in self._of_the_turn():
+                job.has_outlived_its_card = True
+                self._session.append(Notice(f"Job {job.id}, {code(job.title)}, goes on."))
+        finally:
+            self._undecided = None
+            decided.set()
+
+    def _hold_after_stop(self, child: ChildOpened) -> None:
+        """No subagent begins a step or a call while it is not known whether Stop meant it."""
+
+        async def hold(_: object, next: Next[T]) -> T:
+            if self._undecided:
+                await self._undecided.wait()
+                await anyio.lowlevel.checkpoint()
+            return await next()
+
+        child.ctx.wrap(PreStep)(hold)
+        child.ctx.wrap(PreExecute, at="outer")(hold)
+        child.ctx.wrap(Execute, at="outer")(hold)
+        child.ctx.on(ChildOpened)(self._hold_after_stop)
 
 
 def apply(ctx: Context, settings: Settings) -> None:
@@ -258,7 +315,7 @@ def apply(ctx: Context, settings: Settings) -> None:
     @tools.add(ctx, title="Read a job's output")
     async def job_output(
         job_id: int, wait_seconds: Annotated[int, Meta(ge=0, le=600)] = 0, wait_for: str = ""
-    ) -> str:
+    ) -> Result:
         """A job's new output and its status, after waiting that long for it to end, or to print a
         match of the regular expression `wait_for`."""
         job, matched = table.find(job_id), False
@@ -282,7 +339,12 @@ def apply(ctx: Context, settings: Settings) -> None:
             lines = [output.finish().rstrip(), await job.report()]
         if wait_for and not matched:
             lines.append(f"Its new output has no match for {code(wait_for)}.")
-        return "\n".join(lines).lstrip()
+        text = "\n".join(lines).lstrip()
+
+        async def whole() -> str:
+            return "\n".join([(await output.whole()).rstrip(), *lines[1:]]).lstrip()
+
+        return Result.with_data(text, whole)
 
     @tools.add(ctx)
     async def job_kill(job_id: int) -> Intent:

@@ -21,7 +21,7 @@ class Settings(Table, frozen=True):
 class Monty(Scripts):
     dialect = (
         "It runs in Monty, which has top-level await but no files, network or packages, no "
-        "generators, `del`, subclasses of built-in types or gather(return_exceptions=). Modules: "
+        "generators, `del` or subclasses of built-in types. Modules: "
         "asyncio, json, re, math, datetime, collections, itertools, functools, dataclasses, csv."
     )
 

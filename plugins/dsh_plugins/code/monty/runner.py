@@ -10,6 +10,7 @@ from pydantic_monty import AsyncMonty, MontyError, MontyRuntimeError, ResourceLi
 from dsh_acp.seams.scripts import Function
 from dsh_acp.seams.store import StoreError
 from dsh_acp.seams.tools import Result
+from dsh_plugins.code.monty import gathering
 
 MAX_PRINTED = 10_000_000
 MAX_CALLS = 100_000
@@ -33,7 +34,11 @@ async def run(
         lookup = {name: _owned(function, calls) for name, function in functions.items()}
         try:
             async with AsyncMonty(max_processes=1) as pool, pool.checkout(limits=limits) as worker:
-                value = await worker.feed_run(code, external_lookup=lookup, print_callback=on_print)
+                if (rewritten := gathering.rewritten(code)) != code:
+                    await worker.feed_run(gathering.PRELUDE)
+                value = await worker.feed_run(
+                    rewritten, external_lookup=lookup, print_callback=on_print
+                )
             ending, failed = "" if value is None else str(value), False
         except MontyError as error:
             ending = error.display() if isinstance(error, MontyRuntimeError) else str(error)

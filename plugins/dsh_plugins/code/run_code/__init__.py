@@ -9,36 +9,25 @@ from typing import Annotated
 from msgspec import Meta, structs
 
 from dsh_acp.kernel import Context, Next
-from dsh_acp.seams.data import encode
 from dsh_acp.seams.markdown import block
-from dsh_acp.seams.messages import Prefix, ToolCall, new_call_id
+from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble
-from dsh_acp.seams.scripts import Function, Scripts
-from dsh_acp.seams.tools import Batch, Call, Intent, PreExecute, Tools, Verdict
-from dsh_plugins.code.run_code.stubs import identifier, stub
+from dsh_acp.seams.scripts import Scripts
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
+from dsh_plugins.code.run_code.program import Program
+from dsh_plugins.code.run_code.stubs import stub
 
-needs = (Tools, Scripts)
+needs = (Tools, Scripts, Session)
 
 GUIDE = """\
-Your tools are the async functions below, for use inside run_code. Pass arguments by keyword. Each \
-returns the tool's text; a refusal raises PermissionError, and a failure RuntimeError. Do as much \
-as you can in one program, overlap reads with asyncio.gather, and print only what you need."""
+Your tools are the async functions below, for use inside run_code. Pass arguments by keyword. They \
+return whole data, never cut. A refusal raises PermissionError, and a failure RuntimeError. Do as \
+much as you can in one program, overlap reads with asyncio.gather, and print only what you need."""
 
 
 def apply(ctx: Context) -> None:
     tools = ctx[Tools]
-
-    def as_function(name: str, batch: Batch, parent: str) -> Function:
-        async def function(*positional: object, **arguments: object) -> str:
-            if positional:
-                raise TypeError(f"Pass the arguments of `{name}` by keyword.")
-            call = ToolCall(new_call_id(), name, encode(arguments).decode())
-            result = await batch.call(call, parent)
-            if result.failed and result.exit_code is None:
-                raise (PermissionError if result.refused else RuntimeError)(result.text)
-            return result.text
-
-        return function
 
     @tools.add(ctx, kind="other")
     async def run_code(
@@ -47,15 +36,9 @@ def apply(ctx: Context) -> None:
         description: Annotated[str, Meta(description="What it does, in a few words")] = "",
     ) -> Intent:
         """Run a Python program. You get what it prints, and its last value."""
-        batch = tools.batch()
-        functions = {
-            identifier(name): as_function(name, batch, call.id)
-            for name in tools.offered
-            if name != call.name
-        }
         return Intent(
             description or "Run a program",
-            lambda: ctx[Scripts].run(code, functions),
+            lambda: Program(ctx, call).run(code),
             detail=block(code, "python"),
             alone=True,
         )

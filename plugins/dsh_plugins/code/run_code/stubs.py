@@ -10,6 +10,23 @@ from dsh_acp.seams.messages import ToolSpec
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
+COMMAND_TOOL = "bash"
+_RETURNS = {
+    "read": (
+        "str",
+        "Here it returns plain text without line numbers: the whole file, unless you pass offset "
+        "or limit. A folder gives a list.",
+    ),
+    "glob": ("list[str]", ""),
+    "grep": ("list[str]", "Each match is path:line:text."),
+    COMMAND_TOOL: (
+        "str",
+        "Returns stdout with stderr, and raises unless the exit status is 0. With check=False it "
+        "returns {'output': str, 'exit_code': int}.",
+    ),
+}
+"""The type that a function returns, and how that differs from what its tool shows a model."""
+
 
 def identifier(name: str) -> str:
     name = re.sub(r"\W", "_", name)
@@ -19,7 +36,8 @@ def identifier(name: str) -> str:
 def stub(tool: ToolSpec) -> str:
     properties: Json = tool.parameters.get("properties", {})
     required = tool.parameters.get("required", ())
-    parameters, notes = [], [tool.description]
+    returns, difference = _RETURNS.get(tool.name, ("str", ""))
+    parameters, notes = [], [f"{tool.description} {difference}".strip()]
     for name, schema in properties.items():
         schema = schema if isinstance(schema, dict) else {}
         if identifier(name) == name:
@@ -31,7 +49,7 @@ def stub(tool: ToolSpec) -> str:
             notes.append(f"{name}: {schema['description']}.")
     signature = ", ".join(["*", *parameters]) if parameters else ""
     docstring = json.dumps(" ".join(notes), ensure_ascii=False)
-    return f"async def {identifier(tool.name)}({signature}) -> str:\n    {docstring}"
+    return f"async def {identifier(tool.name)}({signature}) -> {returns}:\n    {docstring}"
 
 
 def _type(schema: Any) -> str:

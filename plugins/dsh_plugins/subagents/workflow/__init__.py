@@ -1,21 +1,29 @@
 """`workflow`: a script that fans tasks out to subagents and combines their answers."""
 
-from dsh_acp.kernel import Context
-from dsh_acp.lib.wording import shortened
-from dsh_acp.seams.data import Json
+from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.markdown import block
-from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.scripts import Scripts
-from dsh_acp.seams.subagents import Delegate, Subagents
+from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opened
+from dsh_acp.seams.subagents import Subagents
 from dsh_acp.seams.tools import Call, Intent, Tools
+from dsh_plugins.subagents.workflow.record import AgentEnded, WorkflowEnded, note_interruption
 
-needs = (Tools, Subagents, Scripts)
+needs = (Tools, Session, Subagents, Scripts)
 
 
 def apply(ctx: Context) -> None:
-    tools, subagents = ctx[Tools], ctx[Subagents]
-    if not subagents.available:
+    tools, session = ctx[Tools], ctx[Session]
+    if not ctx[Subagents].available:
         return
+
+    @ctx.wrap(Opened)
+    async def report_what_a_kill_left(_: Opened, next: Next[None]) -> None:
+        await next()
+        ended = {end.workflow for end in session.all(WorkflowEnded)}
+        for id in dict.fromkeys(agent.workflow for agent in session.all(AgentEnded)):
+            if id not in ended:
+                await note_interruption(session, id)
 
     @tools.add(ctx)
     async def workflow(call: Call, script: str) -> Intent:
@@ -23,32 +31,11 @@ def apply(ctx: Context) -> None:
         agent(prompt, description="", schema=None, agent="", isolation="")`, many at once with
         `asyncio.gather`. That gives the answer, parsed if given a JSON Schema, or raises
         RuntimeError. You get what it prints and its last value. No files, generators or `del`."""
-
-        async def agent(
-            prompt: str,
-            description: str = "",
-            schema: Json | None = None,
-            agent: str = "",
-            isolation: str = "",
-        ) -> object:
-            title = description or shortened(prompt, 60)
-            task = Delegate(new_call_id(), title, prompt, agent, isolation=isolation)
-            form = None
-            if schema:
-                from dsh_plugins.subagents.workflow.form import Form  # it loads jsonschema
-
-                form = Form(schema)
-                task.prompt, task.objection = f"{prompt}\n\n{form.instruction}", form.objection
-            own_card = Call(task.call_id, "subagent", {"prompt": prompt}, parent=call.id)
-            intent = Intent(f"Subagent: {title}", lambda: subagents.run(task))
-            result = await tools.perform(own_card, "other", intent)
-            if result.failed or (form and form.objection(result.text)):
-                raise RuntimeError(result.text)
-            return form.parse(result.text) if form else result.text
+        from dsh_plugins.subagents.workflow.run import Run
 
         return Intent(
             "Run a workflow",
-            lambda: ctx[Scripts].run(script, {"agent": agent}),
+            lambda: Run(ctx, call.id).run(script),
             detail=block(script, "python"),
             alone=True,
         )

@@ -14,9 +14,9 @@ from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Intent, Tools
+from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_plugins.tools.files.editing import patching, replacing, writing
-from dsh_plugins.tools.files.reading import show
+from dsh_plugins.tools.files.reading import Span, show
 
 needs = (Tools, Edits, Files, Options, Session)
 wants = (Images,)
@@ -42,7 +42,9 @@ def apply(ctx: Context, settings: Settings) -> None:
     patch_models = re.compile(settings.patch_models, re.IGNORECASE)
 
     @tools.add(ctx, kind="read")
-    async def read(file_path: str, offset: int = 1, limit: Positive = MAX_LINES) -> Intent:
+    async def read(
+        call: Call, file_path: str, offset: int = 1, limit: Positive = MAX_LINES
+    ) -> Intent:
         """Read `limit` numbered lines of a file from line `offset`, or pages of a PDF, or cells of
         a notebook. Also shows an image or a folder. Paths may be relative to the workspace."""
         path, offset = session.path(file_path), offset or 1
@@ -53,7 +55,9 @@ def apply(ctx: Context, settings: Settings) -> None:
         elif (offset, limit) != (1, MAX_LINES):
             title += f" ({unit} {offset}-{offset + limit - 1})"
         line = offset if offset > 0 and unit == "lines" else None
-        return Intent(title, lambda: show(ctx, path, offset, limit), reads=(path,), line=line)
+        # The default limit spares the model's context, which a program does not fill.
+        asked = Span(offset, limit if call.arguments.get("limit") else None)
+        return Intent(title, lambda: show(ctx, path, asked, limit), reads=(path,), line=line)
 
     @tools.add(ctx, kind="edit")
     async def write(file_path: str, content: str) -> Intent:

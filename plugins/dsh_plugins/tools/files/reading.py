@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anyio.to_thread import run_sync
+from msgspec import Struct
 
 from dsh_acp.kernel import Context
 from dsh_acp.lib import text
@@ -24,26 +25,63 @@ MAX_CELL_OUTPUT = 2000
 QUICKER_THAN_A_THREAD_BYTES = 2**16
 
 
-async def show(ctx: Context, path: Path, offset: int, limit: int) -> Result | str:
-    files, suffix = ctx[Files], path.suffix.lower()
+class Span(Struct, frozen=True):
+    """The lines, pages or names that a call asked for. An offset below 0 counts from the end."""
+
+    offset: int
+    limit: int | None
+
+    def within(self, count: int) -> range:
+        start = max(0, count + self.offset) if self.offset < 0 else self.offset - 1
+        return range(start, min(count, start + (self.limit or count)))
+
+
+async def show(ctx: Context, path: Path, asked: Span, limit: int) -> Result:
+    files, suffix, offset = ctx[Files], path.suffix.lower(), asked.offset
     try:
         data = await files.read(path)
     except FileNotFoundError:
         raise ToolError(await not_found(files, path)) from None
     except IsADirectoryError:
         names = await files.names(path)
-        return _paged("folder", "names", len(names), names.__getitem__, offset, limit)
+
+        async def all_names() -> list[str]:
+            return [names[index] for index in asked.within(len(names))]
+
+        page = _paged("folder", "names", len(names), names.__getitem__, offset, limit)
+        return Result.with_data(page, all_names)
     if suffix in IMAGE_SUFFIXES and (images := ctx.get(Images)):
         return Result((Text(f"The image {ctx[Session].label(path)}:"), images.admit(data)))
     if suffix == ".pdf":
-        return await run_sync(_pdf, data, offset, limit, abandon_on_cancel=True)
+        page, all_pages = await run_sync(_pdf, data, asked, limit, abandon_on_cancel=True)
+        return Result.with_data(page, lambda: run_sync(all_pages, abandon_on_cancel=True))
     render = _notebook if suffix == ".ipynb" else text.page_of
     if len(data) < QUICKER_THAN_A_THREAD_BYTES:
         page, left_out = render(data, offset, limit)
     else:
         page, left_out = await run_sync(render, data, offset, limit)
     ctx[Edits].note_seen(path, data, left_out)
-    return page
+
+    async def all_text() -> str:
+        if suffix == ".ipynb" and asked != Span(1, None):
+            raise ToolError("A program gets a notebook's JSON. Leave out `offset` and `limit`.")
+        lines, unread = _plain_lines(data, asked)
+        if unread != left_out:
+            ctx[Edits].note_seen(path, data, unread)
+        return lines
+
+    return Result.with_data(page, all_text)
+
+
+def _plain_lines(data: bytes, asked: Span) -> tuple[str, LineRanges]:
+    """The text without numbers or cuts, and the lines that were not asked for."""
+    if not text.is_well_encoded(data):
+        raise ToolError("This file is not UTF-8. Read it through `iconv`.")
+    lines = io.StringIO(text.decode(data), newline="\n").readlines()
+    span = asked.within(len(lines))
+    around = ((1, span.start), (span.stop + 1, len(lines)))
+    unread = tuple((first, last) for first, last in around if first <= last)
+    return "".join(lines[span.start : span.stop]), unread
 
 
 def _paged(
@@ -69,7 +107,8 @@ def _paged(
     return "\n".join(page)
 
 
-def _pdf(data: bytes, offset: int, limit: int) -> str:
+def _pdf(data: bytes, asked: Span, limit: int) -> tuple[str, Callable[[], str]]:
+    """The pages that fit a result, and a function that gives all that were asked for."""
     from pypdf import PdfReader
     from pypdf.errors import DependencyError, PyPdfError
 
@@ -81,9 +120,10 @@ def _pdf(data: bytes, offset: int, limit: int) -> str:
 
     try:
         pages = PdfReader(io.BytesIO(data)).pages
-        return _paged("PDF", "pages", len(pages), page, offset, limit)
+        shown = _paged("PDF", "pages", len(pages), page, asked.offset, limit)
     except (PyPdfError, DependencyError) as error:
         raise ToolError(f"This PDF cannot be read: {error}") from None
+    return shown, lambda: "\n".join(map(page, asked.within(len(pages))))
 
 
 def _notebook(data: bytes, offset: int, limit: int) -> tuple[str, LineRanges]:

@@ -5,9 +5,10 @@ import anyio
 from dsh_acp.kernel import Context, Table
 from dsh_acp.lib.mode import on_mode_change
 from dsh_acp.lib.output import Output
+from dsh_acp.seams.messages import Text
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Call, Command, Intent, Result, Tools
+from dsh_acp.seams.tools import Call, Command, Intent, Result, Tools, Whole
 from dsh_plugins.tools.persistent_shell.shell import Shell
 
 needs = (Tools, Processes, Session)
@@ -34,7 +35,8 @@ def apply(ctx: Context, settings: Settings) -> None:
                 else:
                     ending = f"The shell exited with status {status}. {AFRESH}"
             text = output.finish().rstrip() + (ending and f"\n({ending})")
-        return Result.of(text.strip() or "(No output.)", failed=status != 0, exit_code=status)
+        text = text.strip() or "(No output.)"
+        return Result((Text(text),), status != 0, status, whole=Whole(text, output.whole))
 
     @ctx[Tools].add(ctx, kind="execute")
     async def bash(call: Call, command: str) -> Intent:

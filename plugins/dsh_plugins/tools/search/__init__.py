@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ from dsh_acp.seams.files import Files, not_found
 from dsh_acp.seams.markdown import code, name
 from dsh_acp.seams.search import Match, Search
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Intent, ToolError, Tools
+from dsh_acp.seams.tools import Intent, Result, ToolError, Tools
 from dsh_plugins.tools.search import report, unsaved
 
 needs = (Tools, Files, Search, Session)
@@ -28,17 +28,25 @@ MAX_AT_ONCE = 4
 NOTHING = "Nothing found. Ignored files are searched only if you give their path."
 NOT_UTF_8 = "(Some of this is not UTF-8, so those bytes cannot be shown.)"
 
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
 Count = Annotated[int, Meta(ge=0)]
+
+
+async def _whole(rows: report.Rows) -> list[str]:
+    return [_UNDECODED.sub("\ufffd", row) for row in await rows(True)]
 
 
 def apply(ctx: Context) -> None:
     tools, files, search, session = ctx[Tools], ctx[Files], ctx[Search], ctx[Session]
     slots = anyio.Semaphore(MAX_AT_ONCE)
 
-    def searching(title: str, place: Path, find: Callable[[bool], Awaitable[str]]) -> Intent:
+    def searching(
+        title: str, place: Path, find: Callable[[bool], Awaitable[report.Rows]]
+    ) -> Intent:
         """`find` is told whether the place is a folder."""
 
-        async def run() -> str:
+        async def run() -> Result:
             async with slots:
                 entry = await files.stat(await files.resolve(place))
                 if entry is None:
@@ -46,8 +54,11 @@ def apply(ctx: Context) -> None:
                 if entry.kind not in ("file", "folder"):
                     raise ToolError(f"Not a regular file or a folder: {place}")
                 with anyio.move_on_after(MAX_SECONDS):
-                    found = await find(entry.kind == "folder") or NOTHING
-                    return f"{found}\n{NOT_UTF_8}" if re.search("[\udc80-\udcff]", found) else found
+                    rows = await find(entry.kind == "folder")
+                    found = "\n".join(await rows(False)) or NOTHING
+                    if _UNDECODED.search(found):
+                        found += f"\n{NOT_UTF_8}"
+                    return Result.with_data(found, lambda: _whole(rows))
             raise ToolError(f"The search took over {MAX_SECONDS} s. Narrow it.")
 
         return Intent(title, run, reads=(place,))
@@ -61,7 +72,7 @@ def apply(ctx: Context) -> None:
         given = session.path(path)
         folder, rest = narrowed(given, pattern)
 
-        async def find(is_folder: bool) -> str:
+        async def find(is_folder: bool) -> report.Rows:
             if not is_folder:
                 raise ToolError(f"Not a folder: {folder}")
             is_unreadable = await ctx.collect(Unreadable())
@@ -70,7 +81,12 @@ def apply(ctx: Context) -> None:
             if exact not in found and (entry := await files.stat(exact)) and entry.kind == "file":
                 found.insert(0, exact)  # it is ignored
             paths = [path for path in found if not is_unreadable(path)]
-            return report.listing(list(map(session.label, paths)), "files", len(paths))
+
+            async def rows(is_whole: bool) -> list[str]:
+                names = list(map(session.label, paths))
+                return report.listing(names, "files", len(found), 0, is_whole)
+
+            return rows
 
         return searching(f"Find {code(pattern)}{where(given)}", folder, find)
 
@@ -98,28 +114,30 @@ def apply(ctx: Context) -> None:
         if only_matching and (multiline or context or before or after):
             raise ToolError("`only_matching` cannot go with `multiline` or with context lines.")
 
-        async def find(is_folder: bool) -> str:
+        async def find(is_folder: bool) -> report.Rows:
             is_unreadable = cache(await ctx.collect(Unreadable()))
             found = await search.grep(expression, place, names, report.MAX_COUNTED)
             texts = await unsaved.texts(ctx, place, is_folder, names)
             found = await unsaved.merged(found, texts, expression)
             matches = [match for match in found if not is_unreadable(match.path)]
             if output_mode == "content" and only_matching:
-                return await report.parts(ctx, matches, expression, head_limit)
+                return partial(report.parts, ctx, matches, expression, head_limit)
             if output_mode == "content":
                 around = before or context, after or context
-                return await report.lines(ctx, matches, expression, around, head_limit, texts)
-            return by_file(matches, output_mode == "count", head_limit)
+                return partial(report.lines, ctx, matches, expression, around, head_limit, texts)
+            return partial(by_file, matches, output_mode == "count", head_limit)
 
         return searching(f"Search for {code(pattern)}{where(given)}", place, find)
 
-    def by_file(matches: list[Match], with_counts: bool, limit: int) -> str:
+    async def by_file(
+        matches: list[Match], with_counts: bool, limit: int, is_whole: bool
+    ) -> list[str]:
         counts = Counter(match.path for match in matches)
         rows = [
             f"{session.label(path)}:{count}" if with_counts else session.label(path)
             for path, count in counts.items()
         ]
-        return report.listing(rows, "files", len(matches), limit)
+        return report.listing(rows, "files", len(matches), limit, is_whole)
 
     def narrowed(folder: Path, pattern: str) -> tuple[Path, str]:
         """The deepest folder that a glob names, and the rest of the glob.

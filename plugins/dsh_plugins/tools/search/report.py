@@ -1,6 +1,6 @@
 """What a search found, as the model reads it. A result that is cut says how much there is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -21,15 +21,27 @@ MAX_COLUMNS = 300
 MAX_CHARACTERS = 40_000
 
 
-def listing(rows: Sequence[str], what: str, found: int, limit: int = 0) -> str:
+Rows = Callable[[bool], Awaitable[list[str]]]
+"""Gives what was found: cut to size for the model, or whole, if told so, for a program."""
+
+
+def listing(rows: Sequence[str], what: str, found: int, limit: int, is_whole: bool) -> list[str]:
     """`found` is how many things the search gave, of which it stops at `MAX_COUNTED`."""
+    if is_whole:
+        _require_all(found)
+        return list(rows[: limit or None])
     shown, size = [], 0
     for row in rows[: limit or DEFAULT_RESULTS]:
         size += len(row)
         if size > MAX_CHARACTERS:
             break
         shown.append(row)
-    return "\n".join([*shown, *_total(len(shown), len(rows), what, found)])
+    return [*shown, *_total(len(shown), len(rows), what, found)]
+
+
+def _require_all(found: int) -> None:
+    if found >= MAX_COUNTED:
+        raise ToolError(f"The search stopped early, at {MAX_COUNTED} results. Narrow it.")
 
 
 async def lines(
@@ -39,11 +51,15 @@ async def lines(
     around: tuple[int, int],
     limit: int,
     unsaved: Mapping[Path, str],
-) -> str:
+    is_whole: bool,
+) -> list[str]:
     """As grep prints them: `path:7:` before a match, `path-8-` before a line around it."""
     rows: list[str] = []
     shown = size = 0
-    for path, group in groupby(matches[: limit or DEFAULT_RESULTS], key=lambda match: match.path):
+    if is_whole:
+        _require_all(len(matches))
+    most = limit or (None if is_whole else DEFAULT_RESULTS)
+    for path, group in groupby(matches[:most], key=lambda match: match.path):
         name, texts = ctx[Session].label(path), {match.line: match.text for match in group}
         whole: list[str] = []
         if any(around):
@@ -55,32 +71,40 @@ async def lines(
             if any(around) and rows and number != last + 1:
                 rows.append("--")
             if number in texts:
-                rows.append(f"{name}:{number}:{await _matched_part(texts[number], pattern)}")
+                line = texts[number] if is_whole else await _matched_part(texts[number], pattern)
+                rows.append(f"{name}:{number}:{line}")
                 shown += 1
             else:
-                rows.append(f"{name}-{number}-{_part(redact(whole[number - 1]), 0)}")
+                line = redact(whole[number - 1])
+                rows.append(f"{name}-{number}-{line if is_whole else _part(line, 0)}")
             last, size = number, size + len(rows[-1])
-            if size > MAX_CHARACTERS:
+            if size > MAX_CHARACTERS and not is_whole:
                 total = f"{shown} of {len(matches)} matching lines are shown"
-                return "\n".join([*rows, f"(Cut here: {total}. Narrow the search.)"])
-    return "\n".join([*rows, *_total(shown, len(matches), "matching lines", len(matches))])
+                return [*rows, f"(Cut here: {total}. Narrow the search.)"]
+    if is_whole:
+        return rows
+    return [*rows, *_total(shown, len(matches), "matching lines", len(matches))]
 
 
-async def parts(ctx: Context, matches: list[Match], pattern: str, limit: int) -> str:
+async def parts(
+    ctx: Context, matches: list[Match], pattern: str, limit: int, is_whole: bool
+) -> list[str]:
     """Only the text that matched, as `grep -o` prints it."""
     import regex
 
     def rows() -> list[str]:
         compiled = regex.compile(pattern)
         return [
-            f"{ctx[Session].label(match.path)}:{match.line}:{_part(found[0], 0)}"
+            f"{ctx[Session].label(match.path)}:{match.line}:"
+            + (found[0] if is_whole else _part(found[0], 0))
             for match in matches
             for found in compiled.finditer(redact(match.text), timeout=1)
             if found[0]
         ]
 
     try:
-        return listing(await run_sync(rows, abandon_on_cancel=True), "matches", len(matches), limit)
+        found = await run_sync(rows, abandon_on_cancel=True)
+        return listing(found, "matches", len(matches), limit, is_whole)
     except (regex.error, TimeoutError) as error:
         raise ToolError(f"This pattern works only without `only_matching`: {error}") from None
 

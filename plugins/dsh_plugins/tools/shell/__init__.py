@@ -21,7 +21,7 @@ from dsh_acp.seams.messages import Text
 from dsh_acp.seams.processes import UNATTENDED, Launch, Processes, shell_setup, variables
 from dsh_acp.seams.sandbox import Remark
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools
+from dsh_acp.seams.tools import Call, Command, Intent, Result, ToolError, Tools, Whole
 from dsh_plugins.tools.shell.statuses import Statuses
 
 needs = (Tools, Processes, Session)
@@ -75,9 +75,10 @@ def apply(ctx: Context) -> None:
             lines.append(f"({unfinished})")
         elif status:
             lines.append(f"(Exit status {status}.)")
-        text = "\n".join(filter(None, [*lines, *_left_behind(command)]))
+        shown = "\n".join(filter(None, lines)) or "(No output.)"
+        text, whole = "\n".join([shown, *_left_behind(command)]), Whole(shown, output.whole)
         exits = () if status is None else statuses.exits(status)
-        return Result((Text(text or "(No output.)"),), status != 0, status, statuses=exits)
+        return Result((Text(text),), status != 0, status, statuses=exits, whole=whole)
 
     @ctx[Tools].add(ctx, kind="execute")
     async def bash(
