@@ -38,11 +38,19 @@ async def refusal(intent: Intent, situation: Situation) -> str | None:
     if command and len(command.line.encode(errors="replace")) > MAX_COMMAND_BYTES:
         return "A command can have at most 100 KB. Write it to a file, and run that."
     leaves = command and (command.reach != "sandbox" or command.writable)
-    if mode in READ_ONLY_MODES and (intent.writes or intent.effect or leaves):
+    has_effect = intent.effect and not await _may_serve_a_plan(intent, situation)
+    if mode in READ_ONLY_MODES and (intent.writes or has_effect or leaves):
         return f"Refused: in {mode} mode nothing may change or leave the sandbox."
     if await matches(intent, situation.patterns("deny"), situation.places):
         return "Refused by a deny rule in the user's config. Do not try another way to do it."
     return None
+
+
+async def _may_serve_a_plan(intent: Intent, situation: Situation) -> bool:
+    """Plans start from tickets and documents, which an outside service may hold."""
+    if situation.mode != "plan" or not intent.service:
+        return False
+    return intent.service == "reads" or await situation.allows(Subject(effects=[intent.effect]))
 
 
 async def judge(intent: Intent, situation: Situation) -> Ruling:
@@ -53,6 +61,10 @@ async def judge(intent: Intent, situation: Situation) -> Ruling:
         concerns, terms = await _concerns(intent, situation)
         if await matches(intent, situation.patterns("ask"), situation.places):
             concerns.append(Concern("A rule in your config asks about this.", firm=True))
+        if situation.mode == "plan" and intent.service == "may_write":
+            concerns.append(
+                Concern("This is plan mode, and the call may change things.", firm=True)
+            )
     except Failure as failure:
         return Ruling(Verdict("deny", str(failure)))
     if intent.once:

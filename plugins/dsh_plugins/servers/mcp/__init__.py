@@ -89,8 +89,8 @@ def apply(ctx: Context, settings: Settings) -> None:
         refresh()
         return await pool.findings() if pool else []
 
-    @ctx[Commands].add(ctx, hint="restart, login NAME or logout NAME")
+    @ctx[Commands].add(ctx, hint="restart [NAME], login NAME or logout NAME")
     async def mcp(argument: str) -> str:
-        """List the MCP servers, restart those that failed, or sign in to one"""
+        """List the MCP servers, restart them, or sign in to one"""
         said = await pool.command(argument) if pool else ""
         return said or "There are no MCP servers. Those in `.mcp.json` need /trust."

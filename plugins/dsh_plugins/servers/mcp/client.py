@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from importlib.metadata import version
@@ -24,12 +25,17 @@ from dsh_acp.seams.tools import Result, ToolError
 from dsh_plugins.servers.mcp.account import Account
 from dsh_plugins.servers.mcp.definitions import Definition
 from dsh_plugins.servers.mcp.elicitation import Questions
+from dsh_plugins.servers.mcp.mending import Mender
 from dsh_plugins.servers.mcp.prompts import PromptSpec
 from dsh_plugins.servers.mcp.transports import over_http, over_stdio
 
 CALL_SECONDS = 600
 MAX_LISTED = 500
 MAX_DESCRIPTION = 2000
+MIN_RELIST_SECONDS = 0.1
+RELIST_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 _CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 
@@ -40,6 +46,9 @@ class Link:
     def __init__(self, client: Client, account: Account | None, questions: Questions) -> None:
         self._client, self._account, self._questions = client, account, questions
         self.tools: list[ToolSpec] = []
+        self.read_only: set[str] = set()
+        """The tools that, by the server's word, change nothing."""
+        self.invalid_tools: set[str] = set()
         self.prompts: list[PromptSpec] = []
         self.has_resources = False
         self.has_too_many_tools = False
@@ -50,6 +59,9 @@ class Link:
         if offers.tools:
             tools = await _all(client.list_tools, "tools", MAX_LISTED + 1)
             self.tools = [_spec(tool) for tool in tools[:MAX_LISTED]]
+            self.read_only = {
+                t.name for t in tools if t.annotations and t.annotations.read_only_hint
+            }
             self.has_too_many_tools = len(tools) > MAX_LISTED
         if offers.prompts:
             with suppress(MCPError):  # its tools work all the same
@@ -105,7 +117,7 @@ async def serve(
     ready: Callable[[Link], None],
 ) -> None:
     """Stay connected until cancelled. Raises when the server goes."""
-    changed, questions = anyio.Event(), Questions(name)
+    changed, questions, mender = anyio.Event(), Questions(name), Mender()
 
     async def hear(message: object) -> None:
         if isinstance(message, _CHANGES):
@@ -130,7 +142,7 @@ async def serve(
     async with (
         way as transport,
         Client(
-            transport,
+            mender.around(transport),
             message_handler=hear,
             elicitation_callback=questions.put,
             list_roots_callback=list_roots,
@@ -142,10 +154,24 @@ async def serve(
         offers = client.server_capabilities
         if any(offer and offer.list_changed for offer in (offers.tools, offers.prompts)):
             listening.start_soon(listen, client)
+        mender.version = client.protocol_version
+        is_first, pause = True, MIN_RELIST_SECONDS
         while True:
             changed, link = anyio.Event(), Link(client, account, questions)
-            await link.take_stock()
-            ready(link)
+            link.invalid_tools = mender.left_out = set()
+            try:
+                with anyio.fail_after(None if is_first else RELIST_SECONDS):
+                    await link.take_stock()
+                ready(link)
+            except (MCPError, ValueError, TimeoutError) as error:
+                if is_first:
+                    raise
+                log.warning("%s keeps its earlier tools, since listing failed: %s", name, error)
+                changed.set()
+            is_first = False
+            # A server may announce a change at every listing, so each such one waits longer.
+            await anyio.sleep(pause)
+            pause = min(2 * pause, RELIST_SECONDS) if changed.is_set() else MIN_RELIST_SECONDS
             await changed.wait()
 
 

@@ -31,7 +31,7 @@ class Connection:
         self.link: Link | None = None
         """There while the server is ready. A new one takes its place when its tools change."""
         self.failure = ""
-        self.settled = anyio.Event()
+        self.settled, self.ended = anyio.Event(), anyio.Event()
         self._lifetime = anyio.CancelScope(deadline=anyio.current_time() + START_SECONDS)
         ctx.spawn(self._run, ctx)
 
@@ -62,6 +62,7 @@ class Connection:
         finally:
             self.link = None
             self.settled.set()
+            self.ended.set()
             self._changed()
 
     async def _serve(self, ctx: Context) -> None:

@@ -129,10 +129,12 @@ class Offer:
 
         async def prepare(call: Call) -> Intent:
             # A server's word that a tool only reads is not taken: every call is an effect.
+            link = self._link(server)
             return Intent(
                 f"{server}: {spec.name}",
-                partial(self._link(server).call, self._ctx, call.id, spec.name, call.arguments),
+                partial(link.call, self._ctx, call.id, spec.name, call.arguments),
                 effect=f"the MCP tool {name}",
+                service="reads" if spec.name in link.read_only else "may_write",
                 detail=block(encode(call.arguments).decode(), "json"),
             )
 
@@ -145,4 +147,6 @@ class Offer:
             link = self._link(server)
             run = partial(link.read, self._ctx, call.id, uri) if uri else link.list_resources
             effect = f"reading the resources of {code(server)}"
-            return Intent(f"{server}: {uri or 'list the resources'}", run, effect=effect)
+            return Intent(
+                f"{server}: {uri or 'list the resources'}", run, effect=effect, service="reads"
+            )

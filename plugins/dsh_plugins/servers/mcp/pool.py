@@ -7,6 +7,7 @@ import anyio
 
 from dsh_acp.kernel import Context, Failure, Next, did_you_mean
 from dsh_acp.lib.setup_files import Complaints
+from dsh_acp.lib.wording import listed
 from dsh_acp.seams.checkup import Finding
 from dsh_acp.seams.commands import Commands, FindCommands
 from dsh_acp.seams.data import Json
@@ -54,13 +55,15 @@ class Pool:
             case "", "":
                 pass
             case "restart", "":
-                for connection in list(self._connections.values()):
-                    if connection.failure:
-                        self._restart(connection)
+                await self._restart(*self._connections.values())
+            case "restart", name:
+                await self._restart(self._named(name))
             case ("login" | "logout") as verb, name if name:
                 await self._sign(verb, name)
             case _:
-                raise Failure("Type /mcp, /mcp restart, /mcp login NAME or /mcp logout NAME.")
+                raise Failure(
+                    "Type /mcp, /mcp restart [NAME], /mcp login NAME or /mcp logout NAME."
+                )
         await self._wait()
         states = (str(self._connections[name]) for name in sorted(self._connections))
         return "\n".join(f"- {line}" for line in (*states, *self._problems))
@@ -78,23 +81,33 @@ class Pool:
         self._connections[name] = Connection(self._ctx, name, definition, self._note_change)
         self._must_wait = True
 
-    def _restart(self, connection: Connection) -> None:
-        connection.stop()
-        self._start(connection.name, connection.definition)
+    async def _restart(self, *connections: Connection) -> None:
+        for connection in connections:
+            connection.stop()
+        with anyio.move_on_after(
+            WAIT_SECONDS, shield=True
+        ):  # the old one may hold a port or a lock
+            for connection in connections:
+                await connection.ended.wait()
+        for connection in connections:
+            self._start(connection.name, connection.definition)
         self._complaints = Complaints(self._ctx[Session])
+
+    def _named(self, name: str) -> Connection:
+        by_name = {known.lower(): each for known, each in self._connections.items()}
+        if name.lower() not in by_name:
+            raise Failure(f"There is no MCP server {code(name)}.{did_you_mean(name, by_name)}")
+        return by_name[name.lower()]
 
     async def _sign(self, verb: str, name: str) -> None:
         from dsh_plugins.servers.mcp.dialog import InThread
 
-        by_name = {known.lower(): each for known, each in self._connections.items()}
-        connection = by_name.get(name.lower())
-        if connection is None:
-            raise Failure(f"There is no MCP server {code(name)}.{did_you_mean(name, by_name)}")
+        connection = self._named(name)
         if connection.account is None:
             raise Failure(f"{code(name)} is a program or has its own token, so it has no sign-in.")
         change = connection.account.log_in if verb == "login" else connection.account.log_out
         await change(name, InThread(self._ctx[Session]))
-        self._restart(connection)
+        await self._restart(connection)
 
     def _note_change(self) -> None:
         self._changed.set()
@@ -139,4 +152,7 @@ class Pool:
                 self._complaints.tell(f"{connection} Its tools will join when it is ready.")
             elif connection.link.has_too_many_tools:
                 self._complaints.tell(f"{connection} It offers more, which are left out.")
+            elif invalid := sorted(connection.link.invalid_tools):
+                names = listed([code(name) for name in invalid], 5)
+                self._complaints.tell(f"{connection} Left out, for an invalid definition: {names}.")
         return await next()

@@ -1,6 +1,5 @@
 """The ways to a server. Each yields a transport for the SDK, and raises when the server is lost."""
 
-import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
@@ -9,7 +8,6 @@ import anyio
 import httpx2
 from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp import types
 from mcp.client.auth.utils import extract_field_from_www_auth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -21,6 +19,7 @@ from dsh_acp.seams.http import Http
 from dsh_acp.seams.markdown import code
 from dsh_plugins.servers.mcp.account import Account, Challenge
 from dsh_plugins.servers.mcp.config import Server
+from dsh_plugins.servers.mcp.mending import error_for, parse
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 
@@ -61,20 +60,14 @@ async def _read(pipe: ByteReceiveStream, messages: MemoryObjectSendStream[Sessio
     async for line in lines(pipe, MAX_MESSAGE_BYTES):
         if line == TooLong():  # its id may be at its end, which is still to come
             continue
-        with suppress(ValueError, anyio.BrokenResourceError):  # servers print banners too
-            message = _refusal(line.ends) if isinstance(line, TooLong) else _parse(line)
+        if isinstance(line, TooLong):
+            message = error_for(line.ends, "its answer is over 32 MB")
+        elif parsed := parse(line):
+            message = parsed
+        else:
+            continue
+        with suppress(anyio.BrokenResourceError):
             await messages.send(SessionMessage(message))
-
-
-def _parse(line: bytes) -> types.JSONRPCMessage:
-    return types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-
-
-def _refusal(ends: bytes) -> types.JSONRPCMessage:
-    """An error for the one request that a message was too long for. Its id is at one end."""
-    id = re.search(rb'^\{[^{]*"id": ?(\d+)|"id": ?(\d+)[^}]*\}\s*$', ends)
-    error = types.ErrorData(code=types.INTERNAL_ERROR, message="its answer is over 32 MB")
-    return types.JSONRPCError(jsonrpc="2.0", id=int(id[1] or id[2]) if id else None, error=error)
 
 
 class _Bearer(httpx2.Auth):
