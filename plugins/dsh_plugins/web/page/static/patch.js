@@ -8,9 +8,10 @@ const MARKS = { "+": "added", "-": "removed", " ": "same" };
 
 /**
  * @param {string} patch
- * @param {string} cwd Paths inside it are shown relative to it.
+ * @param {string} [cwd] Paths inside it are shown relative to it. Without it, the patch is git's own,
+ *   whose paths begin with `a/` and `b/`.
  */
-export function patchView(patch, cwd) {
+export function patchView(patch, cwd = "a") {
   // Only a line feed ends a line here, and `^` would match after a carriage return too.
   const files = `\n${patch}`.split("\ndiff --git ").slice(1);
   return h(
