@@ -15,6 +15,10 @@ class Traits(Struct, frozen=True):
     """Shows a form of questions."""
     subagents: bool = False
     """Shows a subagent as a session of its own."""
+    notices: bool = False
+    """Shows the program's own words apart from the answer."""
+    compaction: bool = False
+    """Shows a compaction, with its summary."""
     login_by_arguments: bool = False
     """Signs in by running our own command again, in a terminal, with more arguments."""
     login_by_command: bool = False
@@ -31,6 +35,8 @@ class Traits(Struct, frozen=True):
     """Shows all of a command's output on its card, without being asked."""
     appends_content: bool = False
     """Adds the content of an update to a card, where others replace what was there."""
+    appends_links: bool = False
+    """Sends links to files after the typed text, where others send mentions inside it."""
     diffs_apart: bool = False
     """Needs a command's diffs on cards of their own. Zed draws nothing beside a terminal, and the
     Neovim plugins take a card with a diff for an edit of that file."""
@@ -45,7 +51,7 @@ KNOWN = {
     "avante": Traits(damages_files=True, names_options=False, diffs_apart=True),
     "": Traits(damages_files=True, names_options=False, shows_output=False, diffs_apart=True),
     "dsh-acp": Traits(shows_output=False),  # the terminal, which keeps only the last lines
-    "agentic": Traits(appends_content=True, diffs_apart=True),
+    "agentic": Traits(appends_content=True, appends_links=True, diffs_apart=True),
 }
 
 
@@ -60,6 +66,8 @@ def traits_of(info: Any, capabilities: Any) -> Traits:
         terminal=offers("_meta", "terminal_output"),
         forms=offers("elicitation", "form"),
         subagents=offers("subagents"),
+        notices=offers("session", "notices"),
+        compaction=offers("session", "compaction"),
         login_by_arguments=offers("auth", "terminal"),
         login_by_command=offers("_meta", "terminal-auth"),
     )

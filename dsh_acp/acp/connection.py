@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from msgspec.structs import replace
+
 from dsh_acp import __version__
 from dsh_acp.acp import params
 from dsh_acp.acp.clients import Traits
@@ -97,7 +99,7 @@ class Connection(ABC, Generic[P]):
         return panel
 
     async def new(self, asked: params.Open) -> shared.Created:
-        panel = await self.open(asked.opening())
+        panel = await self.open(replace(asked.opening(), keeps_its_id=True))
         return {"sessionId": panel.session.id, **panel.begin(replay=False)}
 
     async def fork(self, asked: params.Fork) -> shared.Created:
@@ -123,7 +125,7 @@ class Connection(ABC, Generic[P]):
         original.session.header.check_folder(asked.opening().cwd)
         options = original.scope[Options]
         chosen = {id: options.get(id) for id in options.offered if not options.is_automatic(id)}
-        panel = await self.open(asked.opening())
+        panel = await self.open(replace(asked.opening(), keeps_its_id=True))
         for id in sorted(chosen, key=lambda id: id != "preset"):  # which brings the others
             if panel.scope[Options].get(id) != chosen[id] or panel.scope[Options].is_automatic(id):
                 await panel.scope[Options].set(id, chosen[id])
@@ -133,6 +135,8 @@ class Connection(ABC, Generic[P]):
         if asked.cursor and asked.cursor not in self._cursors:
             raise RpcError(BAD_PARAMS, "This agent issued no such `cursor`. List without one.")
         cwd = params.absolute(asked.cwd, "The workspace") if asked.cwd else None
+        if cwd and not asked.cursor:
+            self.ctx[Sessions].follow(cwd)
         summaries, cursor = self.ctx[Store].page(cwd, asked.cursor)
         sessions: list[shared.SessionInfo] = [
             {
@@ -143,6 +147,9 @@ class Connection(ABC, Generic[P]):
             }
             for summary in summaries
         ]
+        for info, summary in zip(sessions, summaries, strict=True):
+            if summary.header.directories:
+                info["additionalDirectories"] = list(summary.header.directories)
         if not cursor:
             return {"sessions": sessions}
         self._cursors.add(cursor)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote
 
+from dsh_acp.acp.clients import Traits
 from dsh_acp.acp import wrapping
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.lib.peer import BAD_PARAMS, RpcError
@@ -27,14 +28,15 @@ MAX_ATTACHMENT_CHARACTERS = 200_000
 _FILE = re.compile(r"file://(.*?)(?:\?(\w+=[^#?/]*))?(?:#L(\d+)(?:[:-]L?(\d+))?)?", re.DOTALL)
 
 
-def prompted(blocks: list[Json], scope: Scope) -> Prompted:
+def prompted(blocks: list[Json], scope: Scope, traits: Traits) -> Prompted:
     if not blocks:
         raise RpcError(BAD_PARAMS, "The prompt is empty.")
     blocks = wrapping.unwrapped(blocks, has_history=bool(scope[Session].transcript.messages))
     content = tuple(_part(block, scope) for block in blocks)
     plain = all(block["type"] == "text" for block in blocks)
     shown = () if plain else tuple(map(_logged, blocks, content))
-    return Prompted(content, wrapping.typed(blocks), shown, attached=tuple(_attached(blocks)))
+    typed = wrapping.typed(blocks, has_mentions=not traits.appends_links)
+    return Prompted(content, typed, shown, attached=tuple(_attached(blocks)))
 
 
 def as_sent(prompt: Prompted, blob: Callable[[str], bytes] | None) -> Iterator[shared.Block]:

@@ -78,6 +78,7 @@ class View(ABC):
         self._cards: dict[str, Card] = {}
         self._jobs: dict[int, Card] = {}
         """The cards of the jobs that go on after their calls."""
+        self._compaction: str | None = None
         self._cost: float | None = 0
         """None once a request has no price, since a part must not pass for the total."""
         self._context: events.Usage | None = None
@@ -209,6 +210,20 @@ class View(ABC):
             card.sessions.append(child.session)
             yield from self._output(card, events.ToolOutput(card.call.id, ""))
 
+    def _compacting(self, event: events.Compacting, seq: int) -> shared.CompactionUpdate:
+        id = self._compaction or f"compaction-{seq}"
+        self._compaction = id if event.status == "in_progress" else None
+        update: shared.CompactionUpdate = {
+            "sessionUpdate": "compaction_update",
+            "compactionId": id,
+            "status": event.status,
+        }
+        if event.status == "completed":
+            update["summary"] = [text_block(f"{event.text}\n\n{event.summary}".strip())]
+        elif event.status == "failed":
+            update["error"] = event.text
+        return update
+
     def _usage(self, usage: events.Usage) -> Iterator[messages.Update]:
         if usage.cost is None or self._cost is None:
             self._cost = None
@@ -251,6 +266,14 @@ def _cards_for(changed: events.CommandChanged, note: str) -> Iterator[events.Too
 def _heading(changed: events.CommandChanged) -> str:
     files = "1 file" if changed.files == 1 else f"{changed.files:,} files"
     return f"{files} changed while it ran"
+
+
+def notice_of(event: events.Notice) -> shared.Notice:
+    title, _, rest = event.text.strip().partition("\n")
+    notice: shared.Notice = {"sessionUpdate": "notice", "severity": event.severity, "title": title}
+    if rest:
+        notice["description"] = rest
+    return notice
 
 
 def quoted(text: str) -> str:

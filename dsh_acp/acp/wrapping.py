@@ -6,7 +6,7 @@ notes on the machine and on a selection after the request.
 """
 
 import re
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from dsh_acp.seams.data import Json
 
@@ -39,7 +39,7 @@ def unwrapped(blocks: list[Json], *, has_history: bool) -> list[Json]:
     return blocks
 
 
-def typed(blocks: list[Json]) -> str:
+def typed(blocks: list[Json], *, has_mentions: bool = True) -> str:
     """The last run of text and mentions, or the first if that is a command."""
     runs: list[str] = [""]
     after_text = False
@@ -51,10 +51,16 @@ def typed(blocks: list[Json]) -> str:
             runs.append("")
         if text:
             runs[-1] += text
-        elif runs[-1]:  # a mention ahead of all text is an attachment, and must not hide a command
+        elif runs[-1] and has_mentions and not _ends_a_command(runs[-1]):
+            # A link ahead of all text is an attachment, and must not hide a command.
             runs[-1] += _mention(block)
         after_text = bool(text)
     return runs[0] if _COMMAND.match(runs[0]) else runs[-1]
+
+
+def _ends_a_command(text: str) -> bool:
+    """A mention follows a space, so a link right after `/undo` or `!ls` is an attachment."""
+    return bool(_COMMAND.match(text) or text.startswith("!")) and not text.endswith(" ")
 
 
 def _text(block: Json) -> str:
@@ -69,5 +75,7 @@ def _mention(block: Json) -> str:
         case {"type": "resource_link", "name": str(name)}:
             return f"@{name}"
         case {"type": "resource", "resource": {"uri": str(uri)}}:
+            if title := parse_qs(uri.partition("?")[2]).get("name"):  # a thread, or a rule
+                return f"@{title[0]}"
             return "@" + unquote(re.split("[?#]", uri)[0].rstrip("/").rpartition("/")[2])
     return ""

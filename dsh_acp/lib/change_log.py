@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.seams.changes import UNKNOWN, Change, FilesChanged, GitChanged, State
@@ -102,6 +103,18 @@ def sum_of(chain: Sequence[Change]) -> Change:
         uncertain=any(change.uncertain for change in chain),
         ignored=any(change.ignored for change in chain),
     )
+
+
+def as_moved(events: Sequence[GitChanged], moves: Sequence[WorkspaceMoved]) -> list[GitChanged]:
+    """The events, with the repositories' folders where they are since the workspace has moved."""
+    found = []
+    for event in events:
+        folder = Path(event.git_dir)
+        for move in moves:
+            if folder.is_relative_to(move.old):
+                folder = move.new / folder.relative_to(move.old)
+        found.append(msgspec.structs.replace(event, git_dir=event.git_dir and str(folder)))
+    return found
 
 
 def net_refs(events: Iterable[GitChanged]) -> dict[str, tuple[str, str]]:

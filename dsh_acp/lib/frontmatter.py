@@ -61,7 +61,8 @@ def _load(text: str) -> object:
 
 def _quoted(fields: str) -> str:
     """People write `description: Use when: …` and `argument-hint: [a] [b]`, which YAML refuses."""
-    prose = r"^(description|argument-hint):[ \t]+([^'\"|>\s].*(?:\n[ \t]+\S.*)*)"
+    names = r"description|argument-hint|(?:globs|applyTo)(?!:\s*\[)"  # Cursor writes `globs: *.ts`
+    prose = rf"^({names}):[ \t]+([^'\"|>\s].*(?:\n[ \t]+\S.*)*)"
     return re.sub(
         prose,
         lambda m: "{}: '{}'".format(m[1], m[2].strip().replace("'", "''")),

@@ -28,3 +28,10 @@ def absolute(globs: Iterable[str], roots: Collection[Path]) -> list[str]:
         for each in globs
         for root in roots
     ]
+
+
+def from_folder(folder: Path, glob: str) -> str | None:
+    """A relative glob with a slash, made to start at `folder`. None for any other."""
+    if "/" not in glob.rstrip("/") or glob.startswith(("/", "~")):
+        return None
+    return absolute([glob], [folder])[0]

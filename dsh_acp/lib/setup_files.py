@@ -5,13 +5,14 @@ link or an import, a file outside itself.
 """
 
 import io
-import json
 import os
+import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import AsyncIterator, Container, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from dsh_acp.lib.setup_places import claude_home, folders_down_to
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.git import checkout_among
 from dsh_acp.seams.boundary import Boundary
@@ -21,6 +22,9 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.trust import Trust
+
+if TYPE_CHECKING:
+    from dsh_acp.lib.claude_plugins import ClaudePlugin
 
 FOLDERS = (".claude", ".agents", ".dsh")
 """Where set-up is kept, in the home and in a workspace. A later one wins."""
@@ -38,11 +42,11 @@ class SetupFiles(Protocol):
     async def read(self, path: Path) -> bytes:
         """Raises `OSError`, or a `Failure` whose words fit after "is skipped:"."""
 
-    async def markdown_in(self, top: Path) -> list[Path]:
+    async def markdown_in(self, top: Path, suffix: str = ".md") -> list[Path]:
         """The Markdown files in a folder and below it."""
         found = []
         async for folder, names in self.walk(top):
-            found += [folder / name for name in names if name.lower().endswith(".md")]
+            found += [folder / name for name in names if name.lower().endswith(suffix)]
         return found
 
     async def walk(
@@ -78,6 +82,16 @@ class OwnFiles(SetupFiles):
         return read_local(path)
 
 
+class PluginFiles(OwnFiles):
+    """Those of a Claude Code plugin, whose skills, commands and agents are named `PLUGIN:NAME`."""
+
+    def __init__(self, plugin: "ClaudePlugin") -> None:
+        self.plugin = plugin
+
+    async def read(self, path: Path) -> bytes:
+        return read_local(path).replace(b"${CLAUDE_PLUGIN_ROOT}", os.fsencode(self.plugin.root))
+
+
 class WorkspaceFiles(SetupFiles):
     """For a plugin that needs `Boundary`, `Files`, `Session` and `Trust`."""
 
@@ -89,18 +103,18 @@ class WorkspaceFiles(SetupFiles):
         """The folders from the repository's root down to the workspace."""
         cwd = self._session.cwd
         if self._lineage[-1:] != [cwd]:
-            top = await checkout_among(self._files, cwd) or cwd
-            if top in (Path.home(), *Path.home().parents) and cwd.is_relative_to(Path.home()):
-                top = cwd  # a repository of dotfiles is not the project's
-            self._lineage = [f for f in (*reversed(cwd.parents), cwd) if f.is_relative_to(top)]
+            self._lineage = folders_down_to(cwd, await checkout_among(self._files, cwd))
         return self._lineage
 
     async def setup_folders(self) -> list[tuple[SetupFiles, Path]]:
         """Where set-up may be, with the way to read it: the user's first, and the nearest last."""
-        roots: dict[Path, SetupFiles] = {Path.home(): OwnFiles()}
-        for root in await self.lineage():
-            roots.setdefault(root, self)
-        return [(files, root / name) for root, files in roots.items() for name in FOLDERS]
+        home, own = Path.home(), OwnFiles()
+        found: list[tuple[SetupFiles, Path]] = []
+        found += [(PluginFiles(plugin), plugin.root) for plugin in claude_plugins(self._ctx)]
+        found += [(own, folder) for folder in users_folders()]
+        roots = [*self._ctx[Boundary].workspace[1:], *await self.lineage()]
+        roots = [root for root in dict.fromkeys(roots) if root != home]
+        return found + [(self, root / name) for root in roots for name in FOLDERS]
 
     async def names(self, folder: Path) -> list[str]:
         try:
@@ -140,6 +154,33 @@ class Complaints:
             self.tell(problem)
 
 
+def users_folders() -> list[Path]:
+    return [claude_home(), *(Path.home() / name for name in FOLDERS[1:])]
+
+
+def claude_plugins(ctx: Context) -> "list[ClaudePlugin]":
+    """For a plugin that needs `Session` and `Trust`. Most users have none, and pay for one `stat`."""
+    if not os.path.isdir(f"{claude_home()}/plugins"):
+        return []
+    from dsh_acp.lib.claude_plugins import enabled_plugins
+
+    return enabled_plugins(ctx[Trust], ctx[Session].local_cwd)[0]
+
+
+def prefix_of(files: SetupFiles) -> str:
+    return f"{files.plugin.name}:" if isinstance(files, PluginFiles) else ""
+
+
+def label_of(session: Session, path: Path) -> str:
+    """Such as `.mcp.json`, `../../.mcp.json` or `~/.claude/settings.json`."""
+    home = Path.home()
+    for cwd in (session.cwd, session.local_cwd):
+        holder = next((f for f in (cwd, *cwd.parents) if path.is_relative_to(f)), home)
+        if holder == cwd or not home.is_relative_to(holder) and (holder / ".git").exists():
+            return os.path.relpath(path, cwd)
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
 def skipped(label: str, error: Exception) -> str:
     return f"{code(label)} is skipped: {getattr(error, 'strerror', None) or error}."
 
@@ -164,11 +205,19 @@ def as_text(data: bytes) -> str:
 
 
 def read_json(path: Path) -> Json:
-    """A JSON object from this machine, which is where trust in a workspace's files is checked."""
+    """A JSON object from this machine, which is where trust in a workspace's files is checked.
+
+    It may have comments and trailing commas, as editors' settings do.
+    """
+    text = as_text(read_local(path)) or "{}"
+    import pyjson5
+
     try:
-        value = json.loads(as_text(read_local(path)) or "{}")
-    except (ValueError, RecursionError) as error:
-        raise Failure(f"it is not JSON ({error})") from None
+        value = pyjson5.decode(text)
+    except pyjson5.Json5Exception as error:
+        near = re.search(r"near (\d+)", error.message)
+        line = f" at line {text.count(chr(10), 0, int(near[1]) - 1) + 1}" if near else ""
+        raise Failure(f"it is not JSON{line} ({error.message})") from None
     if not isinstance(value, dict):
         raise Failure("it is not a JSON object")
     return value

@@ -180,6 +180,16 @@ class SnapshotStore:
         with self._transaction() as db:
             db.executemany("replace into agreed values (?)", ([os.fsencode(p)] for p in paths))
 
+    def absorb(self, other: Self) -> None:
+        """Take over all of another store's contents."""
+        with self._transaction() as db:
+            for file in (other.folder / "files").iterdir():
+                file.replace(self._file(file.name))
+            db.execute("attach ? as other", (os.fsencode(other.folder / "contents.db"),))
+            for table in ("bytes", "contents"):
+                db.execute(f"insert or ignore into {table} select * from other.{table}")
+        self.close()  # which detaches it
+
     def objects_of(self, git_dir: str) -> Path:
         """Where the files of a repository's `objects` and `lfs` have a second name."""
         return self.folder / "git" / short_hash(git_dir)

@@ -45,4 +45,5 @@ class Config(Protocol):
 class WorkspaceConfig(Protocol):
     """Decides how much of a workspace's own config applies. Without it, none does."""
 
-    def layer(self, cwd: Path) -> Layer | None: ...
+    def layers(self, cwd: Path) -> list[Layer]:
+        """From the repository's root down to the workspace."""

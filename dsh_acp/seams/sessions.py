@@ -26,6 +26,8 @@ class Opening(Struct, frozen=True):
     parent: str | None = None
     layers: tuple[Layer, ...] = ()
     """Config for this session alone, above all other layers."""
+    keeps_its_id: bool = False
+    """Whether its id can be opened again even if it never gets a prompt."""
 
 
 class Preparing(Point[None]):
@@ -50,6 +52,9 @@ class Sessions(Protocol):
 
         `attach` runs before any plugin, to provide the front end's services and to follow the log.
         """
+
+    def follow(self, cwd: Path, id: str | None = None) -> None:
+        """If this folder was renamed or moved, bring its sessions here. Do so before listing them."""
 
     def read(self, id: str) -> tuple[Header, list[Record]]:
         """A session's log so far, whether or not it is open somewhere."""

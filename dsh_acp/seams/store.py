@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from dsh_acp.kernel import Failure
+from dsh_acp.seams.events import Event
+from dsh_acp.kernel import Failure, Question
 from dsh_acp.seams.data import Data, Json
 
 FORMAT = 1
@@ -30,6 +31,8 @@ class Header(Data, frozen=True):
     parent: str | None = None
     """The session that this one is a subagent of."""
     forked_from: str | None = None
+    directories: tuple[str, ...] = ()
+    """The editor's other roots, when the session began."""
 
     def check_folder(self, cwd: Path) -> None:
         """Refuse to continue the session anywhere but in its own folder."""
@@ -47,6 +50,26 @@ class Deleted(Data, frozen=True):
     """Emitted when a session is gone, for plugins that keep something about it elsewhere."""
 
     header: Header
+
+
+class Moved(Question[object]):
+    """A workspace's folder has moved, and its sessions are about to follow it.
+
+    Listeners move what they keep under its path. They cannot wait, and may be asked twice.
+    """
+
+    old: str
+    new: str
+    sessions: list[str]
+
+
+class WorkspaceMoved(Event, frozen=True):
+    """Absolute paths in the events before this one begin with `old`."""
+
+    type = "workspace/moved"
+    lasting = True
+    old: str
+    new: str
 
 
 class Journal(Protocol):
@@ -93,6 +116,10 @@ class Store(Protocol):
     def summary(self, id: str) -> Summary: ...
 
     def delete(self, id: str) -> None: ...
+
+    def move(self, header: Header, cwd: Path) -> None:
+        """Make a session that is not open one of another workspace, with its `folder`."""
+        raise StoreError(f"Session {header.id} belongs to {header.cwd}, and this store moves none.")
 
     def folder(self, header: Header) -> Path:
         """A local folder, which may not exist yet, for files that live and die with the log."""

@@ -20,8 +20,12 @@ class Trust(Protocol):
         This reads the files. Ask before loading one of them, not at every step.
         """
 
+    def trusted_files(self, cwd: Path) -> list[Path]:
+        """Those of `config_files` that may be loaded now."""
+        return self.config_files(cwd) if self.trusts_config(cwd) else []
+
     def config_files(self, cwd: Path) -> list[Path]:
-        """The workspace's files that could load a plugin, start a program or loosen policy."""
+        """The project's files that could load a plugin, start a program or loosen policy."""
 
     def grant(self, cwd: Path) -> None: ...
 

@@ -50,6 +50,7 @@ class SessionInfo(TypedDict):
     cwd: str
     title: str
     updatedAt: str
+    additionalDirectories: NotRequired[list[str]]
 
 
 class SessionList(TypedDict):
@@ -236,8 +237,25 @@ class CommandsUpdate(TypedDict):
     availableCommands: Sequence[Command]
 
 
+class CompactionUpdate(TypedDict):
+    sessionUpdate: Literal["compaction_update"]
+    compactionId: str
+    status: Literal["in_progress", "completed", "failed", "cancelled"]
+    summary: NotRequired[list[TextBlock]]
+    error: NotRequired[str]
+
+
+class Notice(TypedDict):
+    sessionUpdate: Literal["notice"]
+    severity: Literal["info", "warning", "error"]
+    title: str
+    description: NotRequired[str]
+
+
 Update = (
-    SubagentUpdate
+    CompactionUpdate
+    | Notice
+    | SubagentUpdate
     | SessionMessage
     | SessionInfoUpdate
     | UsageUpdate

@@ -172,21 +172,6 @@ class PlanUpdate(TypedDict):
     plan: Plan
 
 
-class CompactionUpdate(TypedDict):
-    sessionUpdate: Literal["compaction_update"]
-    compactionId: str
-    status: Literal["in_progress", "completed", "failed", "cancelled"]
-    summary: NotRequired[list[shared.TextBlock]]
-    error: NotRequired[str]
-
-
-class Notice(TypedDict):
-    sessionUpdate: Literal["notice"]
-    severity: Literal["info", "warning", "error"]
-    title: str
-    description: NotRequired[str]
-
-
 class StateUpdate(shared.State):
     sessionUpdate: Literal["state_update"]
 
@@ -203,8 +188,6 @@ Update = (
     | TerminalUpdate
     | TerminalOutputChunk
     | PlanUpdate
-    | CompactionUpdate
-    | Notice
     | StateUpdate
     | ReplayComplete
 )

@@ -61,7 +61,7 @@ class Version1(Connection[PanelV1]):
         agent = panel.scope[Agent]
         panel.note_prompt()
         earlier = len(panel.session.all(Usage))
-        panel.session.append(prompted(asked.prompt, panel.scope))
+        panel.session.append(prompted(asked.prompt, panel.scope, self.traits))
         turn = agent.start()
         try:
             stop = await turn.wait()

@@ -47,6 +47,13 @@ class ViewV1(View):
             case events.Prompted() if not live:
                 for block in as_sent(event, self._blob):
                     yield {"sessionUpdate": "user_message_chunk", "content": block}
+            case events.Notice() if live and self._traits.notices:
+                yield view.notice_of(event)
+            case events.Compacting() if self._traits.compaction:
+                yield self._compacting(event, seq)
+            case events.TurnEnded() if self._compaction:
+                yield self._compacting(events.Compacting("cancelled"), seq)
+                yield from self._other(event, seq, live)
             case events.Notice(text) | events.Compacting("completed", text):
                 yield self._paragraph(view.quoted(text))
             case events.Answered(text):

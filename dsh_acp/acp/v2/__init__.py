@@ -104,7 +104,7 @@ class Version2(Connection[PanelV2]):
         if not key or key not in panel.keys:
             _check_resources(asked.prompt)
             agent = panel.scope[Agent]
-            prompt = structs.replace(prompted(asked.prompt, panel.scope), key=key)
+            prompt = structs.replace(prompted(asked.prompt, panel.scope, self.traits), key=key)
             panel.keys[key] = panel.session.append(prompt).seq
             agent.start()
         return {"messageId": message_id("user_message", panel.keys[key])}

@@ -40,7 +40,6 @@ class ViewV2(View):
     _request = 0
     _shown: frozenset[v2.MessageKind] = frozenset()
     """The kinds of message that the latest request has begun."""
-    _compaction: str | None = None
 
     def end_of_replay(self) -> Iterator[v2.Update]:
         yield {"sessionUpdate": "replay_complete"}
@@ -81,7 +80,7 @@ class ViewV2(View):
                 yield self._compacting(event, seq)
             # Notices and states are not history, so a replay tells of them in messages.
             case events.Notice() if live:
-                yield _notice(event)
+                yield view.notice_of(event)
             case events.Notice(text, severity):
                 yield _marked_message(seq, text, {SEVERITY: severity})
             case events.TurnStarted() if live:
@@ -152,21 +151,6 @@ class ViewV2(View):
             update["_meta"] = {REJECTED: True}
         yield update
 
-    def _compacting(self, event: events.Compacting, seq: int) -> v2.CompactionUpdate:
-        id = self._compaction or f"compaction-{seq}"
-        self._compaction = id if event.status == "in_progress" else None
-        update: v2.CompactionUpdate = {
-            "sessionUpdate": "compaction_update",
-            "compactionId": id,
-            "status": event.status,
-        }
-        if event.status == "completed":
-            update["summary"] = [view.text_block(f"{event.text}\n\n{event.summary}".strip())]
-        elif event.status == "failed":
-            update["error"] = event.text
-        return update
-
-
 def message_id(kind: v2.MessageKind, seq: int) -> str:
     return f"{kind}-{seq}"
 
@@ -180,14 +164,6 @@ def _marked_message(seq: int, text: str, meta: Json) -> v2.Message:
     message = _message("agent_message", seq, [view.text_block(view.quoted(text))])
     message["_meta"] = {view.FOOTNOTE: True, **meta}
     return message
-
-
-def _notice(event: events.Notice) -> v2.Notice:
-    title, _, rest = event.text.strip().partition("\n")
-    notice: v2.Notice = {"sessionUpdate": "notice", "severity": event.severity, "title": title}
-    if rest:
-        notice["description"] = rest
-    return notice
 
 
 def _card_change(id: str, **fields: Unpack[v2.ToolCallChange]) -> v2.ToolCallUpdate:

@@ -3,9 +3,12 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib.places import Places
+from dsh_acp.seams.sessions import Opened
+from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.setup_files import as_text, read_local, skipped
 from dsh_acp.lib.storage import locked, save
@@ -68,7 +71,20 @@ def _changed(text: str, add: str, remove: str) -> str:
     return "\n".join(lines)
 
 
+def _notes_of(data: Path, workspace: str) -> Path:
+    digest = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]
+    return data / "memory" / f"{Path(workspace).name[:40]}-{digest}.md"
+
+
 def apply(ctx: Context) -> None:
-    workspace = Path(ctx[Session].header.cwd)
-    name = f"{workspace.name[:40]}-{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]}.md"
-    ctx.provide(Memory, MarkdownMemory(ctx[Home].data / "memory" / name))
+    data, workspace = ctx[Home].data, ctx[Session].header.cwd
+    notes = _notes_of(data, workspace)
+    ctx.provide(Memory, MarkdownMemory(notes))
+
+    @ctx.wrap(Opened)
+    async def follow_a_move(_: Opened, next: Next[None]) -> None:
+        for former in reversed(Places(data).formerly(Path(workspace))):
+            if not notes.exists():
+                with suppress(FileNotFoundError):
+                    _notes_of(data, former).rename(notes)
+        await next()

@@ -1,12 +1,16 @@
 """Remembers which workspaces the user trusts, and gives the others only their harmless config."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from dsh_acp.lib.globs import from_folder
+from dsh_acp.lib.setup_places import CONFIG, HOOKS, OWN_SERVERS, SERVERS, project_folders
 from dsh_acp.kernel import COMPANIONS, ConfigError, Context, Failure, Layer
 from dsh_acp.lib.ledger import Ledger
 from dsh_acp.seams.config import Home, WorkspaceConfig
@@ -17,8 +21,6 @@ provides = (Trust, WorkspaceConfig)
 
 MAX_CONFIG_BYTES = 2**20
 
-_CONFIG = ".dsh/config.toml"
-_FILES = (".dsh/hooks.json", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json")
 _PROGRAMS = (".dsh/**/*.py", ".dsh/hooks/**/*", ".claude/hooks/**/*")
 
 
@@ -31,35 +33,70 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
 
     def trusts_config(self, cwd: Path) -> bool:
         trusted = Ledger(self._folder, cwd).read()
-        return bool(trusted) and trusted == [self._digests(cwd)]
+        return bool(trusted) and trusted[0] == _digests(cwd, _own_files(cwd))
+
+    def trusted_files(self, cwd: Path) -> list[Path]:
+        """The two groups are judged apart, so that a new file of another tool's stops no hook."""
+        trusted, own = Ledger(self._folder, cwd).read(), _own_files(cwd)
+        if not trusted or trusted[0] != _digests(cwd, own):
+            return []
+        others = _other_files(cwd)
+        return [*others, *own] if trusted[1:] == [_digests(cwd, others)] else own
 
     def config_files(self, cwd: Path) -> list[Path]:
-        files = [cwd / name for name in _FILES]
-        files += [path for pattern in _PROGRAMS for path in cwd.glob(pattern)]
-        layer = _read(cwd)
-        if layer and layer.values != _harmless(layer.values):
-            files += [cwd / _CONFIG, *(cwd / ".dsh" / use for use in _plugin_files(layer.values))]
-        files += [f.with_suffix(end) for f in files if f.suffix == ".py" for end in COMPANIONS]
-        return sorted({f for f in files if os.path.isfile(f) and "__pycache__" not in f.parts})
+        return [*_other_files(cwd), *_own_files(cwd)]
 
     def grant(self, cwd: Path) -> None:
-        Ledger(self._folder, cwd).write([self._digests(cwd)])
+        groups = _own_files(cwd), _other_files(cwd)
+        Ledger(self._folder, cwd).write([_digests(cwd, files) for files in groups])
 
     def revoke(self, cwd: Path) -> None:
         Ledger(self._folder, cwd).write([])
 
-    def layer(self, cwd: Path) -> Layer | None:
-        layer = _read(cwd)
-        if layer is None or self.trusts_config(cwd):
-            return layer
-        return Layer(layer.origin, _harmless(layer.values))
+    def layers(self, cwd: Path) -> list[Layer]:
+        found = {folder: layer for folder in project_folders(cwd) if (layer := _read(folder))}
+        trusted, layers = self.trusted_files(cwd) if found else [], []
+        for folder, layer in found.items():
+            values = layer.values if folder / CONFIG in trusted else _harmless(layer.values)
+            layers.append(Layer(layer.origin, values if folder == cwd else _seen_from(folder, values)))
+        return layers
 
-    def _digests(self, cwd: Path) -> dict[str, str]:
-        return {os.path.relpath(file, cwd): _digest(file) for file in self.config_files(cwd)}
+
+def _own_files(folder: Path) -> list[Path]:
+    files = [folder / name for name in (*HOOKS, OWN_SERVERS)]
+    files += [path for pattern in _PROGRAMS for path in folder.glob(pattern)]
+    layer = _read(folder)
+    if layer and layer.values != _harmless(layer.values):
+        files += [folder / CONFIG, *(folder / ".dsh" / use for use in _plugin_files(layer.values))]
+    files += [f.with_suffix(end) for f in files if f.suffix == ".py" for end in COMPANIONS]
+    return sorted({f for f in files if os.path.isfile(f) and "__pycache__" not in f.parts})
+
+
+def _other_files(cwd: Path) -> list[Path]:
+    """Those of the folders above the workspace, and other tools' lists of servers."""
+    folders = project_folders(cwd)
+    lists = (folder / name for folder in folders for name in SERVERS if name != OWN_SERVERS)
+    above = (file for folder in folders[:-1] for file in _own_files(folder))
+    return [*above, *filter(os.path.isfile, lists)]
+
+
+def _digests(cwd: Path, files: list[Path]) -> dict[str, str]:
+    return {os.path.relpath(file, cwd): _digest(file) for file in files}
+
+
+def _seen_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """A deny or ask rule of an outer folder also covers its paths as counted from that folder."""
+    values = copy.deepcopy(values)
+    for decision, kind in product(("deny", "ask"), ("reads", "writes")):
+        with suppress(LookupError, TypeError):  # the policy reports a table of the wrong shape
+            patterns = values["permissions"][decision][kind]
+            if isinstance(patterns, list):
+                patterns += filter(None, [from_folder(folder, str(each)) for each in patterns])
+    return values
 
 
 def _read(cwd: Path) -> Layer | None:
-    path = cwd / _CONFIG
+    path = cwd / CONFIG
     if not os.path.isfile(path):
         return None
     if path.stat().st_size > MAX_CONFIG_BYTES:

@@ -1,5 +1,9 @@
 """`/trust`, and the notice that a workspace's config is being ignored."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
+from dsh_acp.lib.setup_files import label_of
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
@@ -19,12 +23,14 @@ def apply(ctx: Context) -> None:
     session, workspaces = ctx[Session], ctx[Trust]
     told = ""
 
-    def files() -> str:
-        return ", ".join(code(session.label(f)) for f in workspaces.config_files(session.local_cwd))
+    def named(files: Iterable[Path]) -> str:
+        return ", ".join(code(label_of(session, file)) for file in files)
 
     def warning() -> str:
-        ignored = files()
-        if not ignored or workspaces.trusts_config(session.local_cwd):
+        files = workspaces.config_files(session.local_cwd)
+        trusted = workspaces.trusted_files(session.local_cwd) if files else []
+        ignored = named(file for file in files if file not in trusted)
+        if not ignored:
             return ""
         changed = workspaces.trusts(session.local_cwd)
         why = "has changed since you trusted it" if changed else "is not trusted"
@@ -54,7 +60,7 @@ def apply(ctx: Context) -> None:
         if argument.lower() not in ("", "off"):
             raise Failure("Type /trust to trust this workspace, or /trust off to stop.")
         (workspaces.revoke if argument else workspaces.grant)(session.local_cwd)
-        listed = files()
+        listed = named(workspaces.config_files(session.local_cwd))
         await ctx[Sessions].reload(ctx.scope)
         ctx.emit(TrustChanged())
         if argument:

@@ -7,10 +7,11 @@ The text is added to the system prompt. `tools` and `disallowedTools` narrow wha
 import re
 from pathlib import Path
 
+from dsh_acp.seams.setup import FindSetup, SetupFile
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import frontmatter
 from dsh_acp.lib.claude_names import is_named, names_for
-from dsh_acp.lib.setup_files import Complaints, SetupFiles, WorkspaceFiles, skipped
+from dsh_acp.lib.setup_files import Complaints, SetupFiles, WorkspaceFiles, prefix_of, skipped
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.files import Files
@@ -32,7 +33,7 @@ def apply(ctx: Context) -> None:
     searched = False
     problems: list[str] = []
 
-    def register(path: Path, data: bytes) -> None:
+    def register(path: Path, data: bytes, prefix: str) -> None:
         fields, instructions = frontmatter.parse(data)
         if not fields and path.name.lower() == "readme.md":
             return
@@ -54,7 +55,8 @@ def apply(ctx: Context) -> None:
             return await subagents.kinds[""].run(task)
 
         description = _summary(str(fields["description"]))
-        subagents.register(ctx, AgentKind(str(fields.get("name") or path.stem), description, run))
+        name = f"{prefix}{fields.get('name') or path.stem}"
+        subagents.register(ctx, AgentKind(name, description, run))
 
     async def find() -> dict[Path, SetupFiles]:
         found: dict[Path, SetupFiles] = {}
@@ -69,7 +71,7 @@ def apply(ctx: Context) -> None:
         problems.clear()
         for path, files in (await find()).items():
             try:
-                register(path, await files.read(path))
+                register(path, await files.read(path), prefix_of(files))
             except (Failure, OSError) as error:
                 problems.append(skipped(session.label(path), error))
         searched = True
@@ -78,6 +80,10 @@ def apply(ctx: Context) -> None:
     async def offer(_: FindAgents) -> None:
         await load()
         complaints.tell_skipped(problems, "agent")
+
+    @ctx.on(FindSetup)
+    async def found(_: FindSetup) -> list[SetupFile]:
+        return [SetupFile(folder, "agents") for folder in {path.parent for path in await find()}]
 
     @ctx.on(Checkup)
     async def check(_: Checkup) -> list[Finding]:

@@ -5,6 +5,7 @@ written stops the turn, so nothing takes effect unrecorded.
 """
 
 import logging
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -186,6 +187,8 @@ def _card(prepared: Prepared, session: Session) -> ToolCalled:
         return ToolCalled(call.id, call.name, call.name, kind, call.arguments, call.parent)
     kind = intent.kind or kind
     paths = intent.writes or (intent.reads if kind == "read" else ())
+    # Zed would open a folder as a hidden worktree.
+    paths = tuple(path for path in paths if not os.path.isdir(session.local(path)))
     return ToolCalled(
         call.id,
         call.name,

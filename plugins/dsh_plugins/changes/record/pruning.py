@@ -14,7 +14,7 @@ from dsh_acp.kernel import Context
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import TurnEnded
-from dsh_acp.seams.store import Deleted, Store
+from dsh_acp.seams.store import Deleted, Moved, Store
 from dsh_plugins.changes.record.snapshots import DEFAULT_MAX_MB, Snapshots
 
 needs = (Home, Store)
@@ -42,6 +42,12 @@ def apply(ctx: Context) -> None:
             note.unlink(missing_ok=True)
         if not ctx[Store].page(Path(deleted.header.cwd), None)[0]:
             _delete_unless_in_use(store.folder)
+
+    @ctx.on(Moved)
+    def bring_along(moved: Moved) -> None:
+        from dsh_plugins.changes.record.moving import move_store
+
+        move_store(SnapshotStore.of(data, moved.old), SnapshotStore.of(data, moved.new))
 
     @ctx.on(TurnEnded)
     def sweep_when_due(_: TurnEnded) -> None:

@@ -12,6 +12,8 @@ from pathlib import Path, PurePath
 from anyio.lowlevel import checkpoint
 from anyio.to_thread import run_sync
 
+from dsh_acp.lib.change_log import as_moved
+from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import git
 from dsh_acp.lib.file_states import not_behind_links
@@ -120,7 +122,8 @@ async def _recover_history(ctx: Context) -> str:
 async def _repairs(ctx: Context) -> AsyncIterator[list[Repair]]:
     session = ctx[Session]
     with closing(SnapshotStore.of(ctx[Home].data, session.header.cwd)) as store:
-        yield await run_sync(partial(repairs, store, session.all(GitChanged), of_new=True))
+        events = as_moved(session.all(GitChanged), session.all(WorkspaceMoved))
+        yield await run_sync(partial(repairs, store, events, of_new=True))
 
 
 def _copies(records: Sequence[Record], recorded: Changes) -> tuple[Copies, set[str]]:

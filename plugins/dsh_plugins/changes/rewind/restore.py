@@ -14,6 +14,8 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
+from dsh_acp.lib.change_log import as_moved
+from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.own_work import places
@@ -84,7 +86,8 @@ class Restoration:
         plan = await self._possible(history, nets)
         store = SnapshotStore.of(self._ctx[Home].data, self._session.header.cwd)
         with closing(store):
-            in_git = await run_sync(partial(repairs, store, history.git, of_new=False))
+            events = as_moved(history.git, self._session.all(WorkspaceMoved))
+            in_git = await run_sync(partial(repairs, store, events, of_new=False))
             if plan or in_git:
                 await self._ask_and_restore(history, title, plan, in_git)
 

@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dsh_acp.lib.setup_places import SETTINGS, claude_home, project_files
+from dsh_acp.seams.setup import FindSetup
 from dsh_acp.kernel import Context, Next
-from dsh_acp.lib.git import checkout_of
 from dsh_acp.seams.checkup import Checkup
 from dsh_acp.seams.events import TurnStarted
 from dsh_acp.seams.messages import Prefix
@@ -36,15 +37,13 @@ def apply(ctx: Context) -> None:
 
     def refresh(_: object = None) -> None:
         nonlocal known
-        cwd, own = ctx[Session].local_cwd, Path.home() / ".claude/settings.json"
-        paths = [own, cwd / ".claude/settings.json", cwd / ".claude/settings.local.json"]
-        paths.append((checkout_of(cwd) or cwd) / ".claude/settings.local.json")
-        if moved := os.environ.get("CLAUDE_CONFIG_DIR"):
-            paths.append(Path(moved).expanduser().absolute() / "settings.json")
-        files = list(filter(os.path.isfile, dict.fromkeys(paths)))
+        found = project_files(ctx[Session].local_cwd, *SETTINGS)
+        own = claude_home() / "settings.json"
+        files: dict[Path, Path | None] = {own: None} if os.path.isfile(own) else {}
+        files |= {file: folder for folder, file in found if file != own}
         if files or known:
-            applied().read(files, own)
-        known = files
+            applied().read(files)
+        known = list(files)
 
     refresh()  # an MCP server gets its `env` before the first turn
     ctx.on(TurnStarted)(refresh)
@@ -59,3 +58,4 @@ def apply(ctx: Context) -> None:
         return await next()
 
     ctx.on(Checkup)(lambda _: applied().findings() if known else None)
+    ctx.on(FindSetup)(lambda _: applied().setup_files() if known else None)

@@ -1,13 +1,15 @@
 """The settings at work in one session."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from glob import escape
 from pathlib import Path
 
+from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.claude_names import names_for
 from dsh_acp.lib.patterns import Pattern, Subject
 from dsh_acp.lib.secrets import is_secret_name
-from dsh_acp.lib.setup_files import Complaints
+from dsh_acp.lib.setup_files import Complaints, label_of
 from dsh_acp.seams.checkup import Finding
 from dsh_acp.seams.events import TurnEnded
 from dsh_acp.seams.markdown import code
@@ -31,22 +33,34 @@ class Applied:
         ctx.on(ChildOpened)(lambda child: child.ctx.emit(TurnRules([], self._denied_in_turn)))
         ctx.wrap(PreExecute)(self._judge_by_name)
 
-    def read(self, paths: list[Path], own: Path) -> None:
+    def read(self, paths: Mapping[Path, Path | None]) -> None:
+        """Each file comes with its project's folder. The user's own has none."""
         session, before = self._ctx[Session], self._files
-        is_trusted = paths != [own] and self._ctx[Trust].trusts_config(session.local_cwd)
+        trusted = self._ctx[Trust].trusted_files(session.local_cwd) if any(paths.values()) else []
         self._files = {}
-        for path in paths:
-            label, anchor = session.label(path), "~/.claude" if path == own else "."
-            # Trust does not watch a file outside the workspace's `.claude`, so it can only tighten.
-            is_watched = path.parent == session.local_cwd / ".claude"
-            may_loosen = path == own or (is_trusted and is_watched)
+        for path, folder in paths.items():
+            label, above = label_of(session, path), folder if folder != session.local_cwd else None
+            anchor = "." if folder else escape(str(path.parent))
+            may_loosen = folder is None or path in trusted
             try:
-                self._files[path] = read(path, label, anchor, may_loosen=may_loosen)
+                self._files[path] = read(path, label, anchor, may_loosen=may_loosen, above=above)
             except (Failure, OSError) as error:
                 # A slip while editing the file must not lift the rules that it had.
                 kept = [rule for rule in before.get(path, Settings()).rules if rule[0] != "allow"]
-                problem = f"The permissions in {code(label)} cannot be read: {error}."
-                self._files[path] = Settings(kept, problems=[problem])
+                problem = (
+                    f"The permissions in {code(label)} cannot be read: {error}. "
+                    "Until that is mended, every call asks."
+                )
+                self._files[path] = Settings(kept, problems=[problem], unreadable=str(error))
+
+    def setup_files(self) -> list[SetupFile]:
+        found = []
+        for path, settings in self._files.items():
+            if settings.described or settings.env or settings.unreadable:
+                found.append(SetupFile(path, "permissions and variables", settings.unreadable))
+            if settings.needs_trust:
+                found.append(SetupFile(path, "its allow rules and variables", NEEDS_TRUST))
+        return found
 
     def add_for_turn(self, rules: TurnRules) -> None:
         self._denied_in_turn = [*self._denied_in_turn, *rules.deny]
@@ -82,6 +96,10 @@ class Applied:
         if any(pattern.finds(call) for pattern in _patterns(self._all, "deny")):
             return Verdict("deny", "Refused by a deny rule. Do not try another way to do it.")
         verdict = await next()
+        broken = [path for path, settings in self._files.items() if settings.unreadable]
+        if broken and verdict.decision != "deny":
+            name = code(label_of(self._ctx[Session], broken[0]))
+            return Verdict("ask", f"{name} cannot be read, and may forbid this.", firm=True)
         asks = any(pattern.finds(call) for pattern in _patterns(self._all, "ask"))
         if asks and verdict.decision != "deny":
             return Verdict("ask", "A rule in Claude Code's settings asks about this.", firm=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from dsh_acp.lib.globs import from_folder
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.patterns import Pattern
 from dsh_acp.lib.secrets import learn
@@ -27,6 +28,8 @@ class Settings(Struct):
     """What the user counts on, and does not get."""
     remarks: list[str] = field(default_factory=list)
     """The `allow` rules that are left out, which costs only a question."""
+    unreadable: str = ""
+    needs_trust: bool = False
 
     def add(self, origin: str, decision: Decision, rules: Iterable[object], anchor: str) -> None:
         taken, left_out = [], []
@@ -42,9 +45,19 @@ class Settings(Struct):
             text = f"These {decision} rules in {origin} are not applied: {', '.join(left_out)}."
             (self.remarks if decision == "allow" else self.problems).append(text)
 
+    def cover_paths_from(self, folder: Path) -> None:
+        """Make each guard also cover its path as counted from the folder of its file."""
+        for decision, rule in list(self.rules):
+            if isinstance(rule, Rule) and decision != "allow" and rule.kind in ("reads", "writes"):
+                if pattern := from_folder(folder, rule.pattern):
+                    self.rules.append((decision, Rule(decision, rule.kind, pattern)))
 
-def read(path: Path, label: str, anchor: str, *, may_loosen: bool) -> Settings:
-    """Raises `Failure` or `OSError` if nothing can be made of the file."""
+
+def read(path: Path, label: str, anchor: str, *, may_loosen: bool, above: Path | None) -> Settings:
+    """`above` is the file's project folder, if that is above the workspace.
+
+    Raises `Failure` or `OSError` if nothing can be made of the file.
+    """
     whole, settings, origin = read_json(path), Settings(), code(label)
     permissions, env = whole.get("permissions") or {}, whole.get("env") or {}
     if not isinstance(permissions, dict):
@@ -53,7 +66,10 @@ def read(path: Path, label: str, anchor: str, *, may_loosen: bool) -> Settings:
     for decision in decisions:
         rules = permissions.get(decision) or []
         settings.add(origin, decision, rules if isinstance(rules, list) else [rules], anchor)
+    if above:
+        settings.cover_paths_from(above)
     if not may_loosen:
+        settings.needs_trust = bool(env or permissions.get("allow"))
         return settings
     if not isinstance(env, dict):
         settings.problems.append(f"The `env` in {origin} is not applied: it is not an object.")

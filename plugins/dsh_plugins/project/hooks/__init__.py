@@ -4,10 +4,12 @@ The settings are read once in a turn. A session without any pays for nothing els
 """
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dsh_acp.kernel import Context
+from dsh_acp.lib.setup_files import claude_plugins
+from dsh_acp.lib.setup_places import HOOKS, claude_home, project_files
+from dsh_acp.seams.setup import FindSetup, SetupFile
+from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
@@ -19,7 +21,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
 from dsh_acp.seams.subagents import Delegate
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Tools
+from dsh_acp.seams.tools import PreExecute, Tools, Verdict
 from dsh_acp.seams.trust import Trust
 
 if TYPE_CHECKING:
@@ -29,24 +31,20 @@ if TYPE_CHECKING:
 needs = (Commands, Home, Opening, Options, Processes, Prompt, Session, Tools, Trust)
 wants = (Delegate, Target)
 
-IN_WORKSPACE = (".claude/settings.json", ".claude/settings.local.json", ".dsh/hooks.json")
-
-
 def apply(ctx: Context) -> None:
     runner: Runner | None = None
 
     def read() -> "Loaded | None":
         cwd = ctx[Session].local_cwd
-        own = [Path.home() / ".claude/settings.json", ctx[Home].config / "hooks.json"]
-        own = list(filter(os.path.isfile, own))
-        shared = list(filter(os.path.isfile, (cwd / name for name in IN_WORKSPACE)))
-        if shared and not ctx[Trust].trusts_config(cwd):
-            shared = []
-        if not (own or shared or runner):
+        own = [claude_home() / "settings.json", ctx[Home].config / "hooks.json"]
+        own, shared = list(filter(os.path.isfile, own)), project_files(cwd, *HOOKS)
+        trusted, plugins = ctx[Trust].trusted_files(cwd) if shared else [], claude_plugins(ctx)
+        if not (own or shared or plugins or runner):
             return None
         from dsh_plugins.project.hooks.settings import load
 
-        return load(own, shared)
+        folders = {file: os.path.relpath(folder, cwd) for folder, file in shared if file not in own}
+        return load(own, folders, trusted, plugins)
 
     @ctx.on(TurnStarted)
     def refresh(_: TurnStarted) -> None:
@@ -63,6 +61,19 @@ def apply(ctx: Context) -> None:
         loaded = read()
         said = loaded.describe() if loaded else ""
         return said or "There are no hooks. Those of a workspace need /trust."
+
+    @ctx.on(FindSetup)
+    def found(_: FindSetup) -> list[SetupFile]:
+        loaded = read()
+        return loaded.files if loaded else []
+
+    @ctx.wrap(PreExecute)
+    async def ask_while_unreadable(_: PreExecute, next: Next[Verdict]) -> Verdict:
+        verdict = await next()
+        if runner and runner.loaded.unreadable and verdict.decision != "deny":
+            reason = f"{runner.loaded.unreadable[0]} cannot be read, and may hold a hook for this."
+            return Verdict("ask", reason, firm=True)
+        return verdict
 
     @ctx.on(Checkup)
     def check(_: Checkup) -> list[Finding]:

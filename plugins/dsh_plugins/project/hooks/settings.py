@@ -2,13 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
+from dsh_acp.lib.claude_plugins import ClaudePlugin
+from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.patterns import Pattern, Subject, claude_pattern
 from dsh_acp.lib.setup_files import read_json, skipped
@@ -56,6 +59,9 @@ class Hook(Struct, frozen=True):
     matcher: str
     handler: Handler
     reach: Reach
+    folder: str = "."
+    """From the workspace to the project's folder that has it, where it runs."""
+    plugin_root: str = ""
 
     def matches(self, names: Sequence[str], call: Subject) -> bool:
         """`names` are those of the tool, or of whatever else the event is about."""
@@ -69,6 +75,8 @@ class Hook(Struct, frozen=True):
 class Loaded(Struct):
     hooks: list[Hook]
     problems: list[str]
+    files: list[SetupFile] = []
+    unreadable: list[str] = []
 
     def describe(self) -> str:
         lines = []
@@ -78,21 +86,52 @@ class Loaded(Struct):
         return "\n\n".join(["\n".join(lines), *self.problems]).strip()
 
 
-def load(own: Sequence[Path], shared: Sequence[Path]) -> Loaded:
-    """The user's hooks run on this machine, and the workspace's where the workspace is."""
+def load(
+    own: Sequence[Path],
+    shared: Mapping[Path, str],
+    trusted: Container[Path],
+    plugins: Sequence[ClaudePlugin],
+) -> Loaded:
+    """The user's hooks run on this machine, and the project's where the workspace is.
+
+    Each of the `shared` files comes with the way from the workspace to its folder.
+    """
     loaded, disabled = Loaded([], []), False
+
+    def note_unreadable(path: Path, error: Exception) -> None:
+        loaded.problems.append(skipped(str(path), error))
+        loaded.files.append(SetupFile(path, "hooks", str(error)))
+        loaded.unreadable.append(code(str(path)))
+
+    for plugin in plugins:
+        try:
+            for table in plugin.tables("hooks", "hooks/hooks.json"):
+                like = Hook("", "", Handler(), "host", plugin_root=str(plugin.root))
+                loaded.problems += _add(loaded.hooks, table, plugin.root, like)
+        except (Failure, OSError) as error:
+            note_unreadable(plugin.root, error)
     for path in dict.fromkeys([*own, *shared]):
+        applies = path in own or path in trusted
         try:
             settings = read_json(path)
-            disabled = bool(settings.get("disableAllHooks", disabled))
-            loaded.problems += _add(loaded.hooks, settings, path, path in own)
+            table = settings.get("hooks", settings if path.name == "hooks.json" else None) or {}
+            if applies:
+                disabled = bool(settings.get("disableAllHooks", disabled))
+                reach: Reach = "host" if path in own else "unsandboxed"
+                like = Hook("", "", Handler(), reach, shared.get(path, "."))
+                loaded.problems += _add(loaded.hooks, table, path, like)
+            if table:
+                loaded.files.append(SetupFile(path, "hooks", "" if applies else NEEDS_TRUST))
         except (Failure, OSError) as error:
-            loaded.problems.append(skipped(str(path), error))
-    return Loaded([], []) if disabled else loaded
+            if applies:
+                note_unreadable(path, error)
+    if disabled:
+        files = [replace(file, obstacle="`disableAllHooks` is set") for file in loaded.files]
+        return Loaded([], [], files)
+    return loaded
 
 
-def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[str]:
-    table = settings.get("hooks", settings if path.name == "hooks.json" else None) or {}
+def _add(hooks: list[Hook], table: object, path: Path, like: Hook) -> Iterator[str]:
     if not isinstance(table, dict):
         raise Failure("its `hooks` is not an object")
     events, unsupported = {event.lower(): event for event in EVENTS}, []
@@ -106,7 +145,7 @@ def _add(hooks: list[Hook], settings: Json, path: Path, own: bool) -> Iterator[s
                 if obstacle:
                     unsupported.append(f"{event} {obstacle}")
                 else:
-                    hooks.append(Hook(event, matcher, handler, "host" if own else "unsandboxed"))
+                    hooks.append(replace(like, event=event, matcher=matcher, handler=handler))
         except (msgspec.ValidationError, re.error) as error:
             yield f"{event} hooks in {code(str(path))} are skipped: {error}."
     if unsupported:

@@ -1,18 +1,25 @@
-"""`AGENTS.md` and `CLAUDE.md`: the user's, the repository's, and those of folders that are touched.
+"""`AGENTS.md` and its like: the user's, the repository's, and those of folders that are touched.
 
 Each folder's instructions are a fact, so they come back after a compaction or a rewind. They are
 read once in a turn.
 """
 
+from contextlib import suppress
 from os.path import normpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dsh_acp.kernel import Context, Next
-from dsh_acp.lib.setup_files import FOLDERS, Complaints, OwnFiles, SetupFiles, WorkspaceFiles
+from dsh_acp.lib.ledger import Ledger
+from dsh_acp.lib.naming import named
+from dsh_acp.lib.setup_places import codex_home
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.setup import FindSetup, SetupFile
+from dsh_plugins.project.instructions.finding import Found, find
+from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.lib.setup_files import Complaints, OwnFiles, SetupFiles, WorkspaceFiles, label_of, users_folders
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.events import ToolCalled, TurnStarted
+from dsh_acp.seams.events import Notice, ToolCalled, TurnStarted
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble, Prompt
@@ -23,9 +30,6 @@ if TYPE_CHECKING:
     from dsh_plugins.project.instructions.path_rules import PathRule
 
 needs = (Boundary, Files, Home, Prompt, Session, Trust)
-
-NAMES = ("agents.md", "agents.override.md", "claude.md", "claude.local.md")
-
 
 class Instructions:
     def __init__(self, ctx: Context) -> None:
@@ -40,14 +44,16 @@ class Instructions:
         self._waiting: dict[Path, tuple[PathRule, set[Path]]] = {}
         """The rules with `paths` that no file has met in this turn, with the files tried."""
         self._rule_texts: dict[Path, str] = {}
+        self._found: dict[Path, Found] = {}
+        self._told: set[Path] = set()
         self._stale = True
         self._session.watch(ctx, ToolCalled, self._note_call)
         ctx.on(TurnStarted)(self._note_turn)
 
     async def refresh(self) -> None:
         if self._stale:
-            self._read, self._waiting = {}, {}
-            own = [*(Path.home() / name for name in (*FOLDERS, ".codex")), self._ctx[Home].config]
+            self._read, self._waiting, self._found = {}, {}, {}
+            own = [*users_folders(), codex_home(), self._ctx[Home].config]
             await self._load(None, OwnFiles(), own)
             folders = [*await self._workspace.lineage(), *self._ctx[Boundary].workspace]
             for folder in [*folders, *filter(None, self._facts)]:
@@ -78,22 +84,44 @@ class Instructions:
         reader = Reader(self._session, rule.files, self._complaints, set())
         self._rule_texts[rule.path] = await reader.render([rule.path], rule.base)
 
-    async def _hold_back(self, files: SetupFiles, path: Path, scope: Path | None) -> bool:
-        """Whether it is a rule for certain paths, which then waits for one of them."""
-        if path.name.lower() in NAMES and path.parent.name != "rules":
-            return False
-        from dsh_plugins.project.instructions.path_rules import path_rule
+    async def setup_files(self) -> list[SetupFile]:
+        await self.refresh()
+        files = []
+        for found in self._found.values():
+            files += [SetupFile(path, "instructions") for path in found.always]
+            files += [rule.as_setup_file() for rule in found.rules]
+            for path, other in found.passed_over.items():
+                obstacle = f"{code(label_of(self._session, other))} is sent in its place"
+                files.append(SetupFile(path, "instructions", obstacle))
+        return files
 
-        rule = await path_rule(files, path, scope or self._session.cwd)
-        if rule:
-            self._waiting[path] = rule, set()
-        return rule is not None
+    def tell_what_is_passed_over(self) -> None:
+        """Once for a workspace, and not in every thread."""
+        paths = [path for found in self._found.values() for path in found.passed_over]
+        news = [{"file": str(path)} for path in paths if path not in self._told]
+        if not news or self._session.is_subagent:
+            return
+        self._told.update(paths)
+        ledger = Ledger(self._ctx[Home].data / "passed-over", self._session.local_cwd)
+        with suppress(Failure, OSError):
+            told = ledger.read()
+            news = [entry for entry in news if entry not in told]
+            ledger.write([*told, *news])
+        if news:
+            names = named(label_of(self._session, Path(entry["file"])) for entry in news)
+            text = f"Not sent, as they may repeat other instructions: {names}. `/status` says more."
+            self._session.append(Notice(text))
 
     async def _load(self, scope: Path | None, files: SetupFiles, folders: list[Path]) -> None:
         if scope in self._read:
             return
-        paths = [path for folder in folders for path in await _find(files, folder)]
-        paths = [path for path in paths if not await self._hold_back(files, path, scope)]
+        paths, described = [], []
+        for folder in folders:
+            here = await find(files, folder, scope or self._session.cwd, is_project=bool(scope))
+            self._found[folder] = here
+            paths += here.always
+            described += [rule for rule in here.rules if rule.description and not rule.patterns]
+            self._waiting |= {rule.path: (rule, set()) for rule in here.rules if rule.patterns}
         text, found = "", set[str]()
         if paths:
             from dsh_plugins.project.instructions.reader import Reader
@@ -101,6 +129,9 @@ class Instructions:
             above = (self._read.get(outer, ()) for outer in (None, *(scope or Path()).parents))
             reader = Reader(self._session, files, self._complaints, set().union(*above))
             text, found = await reader.render(paths, scope), reader.seen
+        if described:
+            lines = (f"\n- {self._session.label(r.path)}: {r.description}" for r in described)
+            text = f"{text}\n\nRead one of these rules when it fits the task:{''.join(lines)}".strip()
         self._read[scope] = found
         if scope in self._facts:
             self._facts[scope] = text or f"The instructions for {scope or 'all work'} are gone."
@@ -123,25 +154,13 @@ class Instructions:
         self._stale = True
 
 
-async def _find(files: SetupFiles, folder: Path) -> list[Path]:
-    listed = await files.names(folder)
-    paths = [folder / name for name in listed if name.lower() in NAMES]
-    if any(path.name.lower() == "agents.override.md" for path in paths):
-        paths = [path for path in paths if path.name.lower() != "agents.md"]
-    rules = []
-    if ".claude/" in listed:
-        folder /= ".claude"
-        listed = await files.names(folder)
-        paths += [folder / name for name in listed if name.lower() == "claude.md"]
-    if folder.name == ".claude" and "rules/" in listed:
-        rules = await files.markdown_in(folder / "rules")
-    return sorted(paths, key=lambda path: NAMES.index(path.name.lower())) + rules
-
-
 def apply(ctx: Context) -> None:
     instructions = Instructions(ctx)
 
     @ctx.wrap(Assemble)
     async def refresh(_: Assemble, next: Next[Prefix]) -> Prefix:
         await instructions.refresh()
+        instructions.tell_what_is_passed_over()
         return await next()
+
+    ctx.on(FindSetup)(lambda _: instructions.setup_files())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
+from dsh_acp.seams.setup import FindSetup, SetupFile
 from dsh_acp.kernel import Context, Next
 from dsh_acp.lib.setup_files import Complaints, SetupFiles, WorkspaceFiles
 from dsh_acp.seams.boundary import Boundary
@@ -42,14 +43,14 @@ class Finder:
     async def look(self) -> list[str]:
         """Bring the commands and the tool up to date. Gives the problems."""
         async with self._looking:
-            folders = [top async for top in self._folders()]
+            folders = [top async for top in self.folders()]
             if folders and not self._library:
                 from dsh_plugins.project.skills.library import Library
 
                 self._library = Library(self._ctx, self._offer)
             return await self._library.offer(folders) if self._library else []
 
-    async def _folders(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
+    async def folders(self) -> AsyncIterator[tuple[SetupFiles, Path]]:
         for files, folder in await self._workspace.setup_folders():
             for name in await files.names(folder):
                 if name.lower() in ("commands/", "skills/"):
@@ -81,3 +82,7 @@ def apply(ctx: Context) -> None:
     @ctx.on(Checkup)
     async def check(_: Checkup) -> list[Finding]:
         return [Finding("skill", problem, "Mend the file.") for problem in await finder.look()]
+
+    @ctx.on(FindSetup)
+    async def found(_: FindSetup) -> list[SetupFile]:
+        return [SetupFile(top, top.name.lower()) async for _, top in finder.folders()]

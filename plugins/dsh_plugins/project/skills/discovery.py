@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Failure
 from dsh_acp.lib import frontmatter
-from dsh_acp.lib.setup_files import SetupFiles
+from dsh_acp.lib.setup_files import SetupFiles, prefix_of
 from dsh_acp.seams.data import Json
 
 MAX_DESCRIPTION = 1024
@@ -57,7 +57,7 @@ async def load(files: SetupFiles, top: Path, path: Path, is_skill: bool) -> Skil
     else:
         name = ":".join(path.relative_to(top).with_suffix("").parts)
     return Skill(
-        re.sub(r"[^\w.:-]+", "-", name.lower())[:100],
+        re.sub(r"[^\w.:-]+", "-", f"{prefix_of(files)}{name}".lower())[:100],
         f"{description} {field('when_to_use')}".strip()[:MAX_DESCRIPTION],
         field("argument-hint") or "arguments",
         path,

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from dsh_acp.kernel import Context, Failure, did_you_mean
-from dsh_acp.lib.setup_files import OwnFiles, SetupFiles, skipped
+from dsh_acp.lib.setup_files import OwnFiles, PluginFiles, SetupFiles, skipped
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.commands import Commands, Expansion, SlashCommand
 from dsh_acp.seams.events import Pinned
@@ -65,7 +65,8 @@ class Library:
         ctx = self._ctx
         for loaded in self._loaded.values():
             if isinstance(loaded.files, OwnFiles):
-                ctx[Boundary].allow_reading(self._offer, loaded.path.parent)
+                plugin = loaded.files.plugin if isinstance(loaded.files, PluginFiles) else None
+                ctx[Boundary].allow_reading(self._offer, plugin.root if plugin else loaded.path.parent)
         if not skills:
             return
         each = MAX_LISTED_CHARACTERS // len(skills)

@@ -1,11 +1,13 @@
 """MCP servers from the config, `.mcp.json` and the editor. A session without any loads no more."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import field
 
+from dsh_acp.lib.naming import named
+from dsh_acp.lib.setup_files import claude_plugins, label_of
+from dsh_acp.lib.setup_places import SERVERS, project_files, users_server_files
+from dsh_acp.seams.setup import FindSetup
 from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
@@ -27,6 +29,7 @@ from dsh_acp.seams.user import User
 from dsh_plugins.servers.mcp.config import Server
 
 if TYPE_CHECKING:
+    from dsh_plugins.servers.mcp.lists import Lists
     from dsh_plugins.servers.mcp.pool import Pool
 
 needs = (
@@ -53,29 +56,33 @@ class Settings(Table, frozen=True):
 def apply(ctx: Context, settings: Settings) -> None:
     pool: Pool | None = None
 
-    def trusted_file() -> Path | None:
+    def lists() -> "Lists | None":
         cwd = ctx[Session].local_cwd
-        file = cwd / ".mcp.json"
-        return file if os.path.isfile(file) and ctx[Trust].trusts_config(cwd) else None
+        if not (project_files(cwd, *SERVERS) or users_server_files() or claude_plugins(ctx)):
+            return None
+        from dsh_plugins.servers.mcp.lists import read_lists
+
+        return read_lists(ctx)
 
     def refresh(_: object = None) -> None:
         nonlocal pool
-        file = trusted_file()
-        if pool or file or settings.mcp or ctx[Opening].mcp_servers:
+        listed = lists()
+        if pool or (listed and (listed.servers or listed.problems)) or settings.mcp or ctx[Opening].mcp_servers:
             from dsh_plugins.servers.mcp.pool import Pool
 
             pool = pool or Pool(ctx)
-            pool.follow(settings.mcp, file, ctx[Opening].mcp_servers)
+            pool.follow(settings.mcp, listed, ctx[Opening].mcp_servers)
 
     @ctx.on(FindAccounts)
     def offer_sign_ins(_: FindAccounts) -> list[tuple[str, SignIn]]:
         from dsh_plugins.servers.mcp.account import Account
         from dsh_plugins.servers.mcp.definitions import gather
 
-        definitions = gather(ctx, settings.mcp, trusted_file(), ())[0]
+        definitions = gather(ctx, settings.mcp, lists(), ())[0]
         servers = ((name, definition.server) for name, definition in definitions.items())
         return [(name, Account(ctx, name, each)) for name, each in servers if Account.fits(each)]
 
+    ctx.on(FindSetup)(lambda _: listed.files if (listed := lists()) else None)
     ctx.on(TurnStarted)(refresh)
     ctx.on(TrustChanged)(refresh)
 
@@ -93,4 +100,9 @@ def apply(ctx: Context, settings: Settings) -> None:
     async def mcp(argument: str) -> str:
         """List the MCP servers, restart them, or sign in to one"""
         said = await pool.command(argument) if pool else ""
-        return said or "There are no MCP servers. Those in `.mcp.json` need /trust."
+        listed = lists()
+        waiting = [file.path for file in listed.files if file.obstacle] if listed else []
+        if waiting and not said:
+            names = named(label_of(ctx[Session], path) for path in waiting)
+            return f"There are no MCP servers. Those in {names} need /trust."
+        return said or "There are no MCP servers."

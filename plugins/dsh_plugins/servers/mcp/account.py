@@ -28,6 +28,7 @@ class Account(SignIn):
     def __init__(self, ctx: Context, name: str, server: Server) -> None:
         self._ctx, self._name, self._server = ctx, name, server
         self._oauth = OAuth(ctx, f"mcp {server.url}")
+        self.accepted_issuer = ""
         self.challenge: Challenge | None = None
         self.trouble: Failure | None = None
         """Why the latest renewal failed, if not because the sign-in has ended."""
@@ -81,7 +82,8 @@ class Account(SignIn):
         from dsh_plugins.servers.mcp.authorization import Authorization
 
         demanded = self.challenge.scope if self.challenge else ""
-        await Authorization(self._ctx, self._oauth, self._server).obtain(dialog, demanded)
+        issuer = self.accepted_issuer or self._server.oauth.issuer
+        await Authorization(self._ctx, self._oauth, self._name, self._server, issuer).obtain(dialog, demanded)
         self.challenge = None
 
     async def log_out(self, provider: str, dialog: Dialog) -> None:

@@ -31,7 +31,8 @@ _AUTH_METHODS = ("none", "client_secret_post", "client_secret_basic")
 
 
 class Authorization:
-    def __init__(self, ctx: Context, oauth: OAuth, server: Server) -> None:
+    def __init__(self, ctx: Context, oauth: OAuth, name: str, server: Server, accepted_issuer: str) -> None:
+        self._name, self._accepted_issuer = name, accepted_issuer
         self._ctx, self._oauth, self._server = ctx, oauth, server
 
     async def obtain(self, dialog: Dialog, demanded_scope: str) -> None:
@@ -95,14 +96,30 @@ class Authorization:
             named, self._server.url
         )
         issuer = await self._first(urls, OAuthMetadata)
+        expected = named or urljoin(self._server.url, "/")
+        if issuer is None and not described:
+            return self._at_default_addresses(expected)
         if issuer is None:
             raise Failure("The server describes no sign-in. Put a token in its `headers`.")
-        expected = named or urljoin(self._server.url, "/")
-        if not utils.issuers_match(str(issuer.issuer), expected):
-            raise Failure(f"The sign-in server {code(expected)} claims to be another.")
+        claimed = str(issuer.issuer)
+        # Before there was resource metadata, a server's own sign-in could be at any of its paths.
+        is_its_own = not described and urljoin(claimed, "/") == expected
+        accepted = filter(None, (expected, self._accepted_issuer))
+        if not (is_its_own or any(utils.issuers_match(claimed, each) for each in accepted)):
+            raise Failure(
+                f"The sign-in server {code(expected)} claims to be another: {code(claimed)}. If "
+                f"you trust that one, type {code(f'/mcp login {self._name} {claimed}')}, or make "
+                "it the server's `oauth.issuer`."
+            )
         if "S256" not in (issuer.code_challenge_methods_supported or ()):
             raise Failure("The sign-in server does not offer PKCE, which MCP requires.")
         return issuer
+
+    def _at_default_addresses(self, origin: str) -> OAuthMetadata:
+        """Where version 2025-03-26 has a sign-in that describes itself nowhere."""
+        names = {"authorization": "authorize", "token": "token", "registration": "register"}
+        endpoints = {f"{kind}_endpoint": origin + name for kind, name in names.items()}
+        return OAuthMetadata.model_validate({"issuer": origin, **endpoints})
 
     async def _first(self, urls: list[str], kind: type[M]) -> M | None:
         for url in urls:
@@ -135,7 +152,10 @@ class Authorization:
     async def _register(
         self, issuer: OAuthMetadata, visit: Visit, scope: str, method: str
     ) -> dict[str, Any]:
-        advice = "Register an app with its maker, and give the server its `oauth.client_id`."
+        advice = (
+            "Register an app with its maker, and give the server its `oauth.client_id`. "
+            "Or put a token in its `headers`."
+        )
         if not issuer.registration_endpoint:
             raise Failure(f"The sign-in server takes no registrations. {advice}")
         request = {

@@ -14,6 +14,8 @@ class OAuthApp(Table, frozen=True):
     client_secret: str = ""
     callback_port: Annotated[int, Meta(ge=0, le=65535)] = 0
     scopes: str = ""
+    issuer: str = ""
+    """One that is accepted although the server names another."""
 
 
 class Server(Table, frozen=True):
@@ -26,3 +28,6 @@ class Server(Table, frozen=True):
     """`stdio`, `http` or `sse`. It is needed only for the last."""
     enabled: bool = True
     oauth: OAuthApp = OAuthApp()
+    cwd: str = ""
+    enabled_tools: tuple[str, ...] | None = None
+    disabled_tools: tuple[str, ...] = ()

@@ -2,7 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from os.path import expanduser
+from os.path import expanduser, normpath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -87,11 +88,16 @@ class Connection:
         command, cwd = server.command, ctx[Session].cwd
         if reach == "host":
             command, cwd = expanduser(command), ctx[Session].local_cwd
+        cwd = Path(normpath(cwd / server.cwd))
         env = variables(ctx, with_secrets=True) | server.env
         return Launch((command, *server.args), cwd, reach, env, stdin=True, is_own=True)
 
     def _ready(self, link: "Link") -> None:
         self._lifetime.deadline = float("inf")
+        server = self.definition.server
+        wanted = (tool for tool in link.tools if tool.name not in server.disabled_tools)
+        only = server.enabled_tools
+        link.tools = [tool for tool in wanted if only is None or tool.name in only]
         self.link = link
         self._changed()
         self.settled.set()

@@ -1,4 +1,4 @@
-"""Three ways to write down a server, brought to one. Reading them starts nothing."""
+"""The ways to write down a server, brought to one. Reading them starts nothing."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from dsh_plugins.servers.mcp.lists import Listed, Lists, in_our_words, with_plain_variables
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.secrets import conceal, learn
 from dsh_acp.lib.setup_files import read_json, skipped
@@ -28,48 +29,45 @@ class Definition(Struct, frozen=True):
 
 
 def gather(
-    ctx: Context, configured: Mapping[str, Server], file: Path | None, editors: Sequence[Json]
+    ctx: Context, configured: Mapping[str, Server], lists: Lists | None, editors: Sequence[Json]
 ) -> tuple[dict[str, Definition], list[str]]:
-    """The servers by name, and the problems. The editor's win, and then the file's."""
+    """The servers by name, and the problems. The editor's win, and then the project's."""
     found: dict[str, Definition] = {}
-    problems: list[str] = []
-    known = {"CLAUDE_PROJECT_DIR": str(ctx[Session].cwd), **os.environ}
-    known |= variables(ctx, with_secrets=True)
-    entries: dict[str, tuple[Any, Reach]] = {
-        name: (msgspec.to_builtins(server), "host") for name, server in configured.items()
-    }
-    try:
-        entries |= {name: (entry, "unsandboxed") for name, entry in _in_file(file).items()}
-    except (Failure, OSError) as error:
-        problems.append(skipped(".mcp.json", error))
+    lists, session = lists or Lists(), ctx[Session]
+    problems = list(lists.problems)
+    known = {**os.environ, **variables(ctx, with_secrets=True)}
+    entries = dict(lists.servers)
+    for name, server in configured.items():
+        if name not in entries or entries[name].reach == "host":
+            entries[name] = Listed(msgspec.to_builtins(server), "host")
     literal = {str(entry.get("name")): entry for entry in editors}
-    entries |= {name: (entry, "host") for name, entry in literal.items()}
-    for name, (entry, reach) in entries.items():
+    entries |= {name: Listed(entry, "host") for name, entry in literal.items()}
+    for name, listed in entries.items():
         if name in configured and not configured[name].enabled:
             continue
+        project = os.path.normpath(session.cwd / listed.folder)
+        places = dict.fromkeys(("CLAUDE_PROJECT_DIR", "workspaceFolder"), project)
+        places |= {"userHome": str(Path.home()), "workspaceFolderBasename": Path(project).name}
+        if listed.plugin_root:
+            places["CLAUDE_PLUGIN_ROOT"] = listed.plugin_root
         try:
-            server = _server(entry)
+            server = _server(listed.entry)
             if server.enabled:
-                server = server if name in literal else _expanded(server, known)
+                server = server if name in literal else _expanded(server, known | places)
                 _conceal(server)
-                found[name] = Definition(server, reach)
+                cwd = os.path.join(listed.folder, server.cwd)
+                found[name] = Definition(structs.replace(server, cwd=cwd), listed.reach)
         except (Failure, msgspec.ValidationError) as error:
             problems.append(f"The MCP server {code(name)} is skipped: {error}.")
     return found, problems
 
 
-def _in_file(file: Path | None) -> Json:
-    whole = read_json(file) if file else {}
-    servers = whole.get("mcpServers", whole) or {}  # a Claude Code plugin's file has no wrapper
-    if not isinstance(servers, dict):
-        raise Failure("its `mcpServers` is not an object")
-    return servers
-
-
 def _server(entry: object) -> Server:
     if not isinstance(entry, dict):
         raise Failure("it is not an object")
+    entry = in_our_words(entry)
     known = {key: entry[key] for key in Server.__struct_fields__ if entry.get(key)}
+    known["enabled_tools"] = entry.get("enabled_tools")  # an empty list allows none
     known["enabled"] = entry.get("enabled", not entry.get("disabled"))
     for key in ("env", "headers"):
         if isinstance(known.get(key), list):  # as ACP writes them
@@ -102,13 +100,14 @@ def _expanded(server: Server, known: Mapping[str, str]) -> Server:
         return known.get(match[1]) or match[2] or ""
 
     def expand(text: str) -> str:
-        return _VARIABLE.sub(value, text)
+        return _VARIABLE.sub(value, with_plain_variables(text))
 
     return structs.replace(
         server,
         command=expand(server.command).strip(),
         args=tuple(map(expand, server.args)),
         env={name: expand(text) for name, text in server.env.items()},
+        cwd=expand(server.cwd),
         url=expand(server.url).strip(),
         headers={name: expand(text) for name, text in server.headers.items()},
         oauth=structs.replace(

@@ -1,10 +1,10 @@
 """A session's connections. They start side by side, and a slow one holds up one request briefly."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import anyio
 
+from dsh_plugins.servers.mcp.lists import Lists
 from dsh_acp.kernel import Context, Failure, Next, did_you_mean
 from dsh_acp.lib.setup_files import Complaints
 from dsh_acp.lib.wording import listed
@@ -39,10 +39,10 @@ class Pool:
         Offer(ctx, self._connections)
 
     def follow(
-        self, configured: Mapping[str, Server], file: Path | None, editors: Sequence[Json]
+        self, configured: Mapping[str, Server], lists: Lists | None, editors: Sequence[Json]
     ) -> None:
         """Run exactly these servers. One that is as it was goes on."""
-        wanted, self._problems = gather(self._ctx, configured, file, editors)
+        wanted, self._problems = gather(self._ctx, configured, lists, editors)
         for name, connection in list(self._connections.items()):
             if wanted.get(name) != connection.definition or connection.can_now_connect:
                 self._connections.pop(name).stop()
@@ -102,9 +102,12 @@ class Pool:
     async def _sign(self, verb: str, name: str) -> None:
         from dsh_plugins.servers.mcp.dialog import InThread
 
+        head, _, last = name.rpartition(" ")
+        name, issuer = (head.strip(), last) if "://" in last else (name, "")
         connection = self._named(name)
         if connection.account is None:
             raise Failure(f"{code(name)} is a program or has its own token, so it has no sign-in.")
+        connection.account.accepted_issuer = issuer
         change = connection.account.log_in if verb == "login" else connection.account.log_out
         await change(name, InThread(self._ctx[Session]))
         await self._restart(connection)

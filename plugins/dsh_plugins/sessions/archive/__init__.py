@@ -8,7 +8,7 @@ from anyio.to_thread import run_sync
 from dsh_acp.kernel import Context
 from dsh_acp.seams.archive import Archive, Hit
 from dsh_acp.seams.config import Home
-from dsh_acp.seams.store import Deleted, Store
+from dsh_acp.seams.store import Deleted, Moved, Store
 
 if TYPE_CHECKING:
     from dsh_plugins.sessions.archive.index import Index
@@ -28,6 +28,10 @@ class IndexedArchive(Archive):
         if self._file.exists():
             self._index().forget(deleted.header.id)
 
+    def move(self, moved: Moved) -> None:
+        if self._file.exists():
+            self._index().forget_workspace(moved.sessions)
+
     def _index(self) -> "Index":
         from dsh_plugins.sessions.archive.index import Index
 
@@ -39,3 +43,4 @@ def apply(ctx: Context) -> None:
     archive = IndexedArchive(ctx)
     ctx.provide(Archive, archive)
     ctx.on(Deleted)(archive.forget)
+    ctx.on(Moved)(archive.move)

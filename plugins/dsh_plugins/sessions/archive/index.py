@@ -61,6 +61,16 @@ class Index:
     def forget(self, id: str) -> None:
         with_index(self._file, TABLES, lambda db: _forget(db, id))
 
+    def forget_workspace(self, ids: list[str]) -> None:
+        """The next search takes these sessions in again."""
+
+        def work(db: Connection) -> None:
+            for id in ids:
+                _forget(db, id)
+            db.execute("delete from caught_up")
+
+        with_index(self._file, TABLES, work)
+
     def _catch_up(self, db: Connection, cwd: Path | None) -> None:
         now, workspace = time.time_ns() // 10**6, _token(cwd) if cwd else ""
         query = "select max(time) from caught_up where workspace in (?, '')"

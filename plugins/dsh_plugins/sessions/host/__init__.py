@@ -9,19 +9,22 @@ from pathlib import Path
 
 import anyio
 from anyio.lowlevel import checkpoint
+from msgspec.structs import replace
 
+from dsh_acp.lib.places import Places
+from dsh_plugins.sessions.host.unstarted import Unstarted
 from dsh_acp.kernel import ConfigError, Context, Failure, Next, Plugin, Row, Scope
 from dsh_acp.seams.agent import PreStep
-from dsh_acp.seams.config import Config, Tree, WorkspaceConfig
+from dsh_acp.seams.config import Config, Home, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import EVENT_TYPES, OptionSet, Record, SubagentChanged, TurnEnded
+from dsh_acp.seams.events import EVENT_TYPES, OptionSet, PromptAccepted, Record, SubagentChanged, TurnEnded
 from dsh_acp.seams.options import Options, OptionsChanged
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened, Opening, Preparing, Sessions
 from dsh_acp.seams.store import FORMAT, Deleted, Header, NoSuchSession, Store, StoreError
 
-needs = (Config, Store)
+needs = (Config, Home, Store)
 wants = (WorkspaceConfig,)
 provides = (Sessions,)
 
@@ -29,17 +32,25 @@ provides = (Sessions,)
 class Host(Sessions):
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self._places, self._unstarted = Places(ctx[Home].data), Unstarted(ctx[Home].data)
 
     async def open(self, opening: Opening, attach: Callable[[Context], None]) -> Scope:
         if not opening.cwd.is_absolute() or not os.path.isdir(opening.cwd):
             raise Failure(f"The workspace must be the absolute path of a folder: {opening.cwd}")
         await self._retry_shared_rows()
+        if opening.parent is None:
+            self.follow(opening.cwd, opening.id)
+        chosen = self._unstarted.options(opening.id, opening.cwd) if opening.id else None
+        is_new = opening.id is None or chosen is not None
         scope = self._ctx.scope.child()
         ctx = scope.owner
         try:
             session, tree = (
-                self._restore(ctx, opening) if opening.id is not None else self._begin(ctx, opening)
+                self._begin(ctx, opening, chosen or {}) if is_new else self._restore(ctx, opening)
             )
+            if opening.parent is None:
+                for moment in (PromptAccepted, TurnEnded):
+                    ctx.on(moment)(lambda _: self._places.note(Path(session.header.cwd)))
             ctx.provide(Opening, opening)
             ctx.provide(Session, session)
             ctx.provide(Options, Options(ctx, session))
@@ -48,11 +59,19 @@ class Host(Sessions):
             await scope.load(_rows_of(session, tree))
             await ctx.run(Preparing(opening=True), checkpoint)
             scope.check_required()
-            await ctx.run(Opened(new=opening.id is None), checkpoint)
+            await ctx.run(Opened(new=is_new), checkpoint)
+            if is_new and opening.parent is None and (opening.keeps_its_id or opening.id):
+                self._unstarted.keep(ctx, session)
         except BaseException:
             await scope.close()
             raise
         return scope
+
+    def follow(self, cwd: Path, id: str | None = None) -> None:
+        if id is not None or self._places.origin_of(cwd.resolve()):
+            from dsh_plugins.sessions.host import moving
+
+            moving.follow(self._ctx, cwd, id)
 
     def read(self, id: str) -> tuple[Header, list[Record]]:
         header, lines = self._ctx[Store].read(id)
@@ -63,12 +82,13 @@ class Host(Sessions):
         from dsh_plugins.sessions.host import forking
 
         original, records = self.read(id)
-        header = _new_header(original.cwd, forked_from=id)
+        header = replace(_new_header(original.cwd, forked_from=id), directories=original.directories)
         await forking.fork(self._ctx[Store], header, records, turns, worktree)
         return header.id
 
     def delete(self, id: str) -> None:
         store, header, children = self._ctx[Store], None, set()
+        self._unstarted.forget(id)
         with suppress(StoreError):  # a damaged log can be deleted too
             header = store.summary(id).header
             lines = store.read(id)[1]
@@ -111,18 +131,24 @@ class Host(Sessions):
             rows = (now.get(id) if id in failed else m.row for id, m in process.mounts.items())
             await process.load([row for row in rows if row])
 
-    def _begin(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
+    def _begin(self, ctx: Context, opening: Opening, chosen: dict[str, str]) -> tuple[Session, Tree]:
         header = _new_header(str(opening.cwd.resolve()), opening.parent)
+        directories = tuple(map(str, opening.directories))
+        header = replace(header, id=opening.id or header.id, directories=directories)
         session = Session(ctx, self._ctx[Store], header, opening.cwd)
         ctx.effect(session.close)
-        tree = self._tree(opening, None)
+        tree = self._tree(opening, chosen.get("preset"))
         session.append(OptionSet("preset", tree.preset, automatic=tree.preset_is_default))
+        for id in chosen.keys() - {"preset"}:
+            session.append(OptionSet(id, chosen[id]))
         return session, tree
 
     def _restore(self, ctx: Context, opening: Opening) -> tuple[Session, Tree]:
         header, lines, journal = self._ctx[Store].claim(opening.id or "")
         ctx.effect(journal.close)
         header.check_folder(opening.cwd)
+        if opening.parent not in (None, header.parent):  # an earlier release's fork has no copy
+            raise Failure("That subagent belongs to the thread that was forked. Start a new one.")
         presets = _logged_presets(lines)
         tree = self._tree(opening, presets[-1])
         self._learn_events(opening, presets)
@@ -140,8 +166,8 @@ class Host(Sessions):
 
     def _tree(self, opening: Opening, preset: str | None) -> Tree:
         workspace = self._ctx.get(WorkspaceConfig)
-        layer = workspace.layer(opening.cwd) if workspace else None
-        return self._ctx[Config].resolve(preset, layer, opening.layers)
+        layers = workspace.layers(opening.cwd) if workspace else []
+        return self._ctx[Config].resolve(preset, layers, opening.layers)
 
 
 def _rows_of(session: Session, tree: Tree) -> list[Row]:

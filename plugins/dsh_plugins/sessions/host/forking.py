@@ -1,11 +1,13 @@
 """A fork is a copy of the start of a log, and of the files beside it. It shares nothing."""
 
+import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.change_log import changed_in
@@ -14,7 +16,7 @@ from dsh_acp.seams import events
 from dsh_acp.seams.data import Json, encode
 from dsh_acp.seams.events import Event, Record
 from dsh_acp.seams.records import to_line
-from dsh_acp.seams.store import Header, Store, StoreError
+from dsh_acp.seams.store import Header, NoSuchSession, Store, StoreError
 from dsh_acp.seams.transcript import Transcript
 from dsh_acp.seams.turns import end_of_turn, turns_in
 from dsh_acp.seams.worktrees import WorktreeEntered
@@ -33,8 +35,15 @@ async def fork(
     about_files = await run_sync(_about_the_files, records, end, source, worktree)
     for event in (*_loose_ends(transcript, source, target), *about_files):
         lines.append(to_line(Record(len(lines), header.created, event)))
+    await _write(store, original, header, lines)
+
+
+async def _write(store: Store, original: Header, header: Header, lines: list[Json]) -> None:
+    source, target = store.folder(original), store.folder(header)
     journal = store.create(header)
     try:
+        copies = await _copy_subagents(store, header, lines)
+        lines = [_renamed(line, copies) for line in lines]
         with closing(journal):
             if source.is_dir():
                 await run_sync(_copy, source, target)
@@ -43,6 +52,27 @@ async def fork(
     except BaseException:
         store.delete(header.id)
         raise
+
+
+async def _copy_subagents(store: Store, parent: Header, lines: list[Json]) -> dict[str, str]:
+    """Each is copied as far as this log knows it, so that a follow-up reaches only the copy."""
+    changes = (line for line in lines if line["type"] == events.SubagentChanged.type)
+    copies = {}
+    for id, until in {line["data"]["session"]: line["time"] for line in changes}.items():
+        with suppress(NoSuchSession):  # it never had a prompt, or is gone
+            original, its = store.read(id)
+            end = next((line["seq"] for line in its if line["time"] > until), len(its))
+            header = replace(original, id=os.urandom(8).hex(), parent=parent.id, forked_from=id)
+            await _write(store, original, header, its[:end])
+            copies[id] = header.id
+    return copies
+
+
+def _renamed(line: Json, copies: dict[str, str]) -> Json:
+    session = line["data"].get("session")
+    if not isinstance(session, str) or session not in copies:
+        return line
+    return {**line, "data": {**line["data"], "session": copies[session]}}
 
 
 def _last_rest(records: Sequence[Record]) -> int:

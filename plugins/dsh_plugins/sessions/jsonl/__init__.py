@@ -11,7 +11,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -176,6 +176,20 @@ class JsonlStore(Store):
             finally:
                 journal.close()
         self._catalogue.forget(path.parent.name, id)
+
+    def move(self, header: Header, cwd: Path) -> None:
+        moved = msgspec.structs.replace(header, cwd=str(cwd))
+        old, folder = self._find(header.id), self.folder(moved)
+        new = folder.with_suffix(".jsonl")
+        with _explained(old), closing(FileJournal(old, self._marks)):
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            if old.with_suffix("").is_dir():
+                old.with_suffix("").rename(folder)
+            write_atomically(new, encode(moved) + b"\n" + old.read_bytes().partition(b"\n")[2], mode=0o600)
+            if old != new:
+                shutil.copystat(old, new)
+                old.unlink()
+                self._marks.remove(old)
 
     def folder(self, header: Header) -> Path:
         if header.cwd not in self._workspaces:

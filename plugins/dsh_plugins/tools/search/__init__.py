@@ -11,7 +11,7 @@ import anyio
 from msgspec import Meta
 
 from dsh_acp.kernel import Context
-from dsh_acp.seams.boundary import Unreadable
+from dsh_acp.seams.boundary import Boundary, Unreadable
 from dsh_acp.seams.files import Files, not_found
 from dsh_acp.seams.markdown import code, name
 from dsh_acp.seams.search import Match, Search
@@ -19,7 +19,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, Result, ToolError, Tools
 from dsh_plugins.tools.search import report, unsaved
 
-needs = (Tools, Files, Search, Session)
+needs = (Boundary, Tools, Files, Search, Session)
 
 MAX_SECONDS = 60
 # Each search holds several file descriptors, and macOS gives a process only 256.
@@ -41,14 +41,13 @@ def apply(ctx: Context) -> None:
     tools, files, search, session = ctx[Tools], ctx[Files], ctx[Search], ctx[Session]
     slots = anyio.Semaphore(MAX_AT_ONCE)
 
-    def searching(
-        title: str, place: Path, find: Callable[[bool], Awaitable[report.Rows]]
-    ) -> Intent:
+    def searching(title: str, place: Path, others: list[Path], find: Callable[[bool], Awaitable[report.Rows]]) -> Intent:
         """`find` is told whether the place is a folder."""
 
         async def run() -> Result:
             async with slots:
-                entry = await files.stat(await files.resolve(place))
+                first = next(iter(await existing([place, *others])), place) if others else place
+                entry = await files.stat(await files.resolve(first))
                 if entry is None:
                     raise ToolError(await not_found(files, place))
                 if entry.kind not in ("file", "folder"):
@@ -61,7 +60,19 @@ def apply(ctx: Context) -> None:
                     return Result.with_data(found, lambda: _whole(rows))
             raise ToolError(f"The search took over {MAX_SECONDS} s. Narrow it.")
 
-        return Intent(title, run, reads=(place,))
+        return Intent(title, run, reads=(place, *others))
+
+    def other_roots(place: Path) -> list[Path]:
+        """A search of the workspace covers the editor's other folders too, but never a home."""
+        roots = dict.fromkeys(ctx[Boundary].workspace) if place == session.cwd else {}
+        others = (root for root in roots if not root.is_relative_to(session.cwd))
+        return [root for root in others if not session.cwd.is_relative_to(root) and root != Path.home()]
+
+    async def existing(places: list[Path]) -> list[Path]:
+        """A folder that a glob names may be in only one of the roots."""
+        if len(places) == 1:
+            return places
+        return [place for place in dict.fromkeys(places) if await files.stat(place)]
 
     def where(place: Path) -> str:
         return "" if place == session.cwd else f" in {name(session.label(place))}"
@@ -71,12 +82,14 @@ def apply(ctx: Context) -> None:
         """Find files by a glob such as `src/**/*.{ts,tsx}`. Ignored files are left out."""
         given = session.path(path)
         folder, rest = narrowed(given, pattern)
+        others = [narrowed(root, pattern)[0] for root in other_roots(given)]
 
         async def find(is_folder: bool) -> report.Rows:
             if not is_folder:
                 raise ToolError(f"Not a folder: {folder}")
-            is_unreadable = await ctx.collect(Unreadable())
-            found = await search.glob(rest, folder, report.MAX_COUNTED)
+            is_unreadable, found = await ctx.collect(Unreadable()), []
+            for top in await existing([folder, *others]):
+                found += await search.glob(rest, top, report.MAX_COUNTED - len(found))
             exact = folder / rest.removeprefix("/")
             if exact not in found and (entry := await files.stat(exact)) and entry.kind == "file":
                 found.insert(0, exact)  # it is ignored
@@ -88,7 +101,7 @@ def apply(ctx: Context) -> None:
 
             return rows
 
-        return searching(f"Find {code(pattern)}{where(given)}", folder, find)
+        return searching(f"Find {code(pattern)}{where(given)}", folder, others, find)
 
     @tools.add(ctx, kind="search")
     async def grep(
@@ -108,6 +121,7 @@ def apply(ctx: Context) -> None:
         Ignored files are left out."""
         given = session.path(path)
         place, names = narrowed(given, include) if include else (given, None)
+        others = [narrowed(root, include or "")[0] for root in other_roots(given)]
         expression = f"(?s){pattern}" if multiline else pattern
         if ignore_case:
             expression = f"(?i){expression}"
@@ -116,7 +130,9 @@ def apply(ctx: Context) -> None:
 
         async def find(is_folder: bool) -> report.Rows:
             is_unreadable = cache(await ctx.collect(Unreadable()))
-            found = await search.grep(expression, place, names, report.MAX_COUNTED)
+            found: list[Match] = []
+            for top in await existing([place, *others]):
+                found += await search.grep(expression, top, names, report.MAX_COUNTED - len(found))
             texts = await unsaved.texts(ctx, place, is_folder, names)
             found = await unsaved.merged(found, texts, expression)
             matches = [match for match in found if not is_unreadable(match.path)]
@@ -127,7 +143,7 @@ def apply(ctx: Context) -> None:
                 return partial(report.lines, ctx, matches, expression, around, head_limit, texts)
             return partial(by_file, matches, output_mode == "count", head_limit)
 
-        return searching(f"Search for {code(pattern)}{where(given)}", place, find)
+        return searching(f"Search for {code(pattern)}{where(given)}", place, others, find)
 
     async def by_file(
         matches: list[Match], with_counts: bool, limit: int, is_whole: bool

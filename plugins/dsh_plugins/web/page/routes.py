@@ -58,6 +58,9 @@ class Lines(ByteStream):
 
 
 def application(ctx: Context, cwd: Path) -> Starlette:
+    with suppress(Failure):  # opening a chat tells of it
+        ctx[Sessions].follow(cwd)
+
     async def page(_: Request) -> Response:
         return FileResponse(STATIC / "index.html")
 

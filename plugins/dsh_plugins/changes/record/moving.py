@@ -1,0 +1,30 @@
+"""Hands the copies of a workspace that has moved to the store of its new place."""
+
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from dsh_acp.lib.snapshot_store import SnapshotStore
+
+
+def move_store(old: SnapshotStore, new: SnapshotStore) -> None:
+    """It can be done again after a kill. The new store may be in use already."""
+    if not old.exists:
+        return
+    with closing(old), closing(new):
+        old.open()
+        new.absorb(old)
+    for source in old.folder.glob("git/*/source"):
+        git_dir = Path(os.fsdecode(source.read_bytes()))
+        if git_dir.is_relative_to(old.workspace):
+            git_dir = new.workspace / git_dir.relative_to(old.workspace)
+        target = new.objects_of(str(git_dir))
+        source.write_bytes(os.fsencode(git_dir))
+        shutil.copytree(source.parent, target, copy_function=_link, dirs_exist_ok=True)
+    shutil.rmtree(old.folder)
+
+
+def _link(source: str, target: str) -> None:
+    if not os.path.exists(target):
+        os.link(source, target)
