@@ -45,7 +45,10 @@ class LayeredConfig(Config):
         self._profile = _lineage("profile", profile, _built_in("profiles"))
 
     def resolve(
-        self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
+        self,
+        preset: str | None = None,
+        workspace: Sequence[Layer] = (),
+        above: Sequence[Layer] = (),
     ) -> Tree:
         files = list(self._files(workspace))
         users = [*files, *self._overrides(), *above]
@@ -86,12 +89,11 @@ class LayeredConfig(Config):
         """The profile alone, with no layer of the user's."""
         return Tree("", {}, merge(self._profile))
 
-    def _files(self, workspace: Layer | None) -> Iterator[Layer]:
+    def _files(self, workspace: Sequence[Layer]) -> Iterator[Layer]:
         file = self._home.config / "config.toml"
         if os.path.exists(file):
             yield Layer.read(file)
-        if workspace:
-            yield workspace
+        yield from workspace
 
     def _overrides(self) -> Iterator[Layer]:
         yield from map(Layer.read, self._patches)

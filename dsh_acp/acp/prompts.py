@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote
 
-from dsh_acp.acp.clients import Traits
 from dsh_acp.acp import wrapping
+from dsh_acp.acp.clients import Traits
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.lib.peer import BAD_PARAMS, RpcError
 from dsh_acp.lib.text import fingerprint

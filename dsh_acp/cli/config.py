@@ -40,10 +40,10 @@ def configure(parser: ArgumentParser) -> None:
 async def main(arguments: Namespace) -> int:
     async with boot(arguments.profile, arguments.patch, flag_layers(arguments)) as scope:
         workspace = scope.get(WorkspaceConfig)
-        layer = workspace.layer(Path.cwd()) if workspace else None
-        tree = scope[Config].resolve(workspace=layer)
+        layers = workspace.layers(Path.cwd()) if workspace else []
+        tree = scope[Config].resolve(workspace=layers)
         if arguments.schema:
-            trees = [*(scope[Config].resolve(preset, layer) for preset in tree.presets), tree]
+            trees = [*(scope[Config].resolve(preset, layers) for preset in tree.presets), tree]
             print(json.dumps(_schema({id: r for t in trees for id, r in t.rows.items()}), indent=1))
             return 0
     print(harmless("\n".join(_lines(tree))))

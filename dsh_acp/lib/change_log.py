@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Failure
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.seams.changes import UNKNOWN, Change, FilesChanged, GitChanged, State
 from dsh_acp.seams.events import Record
 from dsh_acp.seams.markdown import code
+from dsh_acp.seams.store import WorkspaceMoved
 
 
 def changes_in(blobs: Path, name: str) -> list[Change]:

@@ -34,7 +34,10 @@ class ClaudePlugin(Struct, frozen=True):
         entries = named if isinstance(named, list) else [named]
         files = [self.root / usual] if os.path.isfile(self.root / usual) else []
         files += [Path(os.path.normpath(self.root / e)) for e in entries if isinstance(e, str)]
-        tables = [*map(read_json, dict.fromkeys(files)), *(e for e in entries if isinstance(e, dict))]
+        tables = [
+            *map(read_json, dict.fromkeys(files)),
+            *(e for e in entries if isinstance(e, dict)),
+        ]
         return [table.get(key, table) for table in tables]
 
 

@@ -12,9 +12,9 @@ from collections.abc import AsyncIterator, Container, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from dsh_acp.lib.setup_places import claude_home, folders_down_to
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.git import checkout_among
+from dsh_acp.lib.setup_places import claude_home, folders_down_to
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.events import Notice
@@ -159,7 +159,7 @@ def users_folders() -> list[Path]:
 
 
 def claude_plugins(ctx: Context) -> "list[ClaudePlugin]":
-    """For a plugin that needs `Session` and `Trust`. Most users have none, and pay for one `stat`."""
+    """For a plugin that needs `Session` and `Trust`. Without any, it costs one `stat`."""
     if not os.path.isdir(f"{claude_home()}/plugins"):
         return []
     from dsh_acp.lib.claude_plugins import enabled_plugins
@@ -176,7 +176,7 @@ def label_of(session: Session, path: Path) -> str:
     home = Path.home()
     for cwd in (session.cwd, session.local_cwd):
         holder = next((f for f in (cwd, *cwd.parents) if path.is_relative_to(f)), home)
-        if holder == cwd or not home.is_relative_to(holder) and (holder / ".git").exists():
+        if holder == cwd or (not home.is_relative_to(holder) and (holder / ".git").exists()):
             return os.path.relpath(path, cwd)
     return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
 
@@ -215,7 +215,7 @@ def read_json(path: Path) -> Json:
     try:
         value = pyjson5.decode(text)
     except pyjson5.Json5Exception as error:
-        near = re.search(r"near (\d+)", error.message)
+        near = re.search(r"near (\d+)", error.message or "")
         line = f" at line {text.count(chr(10), 0, int(near[1]) - 1) + 1}" if near else ""
         raise Failure(f"it is not JSON{line} ({error.message})") from None
     if not isinstance(value, dict):

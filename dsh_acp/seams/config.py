@@ -37,7 +37,10 @@ class Config(Protocol):
     """The program's."""
 
     def resolve(
-        self, preset: str | None = None, workspace: Layer | None = None, above: Sequence[Layer] = ()
+        self,
+        preset: str | None = None,
+        workspace: Sequence[Layer] = (),
+        above: Sequence[Layer] = (),
     ) -> Tree:
         """Read the layers afresh. Without `preset`, the configured one is used."""
 

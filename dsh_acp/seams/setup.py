@@ -17,5 +17,5 @@ class SetupFile(Struct, frozen=True):
     """Why it does not apply, if it does not."""
 
 
-class FindSetup(Question[list[SetupFile]]):
+class FindSetupFiles(Question[list[SetupFile]]):
     """Listeners return the files and folders that they have found."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from dsh_acp.seams.events import Event
 from dsh_acp.kernel import Failure, Question
 from dsh_acp.seams.data import Data, Json
+from dsh_acp.seams.events import Event
 
 FORMAT = 1
 

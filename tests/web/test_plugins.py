@@ -175,3 +175,15 @@ def test_the_changes_panel_takes_back_a_hunk_checks_and_commits(world, page):
     page.locator(".question .primary").click()
     expect(page.locator(".reply").last).to_contain_text("Committed")
     assert git(world, "status", "--short") == b""
+
+
+def test_the_jobs_panel_opens_a_jobs_port(world, page):
+    page.goto(Served(world, "--mode", "auto").link)
+    panel = open_panel(page, "Jobs")
+    world.write("index.html", "The shop")
+    server = call("bash", command="python3 -m http.server 8123", run_in_background=True)
+    run_turn(world, page, "Serve it", server)
+    button(panel, "Open port 8123").click()
+    shop = page.context.new_page()
+    shop.goto(panel.get_by_role("link").get_attribute("href"))
+    expect(shop.locator("body")).to_have_text("The shop")

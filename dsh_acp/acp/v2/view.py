@@ -151,6 +151,7 @@ class ViewV2(View):
             update["_meta"] = {REJECTED: True}
         yield update
 
+
 def message_id(kind: v2.MessageKind, seq: int) -> str:
     return f"{kind}-{seq}"
 

@@ -6,15 +6,15 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from dsh_acp.lib.places import Places
-from dsh_acp.seams.sessions import Opened
 from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.lib.places import Places
 from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.setup_files import as_text, read_local, skipped
 from dsh_acp.lib.storage import locked, save
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.memory import Memory
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.sessions import Opened
 
 needs = (Home, Session)
 provides = (Memory,)

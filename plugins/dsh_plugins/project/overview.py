@@ -8,7 +8,7 @@ from dsh_acp.lib.setup_places import CONFIG, project_files
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
-from dsh_acp.seams.setup import FindSetup, SetupFile
+from dsh_acp.seams.setup import FindSetupFiles, SetupFile
 from dsh_acp.seams.status import Status
 from dsh_acp.seams.trust import Trust
 
@@ -18,16 +18,16 @@ needs = (Session, Trust)
 def apply(ctx: Context) -> None:
     session, trust = ctx[Session], ctx[Trust]
 
-    @ctx.on(FindSetup)
-    def configs(_: FindSetup) -> list[SetupFile]:
+    @ctx.on(FindSetupFiles)
+    def configs(_: FindSetupFiles) -> list[SetupFile]:
         cwd = session.local_cwd
         held_back = set(trust.config_files(cwd)) - set(trust.trusted_files(cwd))
         in_part = "all but its model and its deny and ask rules need /trust"
         files = (file for _, file in project_files(cwd, CONFIG))
         return [SetupFile(file, "config", in_part if file in held_back else "") for file in files]
 
-    @ctx.on(FindSetup)
-    def plugins(_: FindSetup) -> list[SetupFile]:
+    @ctx.on(FindSetupFiles)
+    def plugins(_: FindSetupFiles) -> list[SetupFile]:
         from dsh_acp.lib.claude_plugins import REGISTER, enabled_plugins
         from dsh_acp.lib.setup_places import claude_home
 
@@ -39,7 +39,7 @@ def apply(ctx: Context) -> None:
 
     async def lines() -> list[str]:
         by_file: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        for file in await ctx.collect(FindSetup()):
+        for file in await ctx.collect(FindSetupFiles()):
             by_file[label_of(session, file.path), file.obstacle].append(file.holds)
         return [
             f"{code(name)} ({', '.join(holds)}) "

@@ -9,10 +9,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from dsh_acp.lib.globs import from_folder
-from dsh_acp.lib.setup_places import CONFIG, HOOKS, OWN_SERVERS, SERVERS, project_folders
 from dsh_acp.kernel import COMPANIONS, ConfigError, Context, Failure, Layer
+from dsh_acp.lib.globs import from_folder
 from dsh_acp.lib.ledger import Ledger
+from dsh_acp.lib.setup_places import CONFIG, HOOKS, OWN_SERVERS, SERVERS, project_folders
 from dsh_acp.seams.config import Home, WorkspaceConfig
 from dsh_acp.seams.trust import Trust
 
@@ -58,7 +58,9 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
         trusted, layers = self.trusted_files(cwd) if found else [], []
         for folder, layer in found.items():
             values = layer.values if folder / CONFIG in trusted else _harmless(layer.values)
-            layers.append(Layer(layer.origin, values if folder == cwd else _seen_from(folder, values)))
+            layers.append(
+                Layer(layer.origin, values if folder == cwd else _seen_from(folder, values))
+            )
         return layers
 
 

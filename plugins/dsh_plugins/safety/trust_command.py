@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dsh_acp.lib.setup_files import label_of
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib.setup_files import label_of
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.events import Notice, TurnStarted

@@ -7,7 +7,6 @@ The text is added to the system prompt. `tools` and `disallowedTools` narrow wha
 import re
 from pathlib import Path
 
-from dsh_acp.seams.setup import FindSetup, SetupFile
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import frontmatter
 from dsh_acp.lib.claude_names import is_named, names_for
@@ -16,6 +15,7 @@ from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup import FindSetupFiles, SetupFile
 from dsh_acp.seams.subagents import AgentKind, Delegate, FindAgents, Subagents
 from dsh_acp.seams.trust import Trust
 
@@ -81,8 +81,8 @@ def apply(ctx: Context) -> None:
         await load()
         complaints.tell_skipped(problems, "agent")
 
-    @ctx.on(FindSetup)
-    async def found(_: FindSetup) -> list[SetupFile]:
+    @ctx.on(FindSetupFiles)
+    async def found(_: FindSetupFiles) -> list[SetupFile]:
         return [SetupFile(folder, "agents") for folder in {path.parent for path in await find()}]
 
     @ctx.on(Checkup)

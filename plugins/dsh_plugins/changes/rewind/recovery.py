@@ -12,10 +12,9 @@ from pathlib import Path, PurePath
 from anyio.lowlevel import checkpoint
 from anyio.to_thread import run_sync
 
-from dsh_acp.lib.change_log import as_moved
-from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import git
+from dsh_acp.lib.change_log import as_moved
 from dsh_acp.lib.file_states import not_behind_links
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.restorer import Restorer
@@ -29,6 +28,7 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_plugins.changes.rewind.repositories import MAX_NAMED, Repair, repairs
 

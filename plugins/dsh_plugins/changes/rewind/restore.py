@@ -14,9 +14,8 @@ import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
-from dsh_acp.lib.change_log import as_moved
-from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.kernel import Context, Failure, Next
+from dsh_acp.lib.change_log import as_moved
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.own_work import places
 from dsh_acp.lib.patches import MAX_FILE_BYTES, diff_of_change
@@ -29,6 +28,7 @@ from dsh_acp.seams.events import Diff
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.store import WorkspaceMoved
 from dsh_acp.seams.tools import Call, Intent, PreExecute, Tools, Verdict
 from dsh_plugins.changes.rewind.events import Restoring
 from dsh_plugins.changes.rewind.history import History

@@ -8,15 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dsh_acp.lib.setup_places import SETTINGS, claude_home, project_files
-from dsh_acp.seams.setup import FindSetup
 from dsh_acp.kernel import Context, Next
+from dsh_acp.lib.setup_places import SETTINGS, claude_home, project_files
 from dsh_acp.seams.checkup import Checkup
 from dsh_acp.seams.events import TurnStarted
 from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble
 from dsh_acp.seams.rules import TurnRules
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup import FindSetupFiles
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust, TrustChanged
 
@@ -58,4 +58,4 @@ def apply(ctx: Context) -> None:
         return await next()
 
     ctx.on(Checkup)(lambda _: applied().findings() if known else None)
-    ctx.on(FindSetup)(lambda _: applied().setup_files() if known else None)
+    ctx.on(FindSetupFiles)(lambda _: applied().setup_files() if known else None)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from glob import escape
 from pathlib import Path
 
-from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.claude_names import names_for
 from dsh_acp.lib.patterns import Pattern, Subject
@@ -16,6 +15,7 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import FindVariables
 from dsh_acp.seams.rules import Decision, FindRules, Rule, TurnRules
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 from dsh_acp.seams.subagents import ChildOpened
 from dsh_acp.seams.tools import PreExecute, Tools, Verdict
 from dsh_acp.seams.trust import Trust

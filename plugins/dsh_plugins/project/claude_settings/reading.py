@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from dsh_acp.lib.globs import from_folder
 from dsh_acp.kernel import Failure
+from dsh_acp.lib.globs import from_folder
 from dsh_acp.lib.patterns import Pattern
 from dsh_acp.lib.secrets import learn
 from dsh_acp.lib.setup_files import read_json
@@ -48,9 +48,10 @@ class Settings(Struct):
     def cover_paths_from(self, folder: Path) -> None:
         """Make each guard also cover its path as counted from the folder of its file."""
         for decision, rule in list(self.rules):
-            if isinstance(rule, Rule) and decision != "allow" and rule.kind in ("reads", "writes"):
-                if pattern := from_folder(folder, rule.pattern):
-                    self.rules.append((decision, Rule(decision, rule.kind, pattern)))
+            if not isinstance(rule, Rule) or rule.kind not in ("reads", "writes"):
+                continue
+            if decision != "allow" and (pattern := from_folder(folder, rule.pattern)):
+                self.rules.append((decision, Rule(decision, rule.kind, pattern)))
 
 
 def read(path: Path, label: str, anchor: str, *, may_loosen: bool, above: Path | None) -> Settings:

@@ -6,10 +6,9 @@ The settings are read once in a turn. A session without any pays for nothing els
 import os
 from typing import TYPE_CHECKING
 
+from dsh_acp.kernel import Context, Next
 from dsh_acp.lib.setup_files import claude_plugins
 from dsh_acp.lib.setup_places import HOOKS, claude_home, project_files
-from dsh_acp.seams.setup import FindSetup, SetupFile
-from dsh_acp.kernel import Context, Next
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.config import Home
@@ -19,6 +18,7 @@ from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opening
+from dsh_acp.seams.setup import FindSetupFiles, SetupFile
 from dsh_acp.seams.subagents import Delegate
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import PreExecute, Tools, Verdict
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 needs = (Commands, Home, Opening, Options, Processes, Prompt, Session, Tools, Trust)
 wants = (Delegate, Target)
+
 
 def apply(ctx: Context) -> None:
     runner: Runner | None = None
@@ -62,8 +63,8 @@ def apply(ctx: Context) -> None:
         said = loaded.describe() if loaded else ""
         return said or "There are no hooks. Those of a workspace need /trust."
 
-    @ctx.on(FindSetup)
-    def found(_: FindSetup) -> list[SetupFile]:
+    @ctx.on(FindSetupFiles)
+    def found(_: FindSetupFiles) -> list[SetupFile]:
         loaded = read()
         return loaded.files if loaded else []
 

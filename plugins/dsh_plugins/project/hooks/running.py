@@ -1,6 +1,8 @@
 """Running one hook, and what its status and its output mean."""
 
 import json
+import re
+from os.path import normpath
 from pathlib import Path
 from typing import Literal
 
@@ -85,18 +87,22 @@ async def run(ctx: Context, hook: Hook, payload: Json) -> Outcome:
 async def _execute(ctx: Context, hook: Hook, input: bytes) -> Completed:
     is_elsewhere = hook.reach == "host" and ctx.get(Target) is not None
     cwd = ctx[Session].local_cwd if is_elsewhere else ctx[Session].cwd
-    env = variables(ctx, with_secrets=True) | {"CLAUDE_PROJECT_DIR": str(cwd)}
+    cwd = Path(normpath(cwd / hook.folder))
+    places = {"CLAUDE_PROJECT_DIR": str(cwd)}
+    if hook.plugin_root:
+        places["CLAUDE_PLUGIN_ROOT"] = hook.plugin_root
+    env = variables(ctx, with_secrets=True) | places
     if hook.event == "SessionStart" and (hook.reach == "host" or ctx.get(Target) is None):
         env["CLAUDE_ENV_FILE"] = str(ctx[Session].file(FindSetup.HOOKS_FILE))
-    launch = Launch(_argv(hook.handler, cwd), cwd, hook.reach, env, stdin=True, is_own=True)
+    launch = Launch(_argv(hook.handler, places), cwd, hook.reach, env, stdin=True, is_own=True)
     return await ctx[Processes].run(launch, input + b"\n", MAX_OUTPUT_BYTES + 1)
 
 
-def _argv(handler: Handler, project: Path) -> tuple[str, ...]:
+def _argv(handler: Handler, places: dict[str, str]) -> tuple[str, ...]:
     if handler.args is None:
         return ("bash", "-c", handler.command)
     words = (handler.command, *handler.args)
-    return tuple(word.replace("${CLAUDE_PROJECT_DIR}", str(project)) for word in words)
+    return tuple(re.sub(r"\$\{(\w+)\}", lambda m: places.get(m[1], m[0]), word) for word in words)
 
 
 def _json_object(output: str) -> Json | None:

@@ -10,14 +10,14 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from dsh_acp.lib.claude_plugins import ClaudePlugin
-from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 from dsh_acp.kernel import Failure
+from dsh_acp.lib.claude_plugins import ClaudePlugin
 from dsh_acp.lib.patterns import Pattern, Subject, claude_pattern
 from dsh_acp.lib.setup_files import read_json, skipped
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Reach
+from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 EVENTS = (

@@ -9,27 +9,35 @@ from os.path import normpath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dsh_acp.kernel import Context, Failure, Next
 from dsh_acp.lib.ledger import Ledger
 from dsh_acp.lib.naming import named
+from dsh_acp.lib.setup_files import (
+    Complaints,
+    OwnFiles,
+    SetupFiles,
+    WorkspaceFiles,
+    label_of,
+    users_folders,
+)
 from dsh_acp.lib.setup_places import codex_home
-from dsh_acp.seams.markdown import code
-from dsh_acp.seams.setup import FindSetup, SetupFile
-from dsh_plugins.project.instructions.finding import Found, find
-from dsh_acp.kernel import Context, Failure, Next
-from dsh_acp.lib.setup_files import Complaints, OwnFiles, SetupFiles, WorkspaceFiles, label_of, users_folders
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import Notice, ToolCalled, TurnStarted
 from dsh_acp.seams.files import Files
+from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.setup import FindSetupFiles, SetupFile
 from dsh_acp.seams.trust import Trust
+from dsh_plugins.project.instructions.finding import Found, find
 
 if TYPE_CHECKING:
     from dsh_plugins.project.instructions.path_rules import PathRule
 
 needs = (Boundary, Files, Home, Prompt, Session, Trust)
+
 
 class Instructions:
     def __init__(self, ctx: Context) -> None:
@@ -131,7 +139,9 @@ class Instructions:
             text, found = await reader.render(paths, scope), reader.seen
         if described:
             lines = (f"\n- {self._session.label(r.path)}: {r.description}" for r in described)
-            text = f"{text}\n\nRead one of these rules when it fits the task:{''.join(lines)}".strip()
+            text = (
+                f"{text}\n\nRead one of these rules when it fits the task:{''.join(lines)}".strip()
+            )
         self._read[scope] = found
         if scope in self._facts:
             self._facts[scope] = text or f"The instructions for {scope or 'all work'} are gone."
@@ -163,4 +173,4 @@ def apply(ctx: Context) -> None:
         instructions.tell_what_is_passed_over()
         return await next()
 
-    ctx.on(FindSetup)(lambda _: instructions.setup_files())
+    ctx.on(FindSetupFiles)(lambda _: instructions.setup_files())

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dsh_acp.seams.markdown import code
-from dsh_acp.seams.setup import SetupFile
 from dsh_acp.kernel import Failure
 from dsh_acp.lib import frontmatter, globs
 from dsh_acp.lib.setup_files import SetupFiles
-
+from dsh_acp.seams.markdown import code
+from dsh_acp.seams.setup import SetupFile
 
 MAX_DESCRIPTION = 300
 
@@ -29,7 +28,9 @@ class PathRule(Struct, frozen=True):
             return SetupFile(self.path, f"instructions for {', '.join(map(code, self.patterns))}")
         if self.description:
             return SetupFile(self.path, "instructions that the model may choose")
-        return SetupFile(self.path, "instructions", "it has no globs, so attach it when you want it")
+        return SetupFile(
+            self.path, "instructions", "it has no globs, so attach it when you want it"
+        )
 
     def is_about(self, touched: Iterable[Path]) -> bool:
         anchored = [f"./{pattern.strip('/')}" for pattern in self.patterns]
@@ -39,7 +40,9 @@ class PathRule(Struct, frozen=True):
             return True
 
 
-async def path_rule(files: SetupFiles, path: Path, base: Path, *, is_claudes: bool) -> PathRule | None:
+async def path_rule(
+    files: SetupFiles, path: Path, base: Path, *, is_claudes: bool
+) -> PathRule | None:
     """None for a rule that always applies, which one with broken front matter does."""
     with suppress(Failure, OSError):
         fields, _ = frontmatter.parse(await files.read(path))

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from dsh_acp.seams.setup import FindSetup, SetupFile
 from dsh_acp.kernel import Context, Next
 from dsh_acp.lib.setup_files import Complaints, SetupFiles, WorkspaceFiles
 from dsh_acp.seams.boundary import Boundary
@@ -21,6 +20,7 @@ from dsh_acp.seams.options import Options
 from dsh_acp.seams.prompt import Assemble, Prompt
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened
+from dsh_acp.seams.setup import FindSetupFiles, SetupFile
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust
 
@@ -83,6 +83,6 @@ def apply(ctx: Context) -> None:
     async def check(_: Checkup) -> list[Finding]:
         return [Finding("skill", problem, "Mend the file.") for problem in await finder.look()]
 
-    @ctx.on(FindSetup)
-    async def found(_: FindSetup) -> list[SetupFile]:
+    @ctx.on(FindSetupFiles)
+    async def found(_: FindSetupFiles) -> list[SetupFile]:
         return [SetupFile(top, top.name.lower()) async for _, top in finder.folders()]

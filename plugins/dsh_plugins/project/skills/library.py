@@ -66,7 +66,9 @@ class Library:
         for loaded in self._loaded.values():
             if isinstance(loaded.files, OwnFiles):
                 plugin = loaded.files.plugin if isinstance(loaded.files, PluginFiles) else None
-                ctx[Boundary].allow_reading(self._offer, plugin.root if plugin else loaded.path.parent)
+                ctx[Boundary].allow_reading(
+                    self._offer, plugin.root if plugin else loaded.path.parent
+                )
         if not skills:
             return
         each = MAX_LISTED_CHARACTERS // len(skills)

@@ -22,6 +22,7 @@ from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.events import Notice
 from dsh_acp.seams.http import Http
+from dsh_acp.seams.jobs import FindPorts, Port
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.options import Options
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
@@ -168,6 +169,10 @@ def apply(ctx: Context, settings: Settings) -> None:
         if not point.new and ctx.get(Target) is None and any(watches_folder(ctx).glob("*/*.json")):
             with suppress(OSError, Failure):  # the disk is full, and the next command tries again
                 await sandbox.load().review.take_over()
+
+    @ctx.on(FindPorts)
+    def ports(asked: FindPorts) -> list[Port]:
+        return sandbox.loaded.ports_of_job(asked.call) if sandbox.loaded else []
 
     @ctx.on(Remark)
     def remark(point: Remark) -> list[str]:

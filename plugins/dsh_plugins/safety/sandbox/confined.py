@@ -18,6 +18,7 @@ from msgspec import structs
 from dsh_acp.kernel import Context, Next
 from dsh_acp.lib.mode import mode_of, on_mode_change
 from dsh_acp.seams.boundary import READ_ONLY_MODES
+from dsh_acp.seams.jobs import Port
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.messages import Text
 from dsh_acp.seams.processes import Completed, Confinement, Launch, Processes
@@ -29,7 +30,7 @@ from dsh_plugins.safety.sandbox.advice import Adviser
 from dsh_plugins.safety.sandbox.command_home import CommandHome
 from dsh_plugins.safety.sandbox.missing_paths import made_for
 from dsh_plugins.safety.sandbox.network.gateway import Gateway
-from dsh_plugins.safety.sandbox.network.listening import describe_ports
+from dsh_plugins.safety.sandbox.network.listening import describe_ports, open_ports
 from dsh_plugins.safety.sandbox.network.namespace import PrivateNetwork
 from dsh_plugins.safety.sandbox.plan import Plan
 from dsh_plugins.safety.sandbox.planner import Planner
@@ -142,6 +143,10 @@ class Confined(Processes):
         notes = self._notes(run, result.text, failed)
         run.notes.clear()
         return structs.replace(result, content=(*result.content, *map(Text, notes)))
+
+    def ports_of_job(self, call: str) -> list[Port]:
+        run = self._runs.get(call)
+        return open_ports(run.pid, run.plan) if run and run.pid and run.plan else []
 
     def about_job(self, asked: Remark) -> list[str]:
         run = self._runs.get(asked.call.id)

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import field
 
+from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.setup_files import claude_plugins, label_of
 from dsh_acp.lib.setup_places import SERVERS, project_files, users_server_files
-from dsh_acp.seams.setup import FindSetup
-from dsh_acp.kernel import Context, Next, Table
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.commands import Commands
@@ -23,6 +22,7 @@ from dsh_acp.seams.prompt import Prompt
 from dsh_acp.seams.providers import FindAccounts, SignIn
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened, Opening
+from dsh_acp.seams.setup import FindSetupFiles
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.trust import Trust, TrustChanged
 from dsh_acp.seams.user import User
@@ -67,7 +67,12 @@ def apply(ctx: Context, settings: Settings) -> None:
     def refresh(_: object = None) -> None:
         nonlocal pool
         listed = lists()
-        if pool or (listed and (listed.servers or listed.problems)) or settings.mcp or ctx[Opening].mcp_servers:
+        if (
+            pool
+            or (listed and (listed.servers or listed.problems))
+            or settings.mcp
+            or ctx[Opening].mcp_servers
+        ):
             from dsh_plugins.servers.mcp.pool import Pool
 
             pool = pool or Pool(ctx)
@@ -82,7 +87,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         servers = ((name, definition.server) for name, definition in definitions.items())
         return [(name, Account(ctx, name, each)) for name, each in servers if Account.fits(each)]
 
-    ctx.on(FindSetup)(lambda _: listed.files if (listed := lists()) else None)
+    ctx.on(FindSetupFiles)(lambda _: listed.files if (listed := lists()) else None)
     ctx.on(TurnStarted)(refresh)
     ctx.on(TrustChanged)(refresh)
 

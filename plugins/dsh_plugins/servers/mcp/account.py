@@ -83,7 +83,9 @@ class Account(SignIn):
 
         demanded = self.challenge.scope if self.challenge else ""
         issuer = self.accepted_issuer or self._server.oauth.issuer
-        await Authorization(self._ctx, self._oauth, self._name, self._server, issuer).obtain(dialog, demanded)
+        await Authorization(self._ctx, self._oauth, self._name, self._server, issuer).obtain(
+            dialog, demanded
+        )
         self.challenge = None
 
     async def log_out(self, provider: str, dialog: Dialog) -> None:

@@ -31,7 +31,9 @@ _AUTH_METHODS = ("none", "client_secret_post", "client_secret_basic")
 
 
 class Authorization:
-    def __init__(self, ctx: Context, oauth: OAuth, name: str, server: Server, accepted_issuer: str) -> None:
+    def __init__(
+        self, ctx: Context, oauth: OAuth, name: str, server: Server, accepted_issuer: str
+    ) -> None:
         self._name, self._accepted_issuer = name, accepted_issuer
         self._ctx, self._oauth, self._server = ctx, oauth, server
 

@@ -70,7 +70,7 @@ class Link:
 
     async def call(self, ctx: Context, call_id: str, tool: str, arguments: Json) -> Result:
         with self._as_a_call(), self._questions.during(ctx, call_id):
-            result = await self._client.call_tool(tool, arguments)
+            result = await self._questions.retrying(lambda: self._client.call_tool(tool, arguments))
         parts = [_part(ctx, block) for block in result.content]
         data = result.structured_content
         if data is not None and not is_repeated(data, parts):

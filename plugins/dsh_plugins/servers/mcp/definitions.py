@@ -4,20 +4,18 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
-from dsh_plugins.servers.mcp.lists import Listed, Lists, in_our_words, with_plain_variables
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib.secrets import conceal, learn
-from dsh_acp.lib.setup_files import read_json, skipped
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Reach, variables
 from dsh_acp.seams.session import Session
 from dsh_plugins.servers.mcp.config import Server
+from dsh_plugins.servers.mcp.lists import Listed, Lists, in_our_words, with_plain_variables
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _TYPES = ("", "stdio", "http", "streamable-http", "sse")

@@ -1,11 +1,12 @@
 """A server's questions, put to the user on the card of the call that caused them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import anyio
 from mcp import types
+from mcp.shared.exceptions import MCPError
 from msgspec import Struct, field
 
 from dsh_acp.kernel import Context, Failure
@@ -13,9 +14,13 @@ from dsh_acp.seams.browser import open_browser
 from dsh_acp.seams.events import Notice, ToolCalled
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
+from dsh_acp.seams.tools import ToolError
 from dsh_acp.seams.user import Answer, User
 
 MAX_MESSAGE = 2000
+MAX_PAGES = 3
+
+T = TypeVar("T")
 
 
 class Caller(Struct, eq=False):
@@ -53,10 +58,30 @@ class Questions:
                     caller.ctx[Session].append(Notice(text, "warning"))
         return types.ElicitResult(action="cancel")
 
+    async def retrying(self, request: Callable[[], Awaitable[T]]) -> T:
+        """A server may refuse a request until the user has been to a page of its own."""
+        try:
+            return await request()
+        except MCPError as error:
+            pages = _pages_in(error)
+            if not pages:
+                raise
+        for page in pages:
+            if (await self.put(None, page)).action != "accept":
+                raise ToolError("The MCP server needs the user to open a page, and they did not.")
+        caller = self._callers[-1]
+        answers = [
+            Answer("allow_once", "Try again", "allow_once"),
+            Answer("reject_once", "Give up", "reject_once"),
+        ]
+        note = f"When you are done at {code(pages[-1].url)}, the call can be made again."
+        if await caller.ctx[User].choose(_card_of(caller), answers, note) != "allow_once":
+            raise ToolError("The MCP server needs the user to finish on a page, and they did not.")
+        return await request()
+
     async def _ask(self, caller: Caller, params: types.ElicitRequestParams) -> types.ElicitResult:
         user, message = caller.ctx[User], self._message(params)
-        cards = reversed(caller.ctx[Session].all(ToolCalled))
-        card = next(card for card in cards if card.id == caller.call_id)
+        card = _card_of(caller)
         if not isinstance(params, types.ElicitRequestURLParams):
             filled = await user.fill(card, message, params.requested_schema)
             return types.ElicitResult(action=filled.action, content=filled.content)
@@ -73,3 +98,16 @@ class Questions:
 
     def _message(self, params: types.ElicitRequestParams) -> str:
         return f"The MCP server {code(self._server)} asks: {code(params.message[:MAX_MESSAGE])}"
+
+
+def _card_of(caller: Caller) -> ToolCalled:
+    cards = reversed(caller.ctx[Session].all(ToolCalled))
+    return next(card for card in cards if card.id == caller.call_id)
+
+
+def _pages_in(error: MCPError) -> list[types.ElicitRequestURLParams]:
+    match error.code, error.data:
+        case types.URL_ELICITATION_REQUIRED, {"elicitations": list(pages)}:
+            with suppress(ValueError):
+                return [types.ElicitRequestURLParams.model_validate(p) for p in pages[:MAX_PAGES]]
+    return []

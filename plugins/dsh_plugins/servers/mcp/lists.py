@@ -8,7 +8,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from dsh_acp.kernel import Context, Failure
-from dsh_acp.lib.setup_files import as_text, claude_plugins, label_of, read_json, read_local, skipped
+from dsh_acp.lib.setup_files import (
+    as_text,
+    claude_plugins,
+    label_of,
+    read_json,
+    read_local,
+    skipped,
+)
 from dsh_acp.lib.setup_places import OWN_SERVERS, SERVERS, project_files, users_server_files
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.markdown import code
@@ -82,7 +89,9 @@ def in_our_words(entry: Json) -> Json:
     if isinstance(entry.get("type"), str):
         entry["type"] = _TYPES.get(entry["type"], entry["type"])
     headers = _as_table(entry.get("env_http_headers"), "env_http_headers")
-    headers = {header: f"${{{name}}}" for header, name in headers.items() if str(name) in os.environ}
+    headers = {
+        header: f"${{{name}}}" for header, name in headers.items() if str(name) in os.environ
+    }
     if name := entry.get("bearer_token_env_var"):
         headers["Authorization"] = f"Bearer ${{{name}}}"
     if headers:

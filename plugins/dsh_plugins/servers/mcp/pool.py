@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import anyio
 
-from dsh_plugins.servers.mcp.lists import Lists
 from dsh_acp.kernel import Context, Failure, Next, did_you_mean
 from dsh_acp.lib.setup_files import Complaints
 from dsh_acp.lib.wording import listed
@@ -18,6 +17,7 @@ from dsh_acp.seams.session import Session
 from dsh_plugins.servers.mcp.config import Server
 from dsh_plugins.servers.mcp.connection import Connection
 from dsh_plugins.servers.mcp.definitions import Definition, gather
+from dsh_plugins.servers.mcp.lists import Lists
 from dsh_plugins.servers.mcp.offer import Offer
 from dsh_plugins.servers.mcp.prompts import as_command
 

@@ -11,18 +11,25 @@ import anyio
 from anyio.lowlevel import checkpoint
 from msgspec.structs import replace
 
-from dsh_acp.lib.places import Places
-from dsh_plugins.sessions.host.unstarted import Unstarted
 from dsh_acp.kernel import ConfigError, Context, Failure, Next, Plugin, Row, Scope
+from dsh_acp.lib.places import Places
 from dsh_acp.seams.agent import PreStep
 from dsh_acp.seams.config import Config, Home, Tree, WorkspaceConfig
 from dsh_acp.seams.data import Json
-from dsh_acp.seams.events import EVENT_TYPES, OptionSet, PromptAccepted, Record, SubagentChanged, TurnEnded
+from dsh_acp.seams.events import (
+    EVENT_TYPES,
+    OptionSet,
+    PromptAccepted,
+    Record,
+    SubagentChanged,
+    TurnEnded,
+)
 from dsh_acp.seams.options import Options, OptionsChanged
 from dsh_acp.seams.records import from_lines
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Opened, Opening, Preparing, Sessions
 from dsh_acp.seams.store import FORMAT, Deleted, Header, NoSuchSession, Store, StoreError
+from dsh_plugins.sessions.host.unstarted import Unstarted
 
 needs = (Config, Home, Store)
 wants = (WorkspaceConfig,)
@@ -82,7 +89,9 @@ class Host(Sessions):
         from dsh_plugins.sessions.host import forking
 
         original, records = self.read(id)
-        header = replace(_new_header(original.cwd, forked_from=id), directories=original.directories)
+        header = replace(
+            _new_header(original.cwd, forked_from=id), directories=original.directories
+        )
         await forking.fork(self._ctx[Store], header, records, turns, worktree)
         return header.id
 
@@ -131,7 +140,9 @@ class Host(Sessions):
             rows = (now.get(id) if id in failed else m.row for id, m in process.mounts.items())
             await process.load([row for row in rows if row])
 
-    def _begin(self, ctx: Context, opening: Opening, chosen: dict[str, str]) -> tuple[Session, Tree]:
+    def _begin(
+        self, ctx: Context, opening: Opening, chosen: dict[str, str]
+    ) -> tuple[Session, Tree]:
         header = _new_header(str(opening.cwd.resolve()), opening.parent)
         directories = tuple(map(str, opening.directories))
         header = replace(header, id=opening.id or header.id, directories=directories)

@@ -29,7 +29,9 @@ def follow(ctx: Context, cwd: Path, id: str | None) -> None:
         return
     headers = list(_sessions_of(store, old))
     if any(map(store.is_claimed, headers)):
-        raise StoreError(f"This folder was {old}, which is open in another window. Close that first.")
+        raise StoreError(
+            f"This folder was {old}, which is open in another window. Close that first."
+        )
     # The copies for undo go first: after a kill, the sessions that are left cause another try.
     ctx.collect_nowait(Moved(str(old), str(new), [header.id for header in headers]))
     for header in reversed(headers):

@@ -185,7 +185,9 @@ class JsonlStore(Store):
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             if old.with_suffix("").is_dir():
                 old.with_suffix("").rename(folder)
-            write_atomically(new, encode(moved) + b"\n" + old.read_bytes().partition(b"\n")[2], mode=0o600)
+            write_atomically(
+                new, encode(moved) + b"\n" + old.read_bytes().partition(b"\n")[2], mode=0o600
+            )
             if old != new:
                 shutil.copystat(old, new)
                 old.unlink()

@@ -66,7 +66,9 @@ def apply(ctx: Context) -> None:
         """A search of the workspace covers the editor's other folders too, but never a home."""
         roots = dict.fromkeys(ctx[Boundary].workspace) if place == session.cwd else {}
         others = (root for root in roots if not root.is_relative_to(session.cwd))
-        return [root for root in others if not session.cwd.is_relative_to(root) and root != Path.home()]
+        return [
+            root for root in others if not session.cwd.is_relative_to(root) and root != Path.home()
+        ]
 
     async def existing(places: list[Path]) -> list[Path]:
         """A folder that a glob names may be in only one of the roots."""
@@ -87,7 +89,8 @@ def apply(ctx: Context) -> None:
         async def find(is_folder: bool) -> report.Rows:
             if not is_folder:
                 raise ToolError(f"Not a folder: {folder}")
-            is_unreadable, found = await ctx.collect(Unreadable()), []
+            is_unreadable = await ctx.collect(Unreadable())
+            found: list[Path] = []
             for top in await existing([folder, *others]):
                 found += await search.glob(rest, top, report.MAX_COUNTED - len(found))
             exact = folder / rest.removeprefix("/")

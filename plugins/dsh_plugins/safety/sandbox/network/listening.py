@@ -9,6 +9,7 @@ from contextlib import suppress
 from errno import EADDRINUSE
 from pathlib import Path
 
+from dsh_acp.seams.jobs import Port
 from dsh_plugins.safety.sandbox.network.accepting import LOOPBACKS
 from dsh_plugins.safety.sandbox.plan import Plan
 
@@ -16,6 +17,13 @@ _LISTEN = 10
 # From the kernel's `netlink.h` and `inet_diag.h`.
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP = 4, 20, 0x301
 _LOCAL_ADDRESSES = (bytes(16), bytes([127, 0, 0, 1]) + bytes(12), bytes(15) + b"\1")
+
+
+def open_ports(pid: int, plan: Plan) -> list[Port]:
+    """One in the sandbox's own network has no link, until it is forwarded."""
+    if sys.platform != "linux" or not (plan.network or plan.network_holder):
+        return []
+    return [Port(n, f"http://localhost:{n}" if plan.network else "") for n in sorted(_ports(pid))]
 
 
 def describe_ports(pid: int, plan: Plan, *, for_user: bool) -> list[str]:
