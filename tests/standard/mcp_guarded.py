@@ -118,6 +118,11 @@ async def app(scope, receive, send):
         answer = JSONResponse({}, 403, {"www-authenticate": challenge})
     elif Path("foreign").exists() and "oauth-protected-resource" in scope.get("path", ""):
         answer = JSONResponse({"resource": "http://127.0.0.1:1", "authorization_servers": [BASE]})
+    elif Path("renamed").exists() and "oauth-authorization-server" in scope.get("path", ""):
+        ends = {"authorization": "authorize", "token": "token", "registration": "register"}
+        described = {f"{kind}_endpoint": f"{BASE}/{name}" for kind, name in ends.items()}
+        described |= {"issuer": "http://127.0.0.1:1", "code_challenge_methods_supported": ["S256"]}
+        answer = JSONResponse(described)
     elif scope.get("path") == "/other":
         note(f"other got {headers.get(b'authorization')}")
     await answer(scope, receive, send)

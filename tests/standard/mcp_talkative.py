@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 from mcp import types
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context, Elicit, ElicitationResult, ListRoots, Resolve
+from mcp.shared.exceptions import UrlElicitationRequiredError
 from pydantic import BaseModel
 
 server = MCPServer("desk", log_level="ERROR")
+pages = []
 
 
 class Order(BaseModel):
@@ -46,6 +48,16 @@ def label(answer: Annotated[ElicitationResult[Name], Resolve(ask_name)]) -> str:
 async def pay(ctx: Context) -> str:
     """It asks by a request of its own, as servers did before the revision of July 2026."""
     return (await ctx.elicit_url("Pay here", "http://127.0.0.1:1/pay", "payment")).action
+
+
+@server.tool()
+def connect() -> str:
+    """It refuses the first call, until the user has been to a page."""
+    pages.append("http://127.0.0.1:1/connect")
+    if len(pages) == 1:
+        page = types.ElicitRequestURLParams(message="Connect", url=pages[0], elicitation_id="c")
+        raise UrlElicitationRequiredError([page])
+    return "Connected."
 
 
 @server.tool()

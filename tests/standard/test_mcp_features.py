@@ -76,6 +76,14 @@ def test_an_older_server_asks_by_requests_of_its_own(world):
 
 
 @pytest.mark.interop
+def test_a_page_that_must_be_opened_first_reaches_the_user_and_the_call_is_made_again(world):
+    world.env["BROWSER"] = "true"
+    editor, session = open_desk(world, older=True)
+    assert world.turn(editor, session, call("mcp__desk__connect")) == ["Connected."]
+    assert "http://127.0.0.1:1/connect" in str(editor.questions()[1])
+
+
+@pytest.mark.interop
 def test_roots_and_structured_results_arrive(world):
     editor, session = open_desk(world)
     where, found = world.turn(editor, session, call("mcp__desk__where"), call("mcp__desk__find"))

@@ -73,9 +73,9 @@ def state(editor, session):
     return listed()
 
 
-def sign_in(editor, session):
+def sign_in(editor, session, more=""):
     before = len(editor.text())
-    turn = editor.start_prompt(session, "/mcp login vault")
+    turn = editor.start_prompt(session, f"/mcp login vault {more}")
     assert wait_for(lambda: "press Stop" in editor.text()[before:]), editor.text()
     get(get(re.search("<(http.*)>", editor.text()[before:])[1]).headers["location"])
     turn.result(60)
@@ -155,3 +155,14 @@ def test_the_same_name_at_another_address_gets_no_token(world, vault, running):
     other = {"type": "http", "name": "vault", "url": f"{running[1]}/other", "headers": []}
     state(editor, editor.new_session(mcpServers=[other]))
     assert set(events(vault)[1:]) == {"other got None"}
+
+
+def test_another_issuer_is_shown_and_can_be_accepted(world, vault):
+    (vault / "renamed").touch()
+    editor, session = world.open()
+    state(editor, session)
+    editor.prompt(session, "/mcp login vault")
+    issuer = re.search(r"type `/mcp login vault (\S+)`", editor.text())[1]
+    assert issuer.startswith("http://127.0.0.1:1") and not events(vault)
+    sign_in(editor, session, issuer)
+    assert "`vault` has 2 tools" in state(editor, session)

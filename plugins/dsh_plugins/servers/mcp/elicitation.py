@@ -84,7 +84,11 @@ class Questions:
         card = _card_of(caller)
         if not isinstance(params, types.ElicitRequestURLParams):
             filled = await user.fill(card, message, params.requested_schema)
-            return types.ElicitResult(action=filled.action, content=filled.content)
+            content = filled.content
+            if filled.action == "accept":  # not every editor fills the defaults in
+                fields = (params.requested_schema.get("properties") or {}).items()
+                content = {k: v["default"] for k, v in fields if "default" in v} | (content or {})
+            return types.ElicitResult(action=filled.action, content=content)
         answers = [
             Answer("allow_once", "Open in the browser", "allow_once"),
             Answer("reject_once", "Decline", "reject_once"),
