@@ -187,3 +187,23 @@ def test_the_jobs_panel_opens_a_jobs_port(world, page):
     shop = page.context.new_page()
     shop.goto(panel.get_by_role("link").get_attribute("href"))
     expect(shop.locator("body")).to_have_text("The shop")
+
+
+def test_the_compare_panel_shows_each_attempts_diff_and_trajectory(world, page):
+    world.write("a.txt", "one\n")
+    commit_all(world)
+    editor, session = world.open("--mode", "auto")
+    world.turn(editor, session, call("bash", command="echo two > a.txt"), prompt="Make it two")
+    for word in ("two", "deux"):
+        world.model.script(call("bash", command=f"echo {word} > a.txt"), say("Done."))
+    choices = ("--preset", "standard", "--preset", "code", "--check", "grep -q two a.txt")
+    assert world.run("sessions", "rerun", session, *choices).returncode == 0
+    served = Served(world)
+    page.goto(served.link)
+    expect(page.get_by_label("Prompt")).to_be_visible()
+    page.goto(f"{served.origin}/#/{session}/trajectory")
+    panel = open_panel(page, "Compare")
+    expect(panel.locator(".patch .added")).to_have_text(["1+two", "1+deux"])
+    expect(panel.locator(".patch .file")).to_have_text(["a.txt", "a.txt"])
+    expect(panel.locator(".bar .status")).to_have_text(["Checks passed", "Checks failed"])
+    expect(panel.get_by_role("treeitem").filter(has_text="echo deux")).to_be_visible()

@@ -108,6 +108,8 @@ class Conversation:
 
     async def _open(self, peer: Peer, store: Store) -> str:
         here: Json = {"cwd": str(Path.cwd())}
+        if self._arguments.latest:  # a listing brings the threads of a moved folder along
+            await peer.request("session/list", here)
         session = _latest(store) if self._arguments.latest else self._arguments.resume
         if session is None:
             return str((await peer.request("session/new", here))["sessionId"])

@@ -86,6 +86,7 @@ def _configure_rerun(parser: ArgumentParser) -> None:
 
 async def main(arguments: Namespace) -> int:
     async with boot("web" if arguments.action is _export else "sdk", arguments.patch) as scope:
+        scope[Sessions].follow(Path.cwd())
         await arguments.action(scope, arguments)
     return 0
 

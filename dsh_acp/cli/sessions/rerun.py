@@ -109,7 +109,7 @@ def _choices(process: Scope, recording: Recording, arguments: Namespace) -> list
     options = {option.id: "" if option.automatic else option.value for option in chosen}
     theirs = {id: options[id] for id in ("preset", "model", "thinking") if options.get(id)}
     trust = process.get(WorkspaceConfig)
-    workspace = trust.layer(Path(recording.header.cwd)) if trust else None
+    workspace = trust.layers(Path(recording.header.cwd)) if trust else []
     alike = Layer.read(Path(__file__).with_suffix(".toml"))
     capped = limits(arguments.max_steps, arguments.timeout, arguments.max_cost)
     choices: list[tuple[Layer, ...]] = []
