@@ -41,7 +41,9 @@ def apply(ctx: Context) -> None:
     tools, files, search, session = ctx[Tools], ctx[Files], ctx[Search], ctx[Session]
     slots = anyio.Semaphore(MAX_AT_ONCE)
 
-    def searching(title: str, place: Path, others: list[Path], find: Callable[[bool], Awaitable[report.Rows]]) -> Intent:
+    def searching(
+        title: str, place: Path, others: list[Path], find: Callable[[bool], Awaitable[report.Rows]]
+    ) -> Intent:
         """`find` is told whether the place is a folder."""
 
         async def run() -> Result:
