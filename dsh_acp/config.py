@@ -70,8 +70,8 @@ class LayeredConfig(Config):
         lineage = [self._spell_out(layer, _PRESET_KEYS) for layer in lineage]
         defaults, overrides = users[: len(files)], users[len(files) :]
         choices = [_only(_CHOICES, layer) for layer in lineage]
-        if workspace and str(workspace.values.get("mode")).lower() == "read-only":
-            choices.append(_only(("mode",), defaults[-1]))
+        if _latest("mode", workspace)[0].lower() == "read-only":
+            choices += [_only(("mode",), layer) for layer in defaults[-len(workspace) :]]
         rows = merge([*self._profile, *lineage, *defaults, *choices, *overrides])
         if (last := _latest("last_row", self._profile)[0]) in rows:
             rows[last] = rows.pop(last)

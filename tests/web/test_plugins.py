@@ -196,7 +196,7 @@ def test_the_compare_panel_shows_each_attempts_diff_and_trajectory(world, page):
     world.turn(editor, session, call("bash", command="echo two > a.txt"), prompt="Make it two")
     for word in ("two", "deux"):
         world.model.script(call("bash", command=f"echo {word} > a.txt"), say("Done."))
-    choices = ("--preset", "standard", "--preset", "code", "--check", "grep -q two a.txt")
+    choices = ("--runs", "2", "--check", "grep -q two a.txt")
     assert world.run("sessions", "rerun", session, *choices).returncode == 0
     served = Served(world)
     page.goto(served.link)
@@ -207,3 +207,4 @@ def test_the_compare_panel_shows_each_attempts_diff_and_trajectory(world, page):
     expect(panel.locator(".patch .file")).to_have_text(["a.txt", "a.txt"])
     expect(panel.locator(".bar .status")).to_have_text(["Checks passed", "Checks failed"])
     expect(panel.get_by_role("treeitem").filter(has_text="echo deux")).to_be_visible()
+    page.screenshot(path="/tmp/compare.png")
