@@ -207,4 +207,3 @@ def test_the_compare_panel_shows_each_attempts_diff_and_trajectory(world, page):
     expect(panel.locator(".patch .file")).to_have_text(["a.txt", "a.txt"])
     expect(panel.locator(".bar .status")).to_have_text(["Checks passed", "Checks failed"])
     expect(panel.get_by_role("treeitem").filter(has_text="echo deux")).to_be_visible()
-    page.screenshot(path="/tmp/compare.png")
