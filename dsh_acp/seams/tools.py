@@ -63,6 +63,15 @@ class Result(Struct, frozen=True):
         return cls((Text(text),), whole=Whole(text, load))
 
     @classmethod
+    def incomplete(cls, text: str) -> Self:
+        """A result whose text says that it is cut. A program gets an error in its place."""
+
+        async def refuse() -> object:
+            raise ToolError("The result is over this tool's limit, and a program needs all of it.")
+
+        return cls.with_data(text, refuse)
+
+    @classmethod
     def of(cls, text: str, *, failed: bool = False, exit_code: int | None = None) -> Self:
         return cls((Text(text),), failed, exit_code)
 

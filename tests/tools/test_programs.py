@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Reply, call, say
+from harness import Reply, call, need, say
 
 ROWS = "".join(f"row {number}\tof 2024\n" for number in range(9000))
 SECRET = "made-up-7f3a9c1e5b8d2f60"
@@ -128,3 +128,11 @@ def test_a_program_that_fails_keeps_its_subagents_answers(world):
     world.model.script(call("run_code", code=code), say("Plover."), Reply(status=400), say("Hm."))
     editor.prompt(session, "Go")
     assert "“a” had answered:\nPlover." in world.model.requests[-1].results[0]
+
+
+@pytest.mark.interop
+def test_a_language_servers_list_that_was_cut_raises(world, run):
+    world.configure(f'[lsp.python]\ncommand = ["{need("ty")}", "server"]\nextensions = [".py"]')
+    world.write("a.py", "".join(f"name{number} = 1\n" for number in range(101)))
+    [result] = run("await lsp(operation='symbols', file_path='a.py')")
+    assert "RuntimeError: The result is over this tool's limit" in result

@@ -36,7 +36,7 @@ class Fetcher:
         url = _parse(address.strip())
         return Intent(f"Fetch {url}", partial(self._run, call, url), hosts=(url.raw_host.decode(),))
 
-    async def _run(self, call: Call, url: httpx2.URL) -> Result | str:
+    async def _run(self, call: Call, url: httpx2.URL) -> Result:
         try:
             with anyio.fail_after(self._settings.seconds):
                 page = await self._page(url)
@@ -46,12 +46,12 @@ class Fetcher:
             raise ToolError(f"{url} was not read in {self._settings.seconds:g} s.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise ToolError(f"Cannot fetch {url}: {error or type(error).__name__}") from None
-        if isinstance(page, str):
+        if isinstance(page, Result):
             return page
         onward = Call(new_call_id(), call.name, {"url": str(page)}, call.id)
         return await self._ctx[Tools].perform(onward, "fetch", self.intent(onward, str(page)))
 
-    async def _page(self, url: httpx2.URL) -> str | httpx2.URL:
+    async def _page(self, url: httpx2.URL) -> Result | httpx2.URL:
         """The text, or where it has moved."""
         response = await self._open(url)
         try:
@@ -85,7 +85,7 @@ def _parse(address: str) -> httpx2.URL:
     return url
 
 
-async def _text(response: httpx2.Response, url: httpx2.URL) -> str:
+async def _text(response: httpx2.Response, url: httpx2.URL) -> Result:
     kind = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
     if not kind.startswith("text/") and not kind.endswith(_TEXT_ENDINGS):
         raise ToolError(f"{url} is {kind}, and only text can be fetched.")
@@ -97,7 +97,6 @@ async def _text(response: httpx2.Response, url: httpx2.URL) -> str:
         if len(body) > MAX_BYTES:
             break
     kept = bytes(body[:MAX_BYTES])
-    cut = "\n\n(Cut after 2 MB.)" if len(body) > MAX_BYTES else ""
 
     def convert() -> str:
         if kind not in _HTML:
@@ -109,4 +108,7 @@ async def _text(response: httpx2.Response, url: httpx2.URL) -> str:
         )
 
     text = await anyio.to_thread.run_sync(convert, abandon_on_cancel=True)
-    return (text.strip() or "(The page has no text.)") + cut
+    text = text.strip() or "(The page has no text.)"
+    if len(body) > MAX_BYTES:
+        return Result.incomplete(f"{text}\n\n(Cut after 2 MB.)")
+    return Result.of(text)

@@ -20,7 +20,7 @@ from dsh_acp.seams.events import Footnote
 from dsh_acp.seams.search import Search
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
-from dsh_acp.seams.tools import Intent, ToolError
+from dsh_acp.seams.tools import Intent, Result, ToolError
 from dsh_acp.seams.trust import Trust
 from dsh_plugins.servers.lsp import finding
 from dsh_plugins.servers.lsp.catalogue import KNOWN, Server
@@ -71,11 +71,13 @@ class Pool:
         for connection in self._running.values():
             connection.back_to_disk(changed)
 
-    async def ask(self, operation: str, path: Path, line: int, character: int) -> str:
+    async def ask(self, operation: str, path: Path, line: int, character: int) -> Result | str:
         async with self._asking(self._language_for(path)) as connection:
             from dsh_plugins.servers.lsp.queries import Queries
 
-            return await Queries(self._ctx, connection).answer(operation, path, line, character)
+            queries = Queries(self._ctx, connection)
+            text = await queries.answer(operation, path, line, character)
+            return Result.incomplete(text) if queries.was_cut else text
 
     async def rename(self, path: Path, line: int, character: int, name: str) -> Intent:
         async with self._asking(self._language_for(path)) as connection:
@@ -83,8 +85,8 @@ class Pool:
 
             return await rename(self._ctx, connection, path, line, character, name)
 
-    async def search(self, name: str) -> str:
-        answers = []
+    async def search(self, name: str) -> Result | str:
+        answers, was_cut = [], False
         for language, server in self.servers.items():
             # Some servers know of no project until one of its files is open.
             pattern = ",".join(f"*{extension}" for extension in server.extensions)
@@ -95,10 +97,13 @@ class Pool:
                 async with self._asking(language) as connection:
                     from dsh_plugins.servers.lsp.queries import Queries
 
-                    answers.append(await Queries(self._ctx, connection).search(name, files[0]))
+                    queries = Queries(self._ctx, connection)
+                    answers.append(await queries.search(name, files[0]))
+                    was_cut |= queries.was_cut
             except ToolError as error:
                 answers.append(f"(No {language} file was searched. {error})")
-        return "\n".join(filter(None, answers)) or "Nothing found."
+        text = "\n".join(filter(None, answers)) or "Nothing found."
+        return Result.incomplete(text) if was_cut else text
 
     async def check(self, revisions: Sequence[Revision]) -> tuple[str, list[str]]:
         """The errors that came in, and a sentence for whatever could not be checked."""

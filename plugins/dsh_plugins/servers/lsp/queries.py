@@ -24,6 +24,7 @@ class Queries:
     def __init__(self, ctx: Context, server: Connection) -> None:
         self._ctx, self._server = ctx, server
         self._files, self._session = ctx[Files], ctx[Session]
+        self.was_cut = False
 
     async def answer(self, operation: str, path: Path, line: int, column: int) -> str:
         source = text.decode(await self._files.read(path))
@@ -48,7 +49,7 @@ class Queries:
                 await self._server.know_the_project(path)
                 asked = lsp.ReferenceParams(lsp.ReferenceContext(True), named, at)
                 results = await self._places(await ask(lsp.TEXT_DOCUMENT_REFERENCES, asked))
-        return "\n".join(capped(results, MAX_RESULTS)) or "Nothing found."
+        return self._listed(results) or "Nothing found."
 
     async def search(self, name: str, any_file: Path) -> str:
         self._server.show(any_file, text.decode(await self._files.read_saved(any_file)))
@@ -59,7 +60,11 @@ class Queries:
         symbols = [symbol for symbol in found or () if wanted in symbol.name.lower()]
         symbols.sort(key=lambda symbol: len(symbol.name))
         places = await self._places([symbol.location for symbol in symbols])
-        return "\n".join(capped(places, MAX_RESULTS))
+        return self._listed(places)
+
+    def _listed(self, results: list[str]) -> str:
+        self.was_cut = len(results) > MAX_RESULTS
+        return "\n".join(capped(results, MAX_RESULTS))
 
     async def _places(self, found: Any) -> list[str]:
         is_unreadable = await self._ctx.collect(Unreadable())
