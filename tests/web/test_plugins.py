@@ -194,8 +194,8 @@ def test_the_compare_panel_shows_each_attempts_diff_and_trajectory(world, page):
     commit_all(world)
     editor, session = world.open("--mode", "auto")
     world.turn(editor, session, call("bash", command="echo two > a.txt"), prompt="Make it two")
-    for word in ("two", "deux"):
-        world.model.script(call("bash", command=f"echo {word} > a.txt"), say("Done."))
+    first, second = (call("bash", command=f"echo {word} > a.txt") for word in ("two", "deux"))
+    world.model.script(first, say("Done."), second, say("Done."))
     choices = ("--runs", "2", "--check", "grep -q two a.txt")
     assert world.run("sessions", "rerun", session, *choices).returncode == 0
     served = Served(world)
