@@ -128,7 +128,7 @@ class FolderIndex:
                 # The first test spares most names a call.
                 if (name[0] == "." or name[-1] in "vV") and _is_of_interest(name):
                     names.append(name)
-                    if name.lower() in PROTECTED_NAMES:
+                    if name.lower() == ".git":
                         continue
                 if entry.is_dir(follow_symlinks=False) and entry.path not in self._skipped:
                     children[entry.path] = entry.inode()

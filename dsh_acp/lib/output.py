@@ -39,7 +39,7 @@ class Output:
         self._session = session
         self._card = CardOutput(session, call_id) if call_id else None
         self._screen = Screen()
-        # Twice, since colours can hide a key from the first, as `grep --color` does.
+        # Twice, since a key that is drawn in parts is whole only on the screen.
         self._raw, self._plain = MaskedStream(), MaskedStream()
         self._head = self._tail = b""
         self._size = 0

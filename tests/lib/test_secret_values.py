@@ -29,6 +29,7 @@ def masked(text, source=None):
         '{"http-basic": {"repo.test": {"username": "me", "password": "§"}}}',
         *("index-url = https://me:§@pypi.test/simple", "- https://me:§@gems.test/"),
         *("DB=Server=db;User Id=app;Password=§;", "API=https://api.test/v1?token=§&page=2"),
+        *("SMTP=smtp://me@mail.test:§@mail.test:587", "DBPASS=§", "MASTERKEY=§", "ACCESSKEY=§"),
         *("build --remote_header=x-api-key=§", 'Sys.setenv(GITHUB_PAT="§")'),
     ],
 )
@@ -65,6 +66,7 @@ def test_a_secret_is_found_by_its_shape_or_inside_another_value(text):
         *("REV=464338c1f2a9b7d05e6c3a8f4b1d9e2c7a50b3f6", "HOME=http://localhost:3000/@me"),
         "PATH=/nix/store/9x1k2m3n4p5q6r7s8t9v0w1x2y3z4a5b-python3/bin:/usr/bin",
         'password=System.getenv("REPOSITORY_PASSWORD")',
+        *("CACHE_BYPASS=always", "DEP=git+ssh://git@git.test:team/repo@v1"),
         "SESSION_ID=3f2b8c1e-5d4a-4e7b-9c6d-1a2b3c4d5e6f",
     ],
 )
@@ -83,6 +85,26 @@ def test_a_short_value_is_masked_only_where_it_stands_as_the_secret():
     )
 
 
+@pytest.mark.parametrize("value", ["/k9x!aa", "/k9/x!aa", "ab</cd9", "'it''s-a-pass'"])
+def test_a_password_is_masked_whole_whatever_it_looks_like(value):
+    assert masked(f"DB_PASSWORD={value}").replace("'", "") == "DB_PASSWORD=[secret:DB_PASSWORD]"
+
+
+def test_each_line_of_a_secret_is_masked():
+    source = 'X_SECRET="the first line of it\nthe second line of it"'
+    assert "line" not in masked(
+        '1:X_SECRET="the first line of it\r\n2:the second line of it"', source
+    )
+
+
+@pytest.mark.parametrize(
+    "setting", ["AUTH_TOKEN_COOKIE=access_token_cookie", "KEY_VAULT=eu-vault-2"]
+)
+def test_plain_words_under_a_name_that_only_mentions_a_secret_stay_in_code(setting):
+    code = f"use({setting.partition('=')[2]})"
+    assert masked(code, setting) == code
+
+
 PIECES = [
     LONG,
     LONG[:9],
@@ -96,11 +118,9 @@ PIECES = [
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES)), st.lists(st.integers(1, 30), min_size=1))
-def test_a_stream_is_masked_like_its_whole_text(pieces, sizes):
+def streamed(text, sizes):
     known = KnownSecrets()
     known.add(Secret("A", LONG), Secret("B", f"{LONG}é2"), Secret("PW", "hunter2"))
-    text = "".join(pieces)
     data, shown = text.encode(errors="surrogateescape"), b""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stream, "known", lambda: known)
@@ -110,4 +130,23 @@ def test_a_stream_is_masked_like_its_whole_text(pieces, sizes):
             shown += masker.feed(data[:size])
             data = data[size:]
         shown += masker.rest()
-    assert shown == known.mask(text).encode(errors="surrogateescape")
+    return shown.decode(errors="surrogateescape"), known
+
+
+TEXTS = st.lists(st.sampled_from(PIECES)).map("".join)
+SIZES = st.lists(st.integers(1, 30), min_size=1)
+
+
+@given(TEXTS, SIZES)
+def test_a_stream_is_masked_like_its_whole_text(text, sizes):
+    shown, known = streamed(text, sizes)
+    assert shown == known.mask(text)
+
+
+@given(TEXTS, SIZES, st.sets(st.integers(0, 80)))
+def test_colours_hide_no_value_and_are_kept(text, sizes, places):
+    red = "\x1b[01;31m\x1b[K"
+    coloured = "".join(red * (at in places) + each for at, each in enumerate(text))
+    shown, known = streamed(coloured, sizes)
+    assert shown.count("\x1b") == coloured.count("\x1b")
+    assert shown.replace(red, "") == known.mask(text)

@@ -241,3 +241,41 @@ def test_no_planted_value_reaches_a_request_the_log_an_export_or_saved_output(wo
     assert f"1\t{code.strip()}" in results
     for path, content in paths.items():
         assert path.read_bytes().decode().replace("# Keys\r\n", "") == content
+
+
+@pytest.mark.parametrize("folder", [".vscode", "api/.claude"])
+def test_a_dotenv_file_in_a_protected_folder_is_a_source(world, begin, folder):
+    world.write(f"{folder}/.env", f"STRIPE_KEY={STRIPE}\n")
+    assert begin("auto").bash("grep -rh KEY .") == f"STRIPE_KEY={MASK}"
+
+
+def test_a_dotenv_file_above_the_workspace_is_a_source(world):
+    git(world.workspace, "init", "-q")
+    world.write("deploy/.env", f"STRIPE_KEY={STRIPE}\n")
+    folder = world.write("services/api/a.txt", "a\n").parent
+    editor = world.launch("--mode", "auto")
+    session = editor.new_session(cwd=str(folder))
+    shown = world.turn(editor, session, call("bash", command="grep -rh KEY= ../../deploy"))
+    assert shown == [f"STRIPE_KEY={MASK}"]
+
+
+def test_colours_inside_a_key_keep_no_part_of_it_anywhere(world, begin):
+    world.write(".env", f"STRIPE_KEY={STRIPE}\n")
+    thread = begin("auto")
+    assert thread.bash("grep --color=always sk_ .env") == f"STRIPE_KEY={MASK}"
+    assert STRIPE[8:] not in everything_written(world, thread)
+
+
+def test_masks_from_before_a_restart_are_not_written_back(world, begin):
+    world.write(".env", f"STRIPE_KEY={STRIPE}\n")
+    thread = begin("auto")
+    thread.read(".env")
+    both = f"STRIPE_KEY={STRIPE[:-2]}zz\n#STRIPE_KEY={STRIPE}\n"
+    world.write(".env", both)
+    assert "STRIPE_KEY=[secret:STRIPE_KEY#2]" in thread.read(".env")
+    thread.editor.crash()
+    thread.editor = world.launch()
+    thread.editor.reopen(thread.id)
+    from_memory = f"STRIPE_KEY=[secret:STRIPE_KEY#2]\n#STRIPE_KEY={MASK}\nDEBUG=1\n"
+    assert "Read it again" in thread.do(call("write", file_path=".env", content=from_memory))
+    assert (world.workspace / ".env").read_text() == both

@@ -146,3 +146,16 @@ def test_a_version_1_client_that_offers_them_gets_notices_and_compactions(world)
         "completed",
     ]
     assert "> " not in editor.text()
+
+
+def test_a_clone_in_a_renamed_folders_place_is_not_trusted(world):
+    world.write(".mcp.json", "{}")
+    commit_all(world)
+    worked_in(world)
+    old = world.workspace
+    world.workspace = old.rename(world.root / "renamed")
+    git(world, "clone", "-q", ".", str(old))
+    world.workspace = old
+    editor, session = world.open()
+    world.turn(editor, session)
+    assert "is not trusted" in editor.text()

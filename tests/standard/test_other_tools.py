@@ -214,3 +214,24 @@ def test_an_enabled_claude_code_plugin_gives_its_parts_and_another_none(world):
     assert "off:" not in sent and "market/off" not in sent
     assert f"`plugin_on_db` failed: `{root}/missing`" in answer(editor, session, "/mcp")
     assert "`gone@market`) is not applied" in answer(editor, session, "/status")
+
+
+def test_another_tools_new_file_does_not_stop_the_roots_hooks(world, api):
+    world.write(".claude/settings.json", json.dumps(hook("echo still here")))
+    editor, session = api()
+    editor.prompt(session, "/trust")
+    world.write("services/api/opencode.json", "{}")
+    world.turn(editor, session)
+    assert "still here" in world.model.requests[-1].text
+
+
+@pytest.mark.parametrize("mistake", [{"matcher": "*.py"}, {"hooks": [{"timeout": 0}]}])
+def test_a_mistake_in_one_guard_keeps_the_others_and_makes_calls_ask(world, mistake):
+    guard = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo No >&2; exit 2"}]}
+    settings = {"hooks": {"PreToolUse": [{"hooks": []} | mistake, guard]}}
+    world.write(world.user_home / ".claude/settings.json", json.dumps(settings))
+    editor, session = world.open("--mode", "auto")
+    write = call("write", file_path="a.txt", content="a")
+    assert "No" in world.turn(editor, session, call("bash", command="touch b"), write)[0]
+    assert not (world.workspace / "b").exists()
+    assert "may hold a hook" in str(editor.received)

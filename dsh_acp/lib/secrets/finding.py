@@ -21,15 +21,21 @@ _NAME = (
     r"(?<![\w.-])(?<!<add )-*([A-Za-z_][\w.-]*)[\"']?"  # NuGet has `<add key="NAME" value="…">`
     r"(?:[ \t]*[=:>](?!//)[ \t]*| value=|[ \t]+(?=[\"']))"
 )
-_QUOTED = r'"((?:\\.|[^"\\])*)"' r"|'([^']*)'|`([^`]*)`"
-_LINE_PAIR = re.compile(rf"{_NAME}(?:{_QUOTED}|((?:(?![ \t]#|</)[^\r\n])*))", re.DOTALL)
+_QUOTED = r'"((?:\\.|[^"\\])*)"' r"|'((?:[^']|'')*)'|`([^`]*)`"
+_UNQUOTED = r"((?:(?![ \t]#|</[\w.:-]{1,99}>)[^\r\n])*)"
+_LINE_PAIR = re.compile(rf"{_NAME}(?:{_QUOTED}|{_UNQUOTED})", re.DOTALL)
 _INNER_PAIR = re.compile(rf"{_NAME}(?:{_QUOTED}|((?:Bearer |Basic )?[^\s&;]*))", re.DOTALL)
-_URL = re.compile(r"://(?:([^\s/:@\"']*)(?::([^\s\"']*?))?@(?![^\s/\"']*@))?([^\s\"'?#]*)")
+_URL = re.compile(r"://(?:([^\s/:\"']*)(?::([^\s\"']*?))?@(?![^\s/\"']*@))?([^\s\"'?#]*)")
 _ISSUED = re.compile(
     r"(?<![\w-])(?:(?:sk|pk|rk|whsec|gh[opsur]|github_pat|glpat|xox[a-z]|npm|hf|pypi)[-_]"
     r"(?=[\w-]*\d)|AKIA|ASIA|AIza|eyJ)[\w.+/=-]{16,}"
 )
-_ALSO_SECRET = re.compile(r"_(PWD|PW|SALT|COOKIE)$|AUTHORIZATION$|^BUNDLE_.*__(COM|IO|ORG|NET)$")
+_ALSO_SECRET = re.compile(
+    r"_(PWD|PW|SALT|COOKIE)$|AUTHORIZATION$|^BUNDLE_.*__(COM|IO|ORG|NET)$"
+    r"|(?<!BY)(?<!COM)(?<!ASK)PASS$|(MASTER|ACCESS|PRIVATE|APP|LICENSE|SIGNING|ENCRYPTION)KEY$"
+)
+_NAMES_THE_VALUE = re.compile(r"(token|secret|key|pass[a-z]*|pwd?|salt)$", re.IGNORECASE)
+_PLAIN_WORDS = re.compile(r"[A-Za-z]+([-_.]([A-Za-z]+|\d{1,4}))+")
 _DESCRIBES = re.compile(
     r"(^|_)(FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|PREFIX|HEADER|TYPE|ID|MODE|METHOD|ALGORITHM"
     r"|BACKEND|PROVIDER|STORE|HELPER|ISSUER|AUDIENCE|SCOPES?|TTL|EXPIRY|EXPIRES|EXPIRES_IN"
@@ -67,9 +73,7 @@ def in_setting(name: str, value: str, depth: int = 0) -> Iterator[Secret]:
         yield from (Secret(f"{name}_LINE", line) for line in lines if _is_base64(line))
     elif _is_secret(name, value):
         value = re.sub(r"^(Bearer|Basic|Token) +", "", value)
-        yield Secret(name, value)
-        if len(first := value.split()[0].rstrip(";")) >= MIN_LENGTH:  # where a shell would end it
-            yield Secret(name, first)
+        yield from _with_its_parts(name, value)
     if "://" in value:
         yield from _in_urls(name, value)
     if depth < MAX_DEPTH and re.search(r"[=:>]", value):
@@ -94,6 +98,18 @@ def looks_issued(value: str) -> bool:
     return changes > len(value) / 4
 
 
+def _with_its_parts(name: str, value: str) -> Iterator[Secret]:
+    # The value of `TOKEN_MODEL=text-embedding-3-small` is in the code too.
+    is_word = not _NAMES_THE_VALUE.search(name) and bool(_PLAIN_WORDS.fullmatch(value))
+    yield Secret(name, value, is_word)
+    if len(first := value.split()[0].rstrip(";")) >= MIN_LENGTH:  # where a shell would end it
+        yield Secret(name, first, is_word)
+    for line in map(str.strip, value.splitlines() if "\n" in value else ()):
+        # After a quote that was never closed, the lines are other settings.
+        if len(line) >= MIN_LENGTH and not re.match(r"#|(export +)?\w+=[^=]", line):
+            yield Secret(f"{name}_LINE", line)
+
+
 def _of_pair(pair: re.Match[str], depth: int) -> Iterator[Secret]:
     name, double_quoted, *others = pair.groups()
     value = double_quoted or next(filter(None, others), "").lstrip("\"'")
@@ -113,7 +129,7 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     if _DESCRIBES.search(words):
         return bool(_ISSUED.fullmatch(value))
-    if not (is_secret_name(words) or _ALSO_SECRET.search(words) or words in ("AUTH", "PASS")):
+    if not (is_secret_name(words) or _ALSO_SECRET.search(words) or words == "AUTH"):
         return looks_issued(value)
     if len(value) >= MIN_LENGTH or re.search(r"PASS|PWD?$", words):
         return True
@@ -126,7 +142,8 @@ def _is_path(value: str) -> bool:
     """One key in 64 begins with a slash too."""
     if value.startswith(("./", "../", "~/")):
         return True
-    return value.startswith("/") and not (_is_base64(value) and looks_issued(value))
+    has_folders = bool(re.fullmatch(r"/[^/!#^&*?]*/[^!#^&*?]*", value))
+    return has_folders and not (_is_base64(value) and looks_issued(value))
 
 
 def _is_base64(value: str) -> bool:
@@ -135,8 +152,9 @@ def _is_base64(value: str) -> bool:
 
 def _in_urls(name: str, text: str) -> Iterator[Secret]:
     for user, password, place in _URL.findall(text):
-        # In `http://localhost:3000/@me`, the number is a port.
-        if password and not _NO_VALUE.fullmatch(password) and not re.match(r"\d+/", password):
+        # As in `http://localhost:3000/@me` and `ssh://git@host:team/repo@v1`.
+        is_place = re.match(r"\d+/", password) or ("@" in user and "/" in password)
+        if password and not is_place and not _NO_VALUE.fullmatch(password):
             for spelling in (password, unquote(password), quote(unquote(password), safe="")):
                 yield Secret(f"{name}_PASSWORD", spelling)
         segments = place.split("/")[1:]

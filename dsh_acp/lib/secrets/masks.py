@@ -12,7 +12,7 @@ CONTEXT = 200
 """How many characters before a short value decide whether it stands as the secret."""
 
 MASK = r"\[secret:[\w.#-]+\]"
-_IN_A_URL = r"://[^/\s:@]*:$"
+_IN_A_URL = r"://[^/\s:]*:$"
 
 Span = tuple[int, int, str]
 """The start and the end of a value in a text, and its mask."""

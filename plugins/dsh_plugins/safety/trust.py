@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -36,18 +36,18 @@ class TrustedWorkspaces(Trust, WorkspaceConfig):
         return bool(trusted) and trusted[0] == _digests(cwd, _own_files(cwd))
 
     def trusted_files(self, cwd: Path) -> list[Path]:
-        """The two groups are judged apart, so that a new file of another tool's stops no hook."""
+        """The groups are judged apart, so that a new file of another tool's stops no hook."""
         trusted, own = Ledger(self._folder, cwd).read(), _own_files(cwd)
         if not trusted or trusted[0] != _digests(cwd, own):
             return []
-        others = _other_files(cwd)
-        return [*others, *own] if trusted[1:] == [_digests(cwd, others)] else own
+        groups = (group for group in _other_groups(cwd) if _digests(cwd, group) in trusted[1:])
+        return [*chain.from_iterable(groups), *own]
 
     def config_files(self, cwd: Path) -> list[Path]:
-        return [*_other_files(cwd), *_own_files(cwd)]
+        return [*chain.from_iterable(_other_groups(cwd)), *_own_files(cwd)]
 
     def grant(self, cwd: Path) -> None:
-        groups = _own_files(cwd), _other_files(cwd)
+        groups = _own_files(cwd), *_other_groups(cwd)
         Ledger(self._folder, cwd).write([_digests(cwd, files) for files in groups])
 
     def revoke(self, cwd: Path) -> None:
@@ -74,12 +74,11 @@ def _own_files(folder: Path) -> list[Path]:
     return sorted({f for f in files if os.path.isfile(f) and "__pycache__" not in f.parts})
 
 
-def _other_files(cwd: Path) -> list[Path]:
-    """Those of the folders above the workspace, and other tools' lists of servers."""
+def _other_groups(cwd: Path) -> list[list[Path]]:
+    """The files of each folder above the workspace, and each list of servers of another tool."""
     folders = project_folders(cwd)
     lists = (folder / name for folder in folders for name in SERVERS if name != OWN_SERVERS)
-    above = (file for folder in folders[:-1] for file in _own_files(folder))
-    return [*above, *filter(os.path.isfile, lists)]
+    return [*map(_own_files, folders[:-1]), *([file] for file in lists if os.path.isfile(file))]
 
 
 def _digests(cwd: Path, files: list[Path]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from dsh_acp.lib.patches import MAX_FILE_BYTES, diff_of_change, hunks, mode_change
+from dsh_acp.lib.secrets import redact
 from dsh_acp.seams import markdown
 from dsh_acp.seams.changes import ABSENT, Change, Changes
 from dsh_acp.seams.events import CommandChanged, Diff
@@ -45,7 +46,7 @@ def _folded(listed: Sequence[tuple[Change, Diff | None]], more: int) -> str:
         entries.append(f"- and {more:,} more")
     parts = ["\n".join(entries)]
     if patch:
-        clipped = (line[:MAX_LINE_CHARACTERS] for line in patch)
+        clipped = (redact(line)[:MAX_LINE_CHARACTERS] for line in patch)
         parts.append(markdown.block("\n".join(clipped), "diff"))
     if is_cut:
         parts.append("This is only the beginning. `/diff` shows more.")

@@ -25,7 +25,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.sessions import Preparing
 from dsh_acp.seams.tools import Execute, Intent, Result, ToolError
 from dsh_plugins.changes.edits.locks import locked
-from dsh_plugins.changes.edits.masks import MaskedFiles
+from dsh_plugins.changes.edits.masks import MaskedFiles, has_numbered_mask
 from dsh_plugins.changes.edits.seen import SeenFiles, in_both
 from dsh_plugins.changes.edits.unfinished import UnfinishedEdits
 from dsh_plugins.changes.edits.writing import Step, Writing
@@ -43,6 +43,7 @@ class WholeEdits(Edits):
         self._ctx, self._files, self._session = ctx, ctx[Files], ctx[Session]
         self._seen = SeenFiles(self._session, ctx.get(Changes))
         self._masked = MaskedFiles()
+        self._seen_since_start: set[Path] = set()
 
     async def current(self, path: Path) -> bytes | None:
         data = await self._real(path)
@@ -92,6 +93,7 @@ class WholeEdits(Edits):
 
     def note_seen(self, path: Path, data: bytes, left_out: LineRanges = ()) -> None:
         keep_copy(self._session, data)
+        self._seen_since_start.add(path)
         if left_out and (unseen := self._unseen(path, data)) is not None:
             left_out = in_both(left_out, unseen)
         self._session.append(FileSeen(str(path), hashlib.sha256(data).hexdigest(), left_out))
@@ -108,6 +110,9 @@ class WholeEdits(Edits):
             if self.seen().get(path, Seen("", "")).read:
                 raise ToolError(f"{name} has changed since you read it. Read it again.")
             raise ToolError(f"Read {name} before changing it.")
+        # Values of one name are numbered as they are learnt, so a restart can swap their masks.
+        if path not in self._seen_since_start and has_numbered_mask(data):
+            raise ToolError(f"The masks in {name} may have changed. Read it again.")
 
     def _unseen(self, path: Path, data: bytes) -> LineRanges | None:
         """The lines that the model has not seen. None if it knows nothing of this content."""

@@ -40,6 +40,10 @@ class MaskedFiles:
         return structs.replace(edit, old=old, new=new)
 
 
+def has_numbered_mask(view: bytes) -> bool:
+    return b"[secret:" in view and any("#" in mask for mask in known().masks_in(text.decode(view)))
+
+
 def _restored(new: str, old: str, name: str) -> str:
     values = {mask: old[start:end] for start, end, mask in known().spans(old)}
     for mask in known().masks_in(new):

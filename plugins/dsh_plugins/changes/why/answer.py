@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from dsh_acp.kernel import Failure
 from dsh_acp.lib import text
 from dsh_acp.lib.cache import with_index
+from dsh_acp.lib.secrets import redact
 from dsh_acp.lib.snapshot_store import SnapshotStore
 from dsh_acp.seams import markdown
 from dsh_acp.seams.store import Store
@@ -29,7 +30,7 @@ def why(
         trail = Trail(versions.Versions(db, store, copies, cwd), str(path), data, line - 1)
         return story.tell(store, trail, str(path))
 
-    shown = markdown.block(lines[line - 1].strip()[:MAX_SHOWN_CHARACTERS], path.suffix[1:])
+    shown = markdown.block(redact(lines[line - 1]).strip()[:MAX_SHOWN_CHARACTERS], path.suffix[1:])
     with closing(SnapshotStore.of(home, str(cwd.resolve()))) as copies:
         told = with_index(index, versions.TABLES, follow)
     return f"**{markdown.name(str(path))}:{line}**\n\n{shown}\n\n{told}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from dsh_acp.lib.change_log import changes_in
+from dsh_acp.lib.secrets import redact
 from dsh_acp.seams import events
 from dsh_acp.seams.changes import FilesChanged
 from dsh_acp.seams.events import Record
@@ -132,7 +133,7 @@ def _quoted(text: str) -> str:
 
 
 def _short(text: str) -> str:
-    line = " ".join(text.split())
+    line = " ".join(redact(text).split())
     return line if len(line) <= MAX_QUOTED_CHARACTERS else f"{line[:MAX_QUOTED_CHARACTERS]}…"
 
 

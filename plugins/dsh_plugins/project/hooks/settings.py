@@ -19,7 +19,8 @@ from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Reach
 from dsh_acp.seams.setup import NEEDS_TRUST, SetupFile
 
-TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
+GUARD_EVENTS = ("PreToolUse", "PermissionRequest")
+TOOL_EVENTS = (*GUARD_EVENTS, "PostToolUse", "PostToolUseFailure")
 EVENTS = (
     *("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Notification"),
     *("SubagentStart", "SubagentStop", "PreCompact", "PostCompact", *TOOL_EVENTS),
@@ -107,7 +108,7 @@ def load(
         try:
             for table in plugin.tables("hooks", "hooks/hooks.json"):
                 like = Hook("", "", Handler(), "host", plugin_root=str(plugin.root))
-                loaded.problems += _add(loaded.hooks, table, plugin.root, like)
+                _add(loaded, table, plugin.root, like)
         except (Failure, OSError) as error:
             note_unreadable(plugin.root, error)
     for path in dict.fromkeys([*own, *shared]):
@@ -119,7 +120,7 @@ def load(
                 disabled = bool(settings.get("disableAllHooks", disabled))
                 reach: Reach = "host" if path in own else "unsandboxed"
                 like = Hook("", "", Handler(), reach, shared.get(path, "."))
-                loaded.problems += _add(loaded.hooks, table, path, like)
+                _add(loaded, table, path, like)
             if table:
                 loaded.files.append(SetupFile(path, "hooks", "" if applies else NEEDS_TRUST))
         except (Failure, OSError) as error:
@@ -131,37 +132,44 @@ def load(
     return loaded
 
 
-def _add(hooks: list[Hook], table: object, path: Path, like: Hook) -> Iterator[str]:
+def _add(loaded: Loaded, table: object, path: Path, like: Hook) -> None:
     if not isinstance(table, dict):
         raise Failure("its `hooks` is not an object")
     events, unsupported = {event.lower(): event for event in EVENTS}, []
+    file = code(str(path))
     for name, groups in table.items():
         event = events.get(name.lower())
         if event is None:
             unsupported.append(code(name))
             continue
-        try:
-            for matcher, handler, obstacle in _handlers(event, groups):
-                if obstacle:
-                    unsupported.append(f"{event} {obstacle}")
-                else:
-                    hooks.append(replace(like, event=event, matcher=matcher, handler=handler))
-        except (msgspec.ValidationError, re.error) as error:
-            yield f"{event} hooks in {code(str(path))} are skipped: {error}."
+        for group in groups if isinstance(groups, list) else [groups]:
+            try:
+                for matcher, handler, obstacle in _handlers(event, group):
+                    if obstacle:
+                        unsupported.append(f"{event} {obstacle}")
+                    else:
+                        hook = replace(like, event=event, matcher=matcher, handler=handler)
+                        loaded.hooks.append(hook)
+            except (msgspec.ValidationError, re.error) as error:
+                loaded.problems.append(f"Some {event} hooks in {file} are skipped: {error}.")
+                if event in GUARD_EVENTS:
+                    loaded.unreadable.append(file)
     if unsupported:
         listed = ", ".join(unsupported)
-        yield f"These hooks in {code(str(path))} are not supported: {listed}. They do not run."
+        loaded.problems.append(
+            f"These hooks in {file} are not supported: {listed}. They do not run."
+        )
 
 
-def _handlers(event: str, groups: object) -> Iterator[tuple[str, Handler, str]]:
-    """Each with its matcher, and with what keeps it from running, if anything does."""
-    for written in msgspec.convert(groups, list[Json]):
-        group = msgspec.convert(written, Group, strict=False)
-        matcher = _pattern(group.matcher or "")
-        for fields in group.hooks:
-            handler = msgspec.convert(fields, Handler, strict=False)
-            unknown = [*_unknown_fields(written, Group), *_unknown_fields(fields, Handler)]
-            yield matcher, handler, _obstacle(event, handler, unknown)
+def _handlers(event: str, value: object) -> Iterator[tuple[str, Handler, str]]:
+    """Each of a group's, with its matcher, and what keeps it from running, if anything does."""
+    written = msgspec.convert(value, Json)
+    group = msgspec.convert(written, Group, strict=False)
+    matcher = _pattern(group.matcher or "")
+    for fields in group.hooks:
+        handler = msgspec.convert(fields, Handler, strict=False)
+        unknown = [*_unknown_fields(written, Group), *_unknown_fields(fields, Handler)]
+        yield matcher, handler, _obstacle(event, handler, unknown)
 
 
 def _pattern(matcher: str) -> str:

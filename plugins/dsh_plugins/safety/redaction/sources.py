@@ -1,6 +1,6 @@
 """The files on this machine from which secrets are learnt. Each is read again when it changes.
 
-They are the workspace's dotenv files, and the toolchains' configs in the home folder.
+They are the project's dotenv files, and the toolchains' configs in the home folder.
 """
 
 import os
@@ -44,6 +44,7 @@ class Sources:
         self._stamps: dict[str, tuple[int, ...] | None] = {}
         self._public: set[str] = set()
         self._next_search = 0.0
+        self._project = home.project_around(self._session.local_cwd)  # commands can read all of it
         self._configs = home.config_places(self._session.local_cwd.resolve())
         # What a reopened session has read is compared with the file before any walk ends.
         self.add(Path(path) for path in {seen.path for seen in self._session.all(FileSeen)})
@@ -125,7 +126,8 @@ class Sources:
 
     def _current_indexes(self) -> list[FolderIndex]:
         boundary = self._ctx[Boundary]
-        for root in (self._session.local_cwd, *boundary.workspace):
+        roots = (self._session.local_cwd, *boundary.workspace)
+        for root in (*roots, self._project):
             if root not in self._indexes and os.path.isdir(root):
                 self._indexes[root] = shared_index(self._ctx, root, boundary.secret)
         return list(self._indexes.values())

@@ -161,10 +161,12 @@ class Review:
         return self._planner.unapproved(terms) | set(self._protected_in_subfolders())
 
     def _protected_in_subfolders(self) -> Iterator[Path]:
-        for path in (path for index in self._indexes for path in index.paths()):
+        for root, path in ((index.root, path) for index in self._indexes for path in index.paths()):
             folder, name = os.path.split(path)
             if folder in self._roots or name.lower() not in PROTECTED_NAMES:
                 continue
+            if not PROTECTED_NAMES.isdisjoint(folder.removeprefix(root).lower().split("/")):
+                continue  # the folder around it is watched whole
             if name.lower() == ".git" and os.path.isdir(path) and not os.path.islink(path):
                 yield from protected_in_git(Path(path))
             else:
