@@ -111,10 +111,20 @@ def as_moved(events: Sequence[GitChanged], moves: Sequence[WorkspaceMoved]) -> l
     for event in events:
         folder = Path(event.git_dir)
         for move in moves:
-            if folder.is_relative_to(move.old):
-                folder = move.new / folder.relative_to(move.old)
+            folder = moved_git_dir(folder, Path(move.old), Path(move.new))
         found.append(msgspec.structs.replace(event, git_dir=event.git_dir and str(folder)))
     return found
+
+
+def moved_git_dir(git_dir: Path, old: Path, new: Path) -> Path:
+    """A repository moves with a workspace that holds it, or that keeps its place inside it."""
+    if git_dir.is_relative_to(old):
+        return new / git_dir.relative_to(old)
+    if old.is_relative_to(git_dir.parent):
+        inside = old.relative_to(git_dir.parent).parts
+        if new.parts[-len(inside) :] == inside:
+            return new.parents[len(inside) - 1] / git_dir.name
+    return git_dir
 
 
 def net_refs(events: Iterable[GitChanged]) -> dict[str, tuple[str, str]]:

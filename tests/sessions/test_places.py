@@ -159,3 +159,17 @@ def test_a_clone_in_a_renamed_folders_place_is_not_trusted(world):
     editor, session = world.open()
     world.turn(editor, session)
     assert "is not trusted" in editor.text()
+
+
+def test_a_deleted_branch_comes_back_after_the_repository_around_the_workspace_moved(world):
+    world.write("api/a.txt", "one\n")
+    commit_all(world)
+    git(world, "branch", "side")
+    top, world.workspace = world.workspace, world.workspace / "api"
+    session = worked_in(world, bash("git branch -D side"))
+    assert b"side" not in git(world, "branch")
+    world.workspace = top.rename(world.root / "renamed") / "api"
+    editor = world.launch("--mode", "auto")
+    editor.reopen(session)
+    answer(editor, session, "/undo")
+    assert b"side" in git(world, "branch")

@@ -5,6 +5,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+from dsh_acp.lib.change_log import moved_git_dir
 from dsh_acp.lib.snapshot_store import SnapshotStore
 
 
@@ -16,9 +17,8 @@ def move_store(old: SnapshotStore, new: SnapshotStore) -> None:
         old.open()
         new.absorb(old)
     for source in old.folder.glob("git/*/source"):
-        git_dir = Path(os.fsdecode(source.read_bytes()))
-        if git_dir.is_relative_to(old.workspace):
-            git_dir = new.workspace / git_dir.relative_to(old.workspace)
+        before = Path(os.fsdecode(source.read_bytes()))
+        git_dir = moved_git_dir(before, Path(old.workspace), Path(new.workspace))
         target = new.objects_of(str(git_dir))
         source.write_bytes(os.fsencode(git_dir))
         shutil.copytree(source.parent, target, copy_function=_link, dirs_exist_ok=True)
