@@ -73,7 +73,7 @@ def fill(world: World, count: int) -> None:
     world.write("a.py", "def parse(text):\n    return text.split()\n" * 20)
     with world.launch() as editor:
         session = editor.new_session()
-        world.turn(editor, session, call("read", file_path="a.py"), prompt="Mend the parser NUMBER")
+        world.turn(editor, session, call("read", file_path="a.py"), prompt="Fix the parser NUMBER")
     original = world.log_file(session)
     text = original.read_text()
     for n in range(count):

@@ -45,11 +45,11 @@ class Incomplete(Failure):
         self.reason = reason
         """As in the result of `dsh-acp run --json`, such as `max_steps`."""
         self.answer = answer
-        """The model's last words, if it had any."""
+        """The model's final message, if it sent one."""
 
 
 class AgentSession:
-    """Made by `open_session`."""
+    """A session that a program drives. `open_session` makes one."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope

@@ -47,7 +47,10 @@ class BrowserOnly(Dialog):
 
 
 def methods(ctx: Context, traits: Traits) -> dict[str, shared.AuthMethod]:
-    """By id. Some clients call the first one unasked, so that one never opens a browser."""
+    """The sign-in methods, by id.
+
+    Some clients call the first unasked, so it never opens a browser.
+    """
     offered = {METHOD: _terminal_method(traits)}
     if not (traits.login_by_arguments or traits.login_by_command):
         for name, label in _browser_sign_ins(ctx).items():

@@ -37,7 +37,7 @@ SESSION_EXTRAS: shared.SessionExtras = {
 }
 
 
-class Connection(ABC, Generic[P]):
+class AcpConnection(ABC, Generic[P]):
     panel_kind: type[P]
 
     def __init__(self, ctx: Context, peer: Peer) -> None:
@@ -59,7 +59,7 @@ class Connection(ABC, Generic[P]):
 
     @abstractmethod
     def own_methods(self) -> Methods:
-        """Those that differ between versions."""
+        """The methods that differ between versions of the protocol."""
 
     def panel(self, id: str) -> P:
         if id not in self.panels:
@@ -73,7 +73,7 @@ class Connection(ABC, Generic[P]):
             raise RpcError(BAD_PARAMS, f"Session `{id}` is a subagent. It can only be cancelled.")
 
     def feed(self, id: str) -> Feed:
-        """That of an open session, or of a subagent that is running in one."""
+        """The feed of an open session, or of a subagent that is running in one."""
         for panel in self.panels.values():
             for feed in panel.feed.family():
                 if feed.session.id == id:
@@ -120,7 +120,7 @@ class Connection(ABC, Generic[P]):
         return {"sessionId": id, **panel.begin(replay=False)}
 
     async def _fork_without_a_log(self, asked: params.Fork) -> shared.Created:
-        """Before its first prompt, a session is nothing but its options."""
+        """Fork a session that has had no prompt, by opening a new one with the same options."""
         original = self.panels[asked.session_id]
         original.session.header.check_folder(asked.opening().cwd)
         options = original.scope[Options]

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def by_id(options: Options) -> dict[str, shared.Picker]:
-    """Those options that have something to choose from."""
+    """The pickers of the options that have something to choose from, by the option's id."""
     pickers: dict[str, shared.Picker] = {}
     for option in options.offered.values():
         choices = option.choices()

@@ -30,7 +30,7 @@ async def probe_session(
 
         @ctx.wrap(Opened)
         async def keep_quiet(_: Opened, next: Next[None]) -> None:
-            """No plugin hears of it, so none refuses it or starts any work."""
+            """Hide the probe from all plugins, so that none refuses it or starts any work."""
 
     scope = await sessions.open(opening or Opening(Path.cwd()), attach)
     try:

@@ -5,7 +5,7 @@ from typing import Any
 from anyio.abc import AnyByteStream
 
 from dsh_acp.acp import params
-from dsh_acp.acp.connection import Connection
+from dsh_acp.acp.connection import AcpConnection
 from dsh_acp.acp.v1 import Version1
 from dsh_acp.kernel import Context
 from dsh_acp.lib.peer import (
@@ -37,7 +37,7 @@ class Switchboard:
 
     def __init__(self, ctx: Context, stream: AnyByteStream) -> None:
         self._ctx, self.peer = ctx, Peer(stream, self._handle)
-        self.connection: Connection[Any] | None = None
+        self.connection: AcpConnection[Any] | None = None
         self._is_in_use = False
 
     async def _handle(self, method: str, given: Json) -> Body | None:
@@ -57,7 +57,7 @@ class Switchboard:
         except NoSuchSession as error:
             raise RpcError(NOT_FOUND, str(error), {"sessionId": error.id}) from None
 
-    def _connection_for(self, asked: params.Initialize) -> Connection[Any]:
+    def _connection_for(self, asked: params.Initialize) -> AcpConnection[Any]:
         if self.connection and self._is_in_use:
             if not isinstance(self.connection, Version1):  # which has no such rule
                 raise RpcError(INVALID_REQUEST, "`initialize` cannot follow another request.")

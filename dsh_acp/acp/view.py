@@ -58,8 +58,8 @@ class Card:
             texts.append(markdown.block(_capped(text_of(result.content))))
         return [*texts, result.note] if result else texts
 
-    def last_words(self, result: events.ToolFinished) -> str:
-        """For a terminal: why a command that has no exit status was refused or stopped."""
+    def closing_message(self, result: events.ToolFinished) -> str:
+        """The last line of a terminal card whose command was refused or stopped, or else ""."""
         if self.is_rejected:
             return f"{REJECTED}\n"
         if result.exit_code is not None:
@@ -282,7 +282,7 @@ def quoted(text: str) -> str:
 
 def with_chunks_joined(records: Iterable[Record]) -> Iterator[Record]:
     def is_thought(record: Record) -> bool | None:
-        """None for what is no chunk."""
+        """Whether a chunk is a thought. None for any other record."""
         return record.event.thought if type(record.event) is events.Chunk else None
 
     for thought, run in groupby(records, is_thought):

@@ -31,7 +31,7 @@ SUBCOMMANDS = {
     "login": "sign in, store a key, or pick a local server",
     "logout": "sign out, and remove stored keys",
     "setup": "connect an editor",
-    "doctor": "check that everything works, and say how to mend it",
+    "doctor": "check that everything works, and say how to fix it",
     "trust": "let this folder's own plugins, hooks and servers run",
 }
 # At Python's default of 700, loading modules sets off a collection of the whole heap, which finds

@@ -40,7 +40,7 @@ class Terminal(Dialog):
 
 
 def named_provider(known: Sequence[ProviderInfo], name: str) -> ProviderInfo:
-    """Without a name, the user is asked."""
+    """The provider with this name. Without a name, the user is asked to choose one."""
     by_name = {provider.name.lower(): provider for provider in known}
     name = (name or choose("Provider", list(by_name))).lower()
     if name not in by_name:

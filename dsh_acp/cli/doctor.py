@@ -1,4 +1,4 @@
-"""Check that the agent can work in this folder, and say how to mend what cannot.
+"""Check that the agent can work in this folder, and say how to fix what cannot.
 
 It sends the model two requests of some 5,000 tokens: a tool call, and its follow-up.
 """
@@ -43,7 +43,7 @@ async def main(arguments: Namespace) -> int:
             scope.owner.on(Checkup)(lambda _: _basics(scope))
             findings = await scope.owner.collect(Checkup())
     except Failure as failure:
-        findings = [Finding("config", str(failure), "Mend that, and run this again.", fatal=True)]
+        findings = [Finding("config", str(failure), "Fix that, and run this again.", fatal=True)]
     for finding in findings:
         mark = "FAIL" if finding.fatal else "warn" if finding.fix else "ok"
         print(harmless(f"{mark:5}{finding.subject}: {finding.state}"))
@@ -54,7 +54,7 @@ async def main(arguments: Namespace) -> int:
 
 
 async def _basics(scope: Scope) -> list[Finding]:
-    plugins = [Finding("plugin", p, "Mend its row, or switch it off.") for p in scope.problems()]
+    plugins = [Finding("plugin", p, "Fix its row, or switch it off.") for p in scope.problems()]
     tools = [await check(scope) for check in (_ripgrep, _git)]
     return [*await _key_and_model(scope), *tools, *plugins]
 

@@ -183,7 +183,7 @@ class Context:
         function = middleware
         # Checks cost each step time, so only a plugin that is a file of its author's gets them.
         if "__source__" in getattr(middleware, "__globals__", ()):
-            from dsh_acp.kernel.slips import checked
+            from dsh_acp.kernel.mistakes import checked
 
             function = checked(self.name, point, middleware)
         self._hook(point, Hook(self, function, wraps=True, position=place))

@@ -90,7 +90,7 @@ def merge(layers: Iterable[Layer]) -> dict[str, Row]:
 
 
 def in_plain_words(problem: str) -> str:
-    """If msgspec complains of a value's type, that complaint for someone who writes TOML."""
+    """Reword msgspec's complaint about a value's type for someone who writes TOML."""
     wrong = re.fullmatch(r"Expected `([\w |]+)`, got `(\w+)` - at `\$\.(.+)`", problem)
     if wrong is None:
         return problem

@@ -52,7 +52,7 @@ class Mount:
 
     @property
     def is_held_up(self) -> bool:
-        """Whether it only waits for other rows, which have a problem of their own."""
+        """Whether this row only waits for other rows, which have a problem of their own."""
         idle = [m for m in self.scope.mounts.values() if not m.ctx and self.depends_on(m)]
         coming = {key for mount in idle for key in mount.plugin.provides}
         return self.state == "waiting" and coming.issuperset(self.unmet_needs())

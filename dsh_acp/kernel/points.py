@@ -18,7 +18,7 @@ class Point(Struct, Generic[R]):
 
 
 class Question(Point[R]):
-    """Something that `ctx.collect` asks all plugins. A listener returns its answer, or None."""
+    """A point at which `ctx.collect` asks all plugins. A listener returns its answer, or None."""
 
     def combine(self, answers: list[Any]) -> R:
         """The result, from the answers in row order. By default they are lists, and are joined."""

@@ -93,7 +93,7 @@ class Scope:
         return "\n".join(lines)
 
     def middleware(self) -> dict[str, list[str]]:
-        """For each point, the rows that wrap it, from the outermost to the innermost."""
+        """The rows that wrap each point, from the outermost to the innermost."""
         kinds = [*self.hooks, *(self.parent.hooks if self.parent else ())]
         chains = {kind: self.middleware_for(kind) for kind in kinds if issubclass(kind, Point)}
         return {

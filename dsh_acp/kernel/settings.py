@@ -51,7 +51,7 @@ def _choices(kind: type[Table], setting: str) -> list[str]:
 
 
 def _respelled(table: dict[str, Any], setting: str, choices: list[str]) -> dict[str, Any]:
-    """With the setting, at any depth, in the letter case of the one choice that it names."""
+    """A copy of the table in which the setting, at any depth, has the letter case of its choice."""
     respelled = dict(table)
     for key, value in table.items():
         if isinstance(value, dict):

@@ -9,7 +9,7 @@ from dsh_acp.kernel import Failure
 
 T = TypeVar("T")
 
-MAX_MENDS = 2
+MAX_CORRECTIONS = 2
 
 
 class Misfit(Failure):
@@ -25,7 +25,7 @@ async def ask_for_json(
         await ask(prompt)
         prompt = "Give the result."
     prompt = f"{prompt}\n\n{demand}"
-    for _ in range(1 + MAX_MENDS):
+    for _ in range(1 + MAX_CORRECTIONS):
         words = await ask(prompt)
         fenced = re.search(r"^```\w*\n(.*)^```", words, re.DOTALL | re.MULTILINE)
         try:

@@ -28,7 +28,7 @@ MANIFESTS = {
 def is_cache(
     name: str, inside: Collection[str], ignored: bool, is_beside: Callable[[str], bool]
 ) -> bool:
-    """For a folder in which git tracks nothing."""
+    """Whether a folder holds packages or build output. Git must track nothing in the folder."""
     if name in NAMES or "pyvenv.cfg" in inside:
         return True
     if not ignored:

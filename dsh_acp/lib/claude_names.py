@@ -42,6 +42,6 @@ def is_named(names: Iterable[str], globs: Collection[str]) -> bool:
 
 
 def is_a_tool(name: str) -> bool:
-    """Whether it is one of these, or one of Claude Code's that has nothing like it here."""
+    """Whether Claude Code has a tool of this name, with or without a counterpart here."""
     known = [*(each for names in _NAMES.values() for each in names), *_ONLY_THEIRS]
     return name.lower() in map(str.lower, known)

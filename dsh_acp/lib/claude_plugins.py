@@ -26,7 +26,7 @@ class ClaudePlugin(Struct, frozen=True):
         return {}
 
     def tables(self, key: str, usual: str) -> list[Json]:
-        """Its `hooks` or `mcpServers`: the usual file, and what its manifest names or holds.
+        """The plugin's `hooks` or `mcpServers` tables, from the usual file and from its manifest.
 
         Raises `Failure` or `OSError`.
         """

@@ -188,7 +188,7 @@ def shared_index(ctx: Context, root: Path, skipped: Collection[Path]) -> FolderI
 
 
 def may_hold_secrets(name: str) -> bool:
-    """True of `.env`, `.env.local`, `prod.env` and `.npmrc`, in any letter case."""
+    """Whether a file is named like `.env`, `.env.local`, `prod.env` or `.npmrc`, in any case."""
     name = name.lower()
     is_dotenv = name.startswith((".env.", ".env-", ".env_")) or name.endswith(".env")
     return is_dotenv or name in _WITH_SECRETS

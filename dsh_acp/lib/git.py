@@ -49,7 +49,7 @@ def launch(cwd: Path, *words: str, settings: Mapping[str, str]) -> Launch:
 
 
 async def ignored_among(processes: Processes, cwd: Path, paths: Collection[str]) -> set[str]:
-    """Those of these relative paths that git's patterns ignore, tracked or not."""
+    """The relative paths among these that git's patterns ignore, whether tracked or not."""
     if not paths:
         return set()
     asking = launch(cwd, "check-ignore", "--no-index", "-z", "--stdin", settings={})
@@ -75,7 +75,7 @@ def run(
     env: Mapping[str, str] | None = None,
     seconds: float = SECONDS,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Without git the status is 127, as in a shell."""
+    """Run git in `cwd`. If git is not installed, the status is 127, as in a shell."""
     program, usual = command()
     argv, env = (*program, "-C", str(cwd), *words), {**usual, **(env or {})}
     try:
@@ -147,7 +147,7 @@ def checkout_of(folder: Path) -> Path | None:
 
 
 async def checkout_among(files: Files, folder: Path) -> Path | None:
-    """As `checkout_of`, for files that may be on another machine."""
+    """The top of the checkout around a folder that may be on another machine. See `checkout_of`."""
     with suppress(OSError):
         for top in (folder, *folder.parents):
             if await files.stat(top / ".git"):
@@ -187,7 +187,7 @@ _answers: dict[Path, tuple[Repository, set[str], _Stamps]] = {}
 
 
 def _cached(checkout: Path) -> Repository:
-    """Each command needs the answer, so git is asked only when a file that it read has changed."""
+    """A checkout's repository. Git is asked again only when a file that it read has changed."""
     known = _answers.get(checkout)
     # The stamps are taken first, so that a change while git runs shows at the next call.
     stamps = _stamps(

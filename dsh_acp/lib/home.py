@@ -44,7 +44,7 @@ def parts_in_home(path: Path) -> tuple[str, ...] | None:
 
 
 def is_inside(path: Path, folder: Path, *, any_case: bool = False) -> bool:
-    """As `is_relative_to`, which is twenty times slower."""
+    """Whether the path is the folder or lies in it. `is_relative_to` is twenty times slower."""
     name, start = f"{path}/", f"{str(folder).rstrip('/')}/"
     return name.lower().startswith(start.lower()) if any_case else name.startswith(start)
 
@@ -64,7 +64,7 @@ def opens(folder: Path, path: Path) -> bool:
 
 
 def settings() -> list[Path]:
-    """Those that exist. A link is left out, since the place that it leads to decides."""
+    """The settings files that the home has. A link is left out, since its target decides."""
     paths = (path for home in (real_home(), *windows_homes()) for path in entries(home))
     return [path for path in paths if is_setting(path) and not path.is_symlink()]
 
@@ -77,13 +77,13 @@ def entries(folder: Path) -> list[Path]:
 
 
 def is_too_wide(folder: Path) -> bool:
-    """Whether it holds the files of many programs, so that no lasting grant should cover it."""
+    """Whether a folder holds the files of many programs, so that no grant should cover it."""
     name = "/".join(parts_in_home(folder) or ()).lower()
     return holds_a_home(folder) or name in map(str.lower, _SHARED_BY_TOOLS)
 
 
 def runs_later(real: Path) -> bool:
-    """Whether it is one of the files that a shell, an editor or a toolchain runs, or is in one."""
+    """Whether a path is, or lies in, a file that a shell, an editor or a toolchain runs later."""
     paths = places((*toolchains.START_UP, *toolchains.CONFIG_FILES))
     return any(is_inside(real, Path(os.path.realpath(path)), any_case=True) for path in paths)
 
@@ -127,7 +127,7 @@ def config_files(workspace: Path) -> list[Path]:
 
 
 def toolchain_paths(workspace: Path) -> list[Path]:
-    """All that commands can read of the home with no question. Some may lie outside it."""
+    """The user's toolchains, configs and downloads, which commands can read with no question."""
     fixed = (re.sub(r"/[^/]*\*.*", "", pattern) for pattern in toolchains.DOWNLOADS)
     folders = places((*toolchains.INSTALLED, *toolchains.SHARED, *fixed))
     found = [path for path in (*folders, *_named_by_variables()) if os.access(path, os.F_OK)]
@@ -145,7 +145,10 @@ def is_closed(real: Path, workspace: Path) -> bool:
 
 
 def project_around(workspace: Path) -> Path:
-    """The top of its repository, which builds in a subfolder need. Never a home's dotfiles."""
+    """The top of the workspace's repository, unless that is as wide as a home.
+
+    Else the workspace.
+    """
     top = git.checkout_of(workspace)
     return top if top and not is_too_wide(top) else workspace
 
@@ -179,7 +182,7 @@ def _named_by_variables() -> Iterator[Path]:
 
 
 def _named_by_git() -> Iterable[Path]:
-    """Only the user's own config counts, since a repository's could name any secret file."""
+    """The files that the user's git config names. A repository's config could name any secret."""
     config = git.user_config()
     named = config.matching(
         r"core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir"

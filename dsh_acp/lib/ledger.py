@@ -32,7 +32,7 @@ class Ledger:
         except (FileNotFoundError, NotADirectoryError):
             return []
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise Failure(f"{self._path} cannot be read: {error}. Mend or delete it.") from None
+            raise Failure(f"{self._path} cannot be read: {error}. Fix or delete it.") from None
 
     def write(self, entries: list[Json]) -> None:
         stored = {"version": FORMAT, "workspace": self._workspace, "entries": entries}
@@ -48,7 +48,7 @@ class Ledger:
         return False
 
     def _cloned(self) -> int:
-        """When its repository was made, or 0."""
+        """The time at which the workspace's repository was made, or 0."""
         with suppress(OSError):
             if top := checkout_of(Path(self._workspace)):
                 return os.stat(top / ".git/description").st_mtime_ns

@@ -129,7 +129,7 @@ def _distance(old: Lines, new: Lines) -> int:
 
 
 def _numbered(old: Lines, new: Lines) -> tuple[list[int], list[int]]:
-    """Each line as a number. The library would go by hashes, which can collide."""
+    """Both texts with a number for each distinct line. The library's own hashes can collide."""
     numbers = {line: number for number, line in enumerate({*old, *new})}
     return [numbers[line] for line in old], [numbers[line] for line in new]
 

@@ -5,7 +5,10 @@ from dsh_acp.seams.options import Options
 
 
 def model_for(wanted: str, options: Options) -> str | None:
-    """None stands for the current one. A word, such as `haiku`, never leads to another provider."""
+    """The model that a name means, or None for the current one.
+
+    A single word, such as `haiku`, never leads to another provider.
+    """
     wanted, picker = wanted.strip(), options.offered.get("model")
     if wanted.lower() in ("", "inherit") or picker is None:
         return None

@@ -62,7 +62,7 @@ class Spent(Struct, frozen=True):
         return self.cost if self.is_priced else None
 
     def as_usage(self) -> dict[str, int]:
-        """In ACP's words."""
+        """The token counts under the names that ACP gives them."""
         return {
             "inputTokens": self.input,
             "outputTokens": self.output,
@@ -157,7 +157,7 @@ def _obstacles(logged: Sequence[Event]) -> Iterator[Reason]:
 
 
 def _refusals(logged: Sequence[Event]) -> Iterable[Refusal]:
-    """A refusal is mended if the same thing is done later, as after a guard's advice."""
+    """A refusal is fixed if the same thing is done later, as after a guard's advice."""
     cards: dict[str, events.ToolCalled] = {}
     standing: dict[str, list[Refusal]] = {}
     for event in logged:

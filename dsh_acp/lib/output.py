@@ -81,7 +81,7 @@ class Output:
         return f"{text.rstrip()}\n{_NOT_UTF_8}"
 
     async def whole(self) -> str:
-        """All of the output, for a program. It can be asked after `finish`."""
+        """The whole output, for a program to read. Call it after `finish`."""
         if self._size > MAX_WHOLE_BYTES:
             raise ToolError(f"The output is over {MAX_WHOLE_BYTES >> 20} MB. Filter it first.")
         if not self._is_utf_8:

@@ -47,7 +47,7 @@ def patch(work: Sequence[Work], content: Content) -> str:
 
 
 def places(pairs: Iterable[tuple[str, int]]) -> str:
-    """Such as "`a.py:12`, `b.png`". Line 0 stands for the whole file."""
+    """A list of places, such as "`a.py:12`, `b.png`". Line 0 stands for the whole file."""
     return listed([code(f"{path}:{line}" if line else path) for path, line in pairs], MAX_LISTED)
 
 

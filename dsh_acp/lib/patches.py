@@ -33,7 +33,7 @@ def diff_of(path: Path, old: bytes | None, new: bytes | None) -> Diff | None:
 def diff_of_change(
     path: Path, change: Change, content: Callable[[State], bytes | None]
 ) -> Diff | None:
-    """As `diff_of`, for a recorded change. An ignored file has none, nor has one with no copy."""
+    """The diff of a recorded change. None for an ignored file, and for one with no copy."""
     if change.ignored:
         return None
     versions: list[bytes | None] = []

@@ -72,7 +72,7 @@ class Pattern(Struct, frozen=True):
         return any(self._finds_command(invocation) for _, invocation in call.commands)
 
     def covers(self, call: Subject) -> bool:
-        """Whether it covers all of the call. Commands are asked about one by one instead."""
+        """Whether this pattern covers all of a call. Commands are matched one by one elsewhere."""
         return self.kind != "commands" and self.finds(call) and all(self._matches(call))
 
     def covers_command(self, command: Invocation) -> bool:
@@ -94,7 +94,7 @@ class Pattern(Struct, frozen=True):
         return any(_fits(form, text) for form in forms for text in texts)
 
     def _matches(self, call: Subject) -> list[bool]:
-        """Whether it matches, for each thing of its kind in the call."""
+        """One answer for each path, host or name in the call: whether this pattern matches it."""
         if self.kind in ("reads", "writes"):
             paths = call.reads if self.kind == "reads" else call.writes
             if not paths:

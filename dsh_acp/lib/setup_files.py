@@ -37,7 +37,10 @@ MAX_NAMED = 2
 
 class SetupFiles(Protocol):
     async def names(self, folder: Path) -> list[str]:
-        """As `Files.names`, but a folder that cannot be listed is empty."""
+        """The names in a folder, as `Files.names` gives them.
+
+        A folder that cannot be listed is empty.
+        """
 
     async def read(self, path: Path) -> bytes:
         """Raises `OSError`, or a `Failure` whose words fit after "is skipped:"."""
@@ -83,7 +86,10 @@ class OwnFiles(SetupFiles):
 
 
 class PluginFiles(OwnFiles):
-    """Those of a Claude Code plugin, whose skills, commands and agents are named `PLUGIN:NAME`."""
+    """The files of a Claude Code plugin.
+
+    Its skills, commands and agents are named `PLUGIN:NAME`.
+    """
 
     def __init__(self, plugin: "ClaudePlugin") -> None:
         self.plugin = plugin
@@ -93,7 +99,7 @@ class PluginFiles(OwnFiles):
 
 
 class WorkspaceFiles(SetupFiles):
-    """For a plugin that needs `Boundary`, `Files`, `Session` and `Trust`."""
+    """The set-up files of the workspace. It needs `Boundary`, `Files`, `Session` and `Trust`."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._files, self._session = ctx, ctx[Files], ctx[Session]
@@ -159,7 +165,7 @@ def users_folders() -> list[Path]:
 
 
 def claude_plugins(ctx: Context) -> "list[ClaudePlugin]":
-    """For a plugin that needs `Session` and `Trust`. Without any, it costs one `stat`."""
+    """The enabled Claude Code plugins. The caller needs `Session` and `Trust`."""
     if not os.path.isdir(f"{claude_home()}/plugins"):
         return []
     from dsh_acp.lib.claude_plugins import enabled_plugins
@@ -172,7 +178,7 @@ def prefix_of(files: SetupFiles) -> str:
 
 
 def label_of(session: Session, path: Path) -> str:
-    """Such as `.mcp.json`, `../../.mcp.json` or `~/.claude/settings.json`."""
+    """A short name for a file: `.mcp.json`, `../../.mcp.json` or `~/.claude/settings.json`."""
     home = Path.home()
     for cwd in (session.cwd, session.local_cwd):
         holder = next((f for f in (cwd, *cwd.parents) if path.is_relative_to(f)), home)

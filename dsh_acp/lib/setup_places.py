@@ -26,7 +26,7 @@ SERVERS = {
 
 
 def folders_down_to(cwd: Path, top: Path | None) -> list[Path]:
-    """From the repository's `top`, if there is one, to the workspace."""
+    """The folders from the repository's `top`, if there is one, down to the workspace."""
     home = Path.home()
     if top is None or (home.is_relative_to(top) and cwd.is_relative_to(home)):
         return [cwd]  # a repository of dotfiles is not the project's
@@ -38,7 +38,7 @@ def project_folders(cwd: Path) -> list[Path]:
 
 
 def project_files(cwd: Path, *names: str) -> list[tuple[Path, Path]]:
-    """Those of these files that exist, each with the folder whose set-up it is."""
+    """The project's files of these names that exist, each with the folder that it configures."""
     places = ((folder, f"{folder}/{name}") for folder in project_folders(cwd) for name in names)
     return [(folder, Path(file)) for folder, file in places if os.path.isfile(file)]
 

@@ -75,7 +75,10 @@ def connect(path: Path, tables: str) -> "sqlite3.Connection":
 
 
 class SnapshotStore:
-    """Any thread may use it. Trouble is an `OSError`, and only writing creates the folder."""
+    """The copies of a workspace's files, by content. Any thread may use it.
+
+    A failure is an `OSError`, and only writing creates the store's folder.
+    """
 
     def __init__(self, folder: Path, workspace: str) -> None:
         self.folder, self.workspace = folder, workspace
@@ -108,7 +111,10 @@ class SnapshotStore:
         return self.add_all([(data, False)])[0]
 
     def add_all(self, contents: Sequence[tuple[bytes, bool]]) -> list[str]:
-        """Each comes with whether it is a command's ignored output, which expires first."""
+        """Store contents, and return their hashes.
+
+        The flag marks ignored output, which expires first.
+        """
         names, now = [sha256(data).hexdigest() for data, _ in contents], int(time.time())
         with self._transaction() as db:
             for name, (data, is_output) in zip(names, contents, strict=True):
@@ -131,7 +137,7 @@ class SnapshotStore:
         return name
 
     def size(self, name: str) -> int | None:
-        """None if there is no such content."""
+        """The size of a content, or None if the store does not have it."""
         rows = self._select("select size from contents where name = ?", name)
         return rows[0][0] if rows else None
 
@@ -158,7 +164,7 @@ class SnapshotStore:
             db.executemany("update contents set used = ? where name = ?", ((now, n) for n in names))
 
     def protect(self, names: Iterable[str]) -> None:
-        """Make them last as long as the user's own files do."""
+        """Keep these contents as long as copies of the user's own files are kept."""
         query, now = "update contents set used = ?, is_output = 0 where name = ?", int(time.time())
         with self._transaction() as db:
             db.executemany(query, ((now, name) for name in names))

@@ -248,7 +248,7 @@ def _cut(text: str) -> str:
 
 
 def _shared_length(one: Sequence[str], other: Sequence[str]) -> int:
-    """Of their common beginning. Comparing blocks first keeps a long file quick."""
+    """The length of the common prefix. Comparing blocks first keeps a long file quick."""
     at, limit = 0, min(len(one), len(other))
     for size in (4096, 1):
         while at + size <= limit and one[at : at + size] == other[at : at + size]:

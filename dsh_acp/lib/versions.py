@@ -8,7 +8,7 @@ from dsh_acp.seams.worktrees import Version
 
 
 def version_of(state: State, content: Callable[[State], bytes | None]) -> Version | None:
-    """None if it is neither a link nor a file with a copy."""
+    """The version that a state stands for. None if it is neither a link nor a file with a copy."""
     if state.kind == "link":
         return Version("link", os.fsencode(state.content))
     if (data := content(state)) is None:

@@ -11,7 +11,7 @@ def capped(items: Sequence[str], limit: int) -> list[str]:
 
 
 def listed(items: Sequence[str], limit: int) -> str:
-    """Such as "a, b and 3 more"."""
+    """The items as a list in a sentence, such as "a, b and 3 more"."""
     shown = capped(items, limit)
     if len(items) <= limit:
         return ", ".join(shown)
@@ -25,7 +25,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def in_bytes(size: int) -> str:
-    """Such as "12 KB" or "1.5 GB"."""
+    """A size for people, such as "12 KB" or "1.5 GB"."""
     if size < 2**20:
         return f"{-(-size // 2**10)} KB"
     return f"{size / 2**20:.0f} MB" if size < 2**30 else f"{size / 2**30:.1f} GB"

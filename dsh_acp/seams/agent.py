@@ -40,14 +40,17 @@ class Ask(Point[Reply]):
 
 
 class Stream(Point[Reply]):
-    """One attempt. To change its request, append to the log in `Ask`: any other is refused."""
+    """One attempt at a request. To change the request, append to the log in `Ask`.
+
+    A request that does not follow from the log is refused.
+    """
 
     stages = ("outer", "redaction", "rows")
     request: Request
 
 
 class TurnStopping(Point[None]):
-    """Nothing is left to answer. Appending a `Reminder` that wakes keeps the turn going."""
+    """The turn is about to end. Appending a `Reminder` that wakes keeps it going."""
 
     steps: int
 

@@ -54,7 +54,10 @@ class Boundary(Protocol):
         """Key stores, which stay hidden whatever is opened around them. Each read of one asks."""
 
     def is_agents_own(self, path: Path) -> bool:
-        """Whether it is in a `readable` folder. Those are on this machine, whatever the target."""
+        """Whether a path is in a `readable` folder.
+
+        Those are on this machine, whatever the target.
+        """
         return any(map(Path(os.path.normpath(path)).is_relative_to, self.readable))
 
     def allow_reading(self, ctx: Context, folder: Path) -> None: ...

@@ -34,7 +34,7 @@ class Visit(Struct):
 
     @property
     def challenge(self) -> str:
-        """For PKCE, by the method S256."""
+        """The PKCE challenge, by the method S256."""
         from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
         return create_s256_code_challenge(self.verifier)

@@ -103,7 +103,7 @@ class Change(Data, frozen=True):
 
     @property
     def is_work(self) -> bool:
-        """Whether it counts as a file that this session changed."""
+        """Whether this change counts as a file that the session changed."""
         return self.is_to_a_file and not (self.contested or self.uncertain)
 
 
@@ -125,7 +125,7 @@ class Hunk(Data, frozen=True):
 
     @property
     def line(self) -> int:
-        """Its first line, counted from 1. Of a deletion, the line that follows it."""
+        """The hunk's first line, counted from 1. For a deletion, the line that follows it."""
         return self.start + 1
 
 

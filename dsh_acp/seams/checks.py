@@ -61,15 +61,15 @@ class Checked(Event, frozen=True):
 
 class Checks(Protocol):
     async def find(self, records: Sequence[Record] | None = None) -> list[Check]:
-        """Those of the config, or else those that the project declares or the session has run.
+        """The checks of the config, or else those that the project declares or the session has run.
 
-        `records` stand in for the session's, and are those of another in the same workspace.
+        Give `records` to search another session of the same workspace.
         """
 
     async def run(self, checks: Sequence[Check], parent: str | None = None) -> Checked:
-        """Run them as ordinary commands, try the session's new tests, and log the verdict.
+        """Run checks as ordinary commands, try the session's new tests, and log the verdict.
 
-        `parent` is the call that asks for it, if one does.
+        `parent` is the call that asks for this, if one does.
         """
 
     def report(self, checked: Checked) -> str:

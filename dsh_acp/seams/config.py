@@ -10,7 +10,7 @@ from dsh_acp.kernel import Layer, Row
 
 
 class Home(Struct, frozen=True):
-    """Both are `DSH_ACP_HOME` when that is set."""
+    """The agent's two folders. Both are `DSH_ACP_HOME` when that is set."""
 
     config: Path
     """What the user writes: `config.toml`, credentials."""
@@ -49,4 +49,4 @@ class WorkspaceConfig(Protocol):
     """Decides how much of a workspace's own config applies. Without it, none does."""
 
     def layers(self, cwd: Path) -> list[Layer]:
-        """From the repository's root down to the workspace."""
+        """The project's config files, from the repository's root down to the workspace."""

@@ -33,10 +33,10 @@ class Pick(Data, frozen=True):
 
 
 class Credentials(Protocol):
-    """Each method raises `Failure` if the stored file is damaged or cannot be written."""
+    """The user's keys. Each method raises `Failure` if their file is damaged or read-only."""
 
     def key(self, provider: str) -> str:
-        """From the environment, or else the stored one, or else ""."""
+        """A provider's key from the environment, or else the stored one, or else ""."""
 
     @abstractmethod
     def names(self) -> Sequence[str]:
@@ -65,7 +65,7 @@ class ProviderInfo(Struct, frozen=True):
 
 class Providers(Protocol):
     def known(self) -> Sequence[ProviderInfo]:
-        """The built-in ones and the user's own, in order of preference."""
+        """The built-in providers and the user's own, in order of preference."""
 
     async def models(self, provider: str, *, key: str = "", base_url: str = "") -> list[str]:
         """Ask a server for its models' ids, with this key and address in place of the usual ones.

@@ -46,7 +46,7 @@ class Files(Protocol):
         """The path without symlinks and `..`. It need not exist."""
 
     async def resolve_all(self, paths: Sequence[Path]) -> list[Path]:
-        """For files that are far away, this is one question in place of many."""
+        """Resolve many paths. On a remote target, this is one round trip in place of many."""
         return [await self.resolve(path) for path in paths]
 
     async def names(self, folder: Path) -> list[str]:

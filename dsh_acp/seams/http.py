@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 class Http(Protocol):
     def client(self) -> httpx2.AsyncClient:
-        """Made at first use, because importing httpx2 is slow. It follows no redirects."""
+        """The shared client, which follows no redirects.
+
+        It is made late, as httpx2 is slow to import.
+        """
 
     def transport(self) -> httpx2.AsyncBaseTransport:
         """The client's connections, proxies and certificates, for a library that makes its own."""

@@ -16,7 +16,7 @@ from dsh_acp.seams.session import Session
 
 OnChunk = Callable[[Chunk], Awaitable[None]]
 
-Fault = Literal["passing", "overflow", "image", "reasoning", "final"]
+Fault = Literal["transient", "overflow", "image", "reasoning", "final"]
 """What might cure an error: waiting, a shorter history, dropping the images, dropping the signed
 reasoning, or nothing that the program can do."""
 
@@ -62,7 +62,7 @@ class Reply(Struct, frozen=True):
 
 
 class Aside(Point[Reply]):
-    """A request outside the conversation, such as for a summary. Passing faults are retried."""
+    """A request outside the conversation, such as for a summary. Transient faults are retried."""
 
 
 class Llm(Protocol):

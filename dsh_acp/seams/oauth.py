@@ -50,10 +50,10 @@ class SignedOut(Failure):
 
 
 class OAuthError(Failure):
-    def __init__(self, message: str, code: str = "", *, passing: bool = False) -> None:
+    def __init__(self, message: str, code: str = "", *, transient: bool = False) -> None:
         super().__init__(message)
         self.code = code
-        self.passing = passing
+        self.transient = transient
         """Whether the server was out of reach or busy, as opposed to refusing."""
 
 
@@ -129,7 +129,7 @@ class OAuth:
                 with anyio.CancelScope(shield=True):
                     latest = await self._renew(latest)
             except OAuthError as error:
-                if not (error.passing and is_good(latest, 0)):
+                if not (error.transient and is_good(latest, 0)):
                     raise
             return latest.access
 
@@ -228,16 +228,16 @@ class OAuth:
                 got = await self._ctx[Http].client().send(request)
         except (httpx2.HTTPError, TimeoutError) as error:
             reason = str(error).rstrip(".") or type(error).__name__
-            raise OAuthError(f"{server} cannot be reached: {reason}.", passing=True) from None
+            raise OAuthError(f"{server} cannot be reached: {reason}.", transient=True) from None
         answer: Json = {}
         with suppress(msgspec.DecodeError):
             answer = msgspec.json.decode(got.content, type=Json)
         if got.is_success and not answer.get("error"):
             return answer
         code, words = _problem(answer)
-        passing = got.status_code == 429 or got.is_server_error
+        transient = got.status_code == 429 or got.is_server_error
         said = redact(f"{server} answered {got.status_code}: {words[:300].rstrip('.')}.")
-        raise OAuthError(said, "" if passing else code, passing=passing)
+        raise OAuthError(said, "" if transient else code, transient=transient)
 
     def _write(self, tokens: Tokens) -> None:
         self._ctx[Credentials].store(tokens_of(self._name), msgspec.json.encode(tokens).decode())

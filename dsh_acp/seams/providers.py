@@ -38,7 +38,7 @@ class Dialog(Protocol):
 
 
 class SignIn(Protocol):
-    """`log_in` keeps what it gets in `Credentials` or `OAuth`, under the provider's name."""
+    """A way to sign in to a provider. `log_in` stores its result in `Credentials` or `OAuth`."""
 
     takes_pasted_key: bool = False
     """Whether `login` accepts a plain key instead."""
@@ -92,7 +92,7 @@ class _FindRegistered(Question[Registered]):
 
 
 def registered(ctx: Context) -> Registered:
-    """All that the running rows of this scope, and of those around it, have added."""
+    """The providers, wires and sign-ins that the rows of this scope and its parents have added."""
     return ctx.collect_nowait(_FindRegistered())
 
 

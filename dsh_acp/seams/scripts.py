@@ -11,7 +11,7 @@ Function = Callable[..., Awaitable[object]]
 class Scripts(Protocol):
     @property
     def dialect(self) -> str:
-        """For the model: how this Python differs from the usual one."""
+        """A text that tells the model how this Python differs from the usual one."""
 
     async def run(self, code: str, functions: Mapping[str, Function]) -> Result:
         """What the code printed, and its last value. No call of a function outlives this."""

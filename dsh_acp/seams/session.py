@@ -32,7 +32,7 @@ class CatchUp(Point[None]):
 
 
 class Session:
-    """Each appended event is emitted twice: as itself, and inside its `Record`."""
+    """A session's log. Each appended event is emitted twice: as itself, and inside its `Record`."""
 
     def __init__(self, ctx: Context, store: Store, header: Header, cwd: Path) -> None:
         self.header = header

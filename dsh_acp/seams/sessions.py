@@ -54,7 +54,7 @@ class Sessions(Protocol):
         """
 
     def follow(self, cwd: Path, id: str | None = None) -> None:
-        """If this folder was renamed or moved, bring its sessions here, as before a listing."""
+        """Bring a folder's sessions here if it was renamed or moved. Call this before a listing."""
 
     def read(self, id: str) -> tuple[Header, list[Record]]:
         """A session's log so far, whether or not it is open somewhere."""

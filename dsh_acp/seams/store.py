@@ -104,11 +104,13 @@ class Store(Protocol):
         return [line for line in self.read(header.id)[1] if line["type"] == type]
 
     def follow(self, id: str) -> Iterator[list[Json]]:
-        """Without end, the lines written since it was last asked. It never waits, takes no lock,
-        and reads only what is new."""
+        """An endless iterator, whose every item is the lines written since the one before.
+
+        It never waits, takes no lock, and reads only what is new.
+        """
 
     def page(self, cwd: Path | None, cursor: str | None) -> tuple[list[Summary], str | None]:
-        """Some sessions of a workspace or of all, newest first, and the cursor for the rest.
+        """A page of the sessions of one workspace or of all, newest first, and the next cursor.
 
         Subagents' sessions are left out.
         """

@@ -10,11 +10,14 @@ from dsh_acp.kernel import Context, Failure, Layer, Point, Question
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.worktrees import Worktree
 
-MAX_MENDS = 2
+MAX_CORRECTIONS = 2
 
 
 class Delegate(Point[str]):
-    """One task. Middleware that isolates it clears `isolation`, and sets `cwd` and `target`."""
+    """A task for a subagent. Middleware that isolates it clears `isolation`, and sets `cwd`.
+
+    Such middleware also sets `target` if the copy is on another machine.
+    """
 
     call_id: str
     """The card on which its progress shows."""
@@ -34,7 +37,7 @@ class Delegate(Point[str]):
     may_use: Callable[[str], bool] | None = None
     """Which of the parent's tools it gets, by name. By default, all."""
     objection: Callable[[str], str | None] | None = None
-    """What is wrong with an answer, for an agent that can be asked to mend it."""
+    """What is wrong with an answer, for an agent that can be asked to fix it."""
     read_only: bool = False
     """Whether it stays in `read-only` mode, whatever its parent's."""
     session: str = ""
@@ -45,9 +48,9 @@ class Delegate(Point[str]):
     """The copy that `cwd` is in, if it is on this machine."""
 
     async def converse(self, turn: Callable[[str], Awaitable[tuple[object, str]]]) -> str:
-        """Get the answer from an agent, whose `turn` gives a stop reason and its last words."""
+        """Get the answer from an agent, whose `turn` gives a stop reason and its final message."""
         prompt = self.prompt
-        for _ in range(1 + MAX_MENDS):
+        for _ in range(1 + MAX_CORRECTIONS):
             stop, answer = await turn(prompt)
             if stop != "end_turn":
                 raise Failure(f"The subagent stopped early ({stop}). {answer}".strip())

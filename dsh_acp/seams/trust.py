@@ -15,13 +15,13 @@ class Trust(Protocol):
         """Whether the user has trusted the workspace, so that a program may run its code."""
 
     def trusts_config(self, cwd: Path) -> bool:
-        """Whether it is trusted, and its `config_files` are still as they were then.
+        """Whether the workspace is trusted, and its `config_files` have not changed since.
 
         This reads the files. Ask before loading one of them, not at every step.
         """
 
     def trusted_files(self, cwd: Path) -> list[Path]:
-        """Those of `config_files` that may be loaded now."""
+        """The files among `config_files` that may be loaded now."""
         return self.config_files(cwd) if self.trusts_config(cwd) else []
 
     def config_files(self, cwd: Path) -> list[Path]:

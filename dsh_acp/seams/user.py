@@ -126,7 +126,7 @@ async def _fill_by_picking(user: User, card: ToolCalled, message: str, schema: J
 
 
 def _choices(field: object) -> list[tuple[str, object]]:
-    """Each label with its value."""
+    """The label and the value of each choice that a form's field offers."""
     match field:
         case {"type": "boolean"}:
             return [("Yes", True), ("No", False)]

@@ -49,6 +49,6 @@ def add_to_page(ctx: Context, file: str, *routes: Route) -> None:
 
 
 def scope_of(ctx: Context, session: object) -> Scope | None:
-    """For a row of the process: the scope of the session with this id, if it is open here."""
+    """The scope of the session with this id, if it is open in this process."""
     scopes = ctx.scope.children
     return next((s for s in scopes if (each := s.get(Session)) and each.id == session), None)

@@ -55,7 +55,7 @@ class Reader(ABC):
 
 
 class Wire(ABC):
-    """One is made each time that a session turns to a model, so it may keep what it has encoded."""
+    """A provider's API. A session makes one for each model, so it may cache what it has encoded."""
 
     path: str
     """Below the provider's `base_url`."""
@@ -88,11 +88,11 @@ class Wire(ABC):
         return {"authorization": f"Bearer {key}"}
 
     def sampling(self) -> SamplingSet:
-        """Those of the endpoint's `temperature`, `seed` and `extra_body` that `body` writes."""
+        """The endpoint's `temperature`, `seed` and `extra_body`, as far as `body` sends them."""
         return SamplingSet()
 
     def adapt(self, refusal: ModelError) -> bool:
-        """True if the wire has changed its ways for this refusal, and the request may go again."""
+        """Adjust to a provider's refusal. Returns whether the request should be sent again."""
         return False
 
 

@@ -16,7 +16,7 @@ from dsh_acp.seams.events import Event
 
 
 class Worktree(Data, frozen=True):
-    """One copy. It is also a service, in a session that works in it."""
+    """A copy of the repository. It is also a service, in a session that works in it."""
 
     name: str
     top: str
@@ -36,7 +36,7 @@ class Worktree(Data, frozen=True):
 
 
 class WorktreeEntered(Event, frozen=True):
-    """From here on the session works in this worktree or, with no name, in the editor's folder."""
+    """The session works in this worktree from now on or, with no name, in the editor's folder."""
 
     type = "workspace/worktree"
     lasting = True

@@ -78,7 +78,7 @@ def project(world, request):
 
 def test_errors_in_the_importers_after_an_edit_and_a_command(world, project):
     editor, session, end = project
-    _, broken, mended, by_command, harmless, removed = world.turn(
+    _, broken, fixed, by_command, harmless, removed = world.turn(
         editor,
         session,
         call("read", file_path=f"lib{end}"),
@@ -92,7 +92,7 @@ def test_errors_in_the_importers_after_an_edit_and_a_command(world, project):
         assert all(f"\nuse{n}{end}:1:" in result for n in range(5)), result
     assert "This command introduced errors:" in by_command
     assert f"use0{end}:1:" in json.dumps(editor.cards()[3]["content"])
-    assert (mended, harmless) == (f"Changed lib{end}.", "(No output.)")
+    assert (fixed, harmless) == (f"Changed lib{end}.", "(No output.)")
 
 
 def test_a_subagent_hears_of_the_errors_that_its_command_introduced(world):

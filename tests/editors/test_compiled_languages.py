@@ -37,7 +37,7 @@ def test_clangd_reports_what_a_header_breaks_and_answers_for_unchanged_files(wor
         "lib.c": '#include "lib.h"\n/* one */\nint twice(int n) { return 2 * n; }\n',
         "main.c": '#include "lib.h"\nint old = missing;\nint main(void) { return twice(1); }\n',
     }
-    *comments, broken, asked, mended, by_command = world.turn(
+    *comments, broken, asked, fixed, by_command = world.turn(
         *open_project(world, files),
         edit("lib.c", "one", "two"),
         edit("lib.c", "two", "three"),
@@ -48,7 +48,7 @@ def test_clangd_reports_what_a_header_breaks_and_answers_for_unchanged_files(wor
         edit("lib.h", ", int m", ""),
         call("bash", command="sed -i 's/int n/void/' lib.h"),
     )
-    assert [*comments, mended] == ["Changed lib.c."] * 2 + ["Changed lib.h."] * 3
+    assert [*comments, fixed] == ["Changed lib.c."] * 2 + ["Changed lib.h."] * 3
     for result in (broken, by_command):
         assert "\nmain.c:3:" in result and "\nlib.c:3:" in result and "missing" not in result
     assert "onflicting types" in asked
@@ -61,14 +61,14 @@ def test_gopls_reports_what_an_edit_breaks_in_another_package(world):
         "lib/lib.go": "package lib\n\n// one\nfunc Twice(n int) int { return 2 * n }\n",
         "main.go": 'package main\n\nimport "example.test/m/lib"\n\nfunc main() { lib.Twice(1) }\n',
     }
-    *comments, broken, mended = world.turn(
+    *comments, broken, fixed = world.turn(
         *open_project(world, files),
         edit("lib/lib.go", "one", "two"),
         edit("lib/lib.go", "two", "three"),
         edit("lib/lib.go", "n int", "n, m int"),
         edit("lib/lib.go", "n, m int", "n int"),
     )
-    assert [*comments, mended] == ["Changed lib/lib.go."] * 3
+    assert [*comments, fixed] == ["Changed lib/lib.go."] * 3
     assert "\nmain.go:5:" in broken
 
 

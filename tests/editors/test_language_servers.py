@@ -80,11 +80,11 @@ def test_a_server_that_sends_diagnostics(world):
     world.workspace = world.workspace.rename(world.root / "project")
     use(world, need("jedi-language-server"), extra="[plugins.lsp]\nwait_seconds = 60")
     editor, session = opened(world)
-    broken, mended = world.turn(
+    broken, fixed = world.turn(
         editor, session, edit("return name", "return name +"), edit("name +", "name")
     )
     assert "introduced errors:\na.py:3:" in broken and "SyntaxError" in broken
-    assert mended == "Changed a.py."
+    assert fixed == "Changed a.py."
     [symbols] = world.turn(editor, session, lsp("symbols"))
     assert "function greet, line 1" in symbols
 

@@ -46,7 +46,7 @@ def test_a_later_layer_patches_a_row_and_files_may_come_from_windows(world):
         ('target = "box"', "there is no table [targets.box]"),
     ],
 )
-def test_a_mistake_reaches_the_editor_and_mending_it_needs_no_restart(world, config, message):
+def test_a_mistake_reaches_the_editor_and_fixing_it_needs_no_restart(world, config, message):
     world.configure(config)
     editor = world.launch()
     with pytest.raises(AgentError) as refusal:

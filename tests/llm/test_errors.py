@@ -1,4 +1,4 @@
-"""Faults that pass are retried, those that can be mended are, and the rest say what to do."""
+"""Faults that pass are retried, those that can be repaired are, and the rest say what to do."""
 
 import pytest
 
@@ -135,9 +135,9 @@ def test_a_repeated_failure_is_pointed_out_and_steps_are_limited(world, strict):
         (400, "tokens to keep is greater than the context length", "overflow"),
         (400, "is loaded with context length of only 4096", "overflow"),
         (500, "no user query found in messages", "overflow"),
-        (429, "Too many tokens: prompt is too long for your rate", "passing"),
+        (429, "Too many tokens: prompt is too long for your rate", "transient"),
         (500, "image input is not supported", "image"),
-        (502, "<html><img src='image.png'>", "passing"),
+        (502, "<html><img src='image.png'>", "transient"),
     ],
 )
 def test_errors_are_sorted_by_their_cure(status, text, kind):

@@ -53,7 +53,7 @@ def test_the_environment_wins_and_a_damaged_file_is_kept(tmp_path, monkeypatch):
     credentials.store("my-own", "stored")
     monkeypatch.setenv("MY_OWN_API_KEY", "given")
     assert credentials.key("my-own") == "given"
-    for text, problem in [("{", "Mend or delete"), ('{"version": 2}', "newer")]:
+    for text, problem in [("{", "Fix or delete"), ('{"version": 2}', "newer")]:
         path.write_text(text)
         with pytest.raises(Failure, match=problem):
             credentials.store("other", "key")

@@ -18,7 +18,7 @@ SHOWN = "2 new tests fail without the change and pass with it."
 
 
 class Project:
-    """`double` adds 2 until the thread mends it, so a test of it passes only for the number 2."""
+    """`double` adds 2 until the thread fixes it, so a test of it passes only for the number 2."""
 
     def __init__(self, files, source, tests, opening, test, closing=""):
         self.files, self.source, self.tests = files, source, tests
@@ -280,13 +280,13 @@ def test_run_exits_with_the_verdict(world):
     assert (done.returncode, json.loads(done.stdout.splitlines()[-1])["check"]) == (0, "passed")
 
 
-@pytest.mark.parametrize("goal", ["Mend it", "Mend it --check pytest -q", "--check 'pytest -q'"])
+@pytest.mark.parametrize("goal", ["Fix it", "Fix it --check pytest -q", "--check 'pytest -q'"])
 def test_a_goal_is_not_complete_while_its_check_fails(world, opened, goal):
     editor, session = opened
     PYTEST.create(world)
-    *add_a_test, mend = PYTEST.fix(old=2, three=3)
+    *add_a_test, fix = PYTEST.fix(old=2, three=3)
     done = call("update_goal", status="complete")
-    early, _, late = world.turn(*opened, *add_a_test, done, mend, done, prompt=f"/goal {goal}")[2:]
+    early, _, late = world.turn(*opened, *add_a_test, done, fix, done, prompt=f"/goal {goal}")[2:]
     assert early.startswith("The goal is not met") and "1 failed" in early
     assert late.startswith("Noted") and "Goal, complete, and its checks pass" in editor.text()
     assert editor.footnotes()[-1].startswith("✓")

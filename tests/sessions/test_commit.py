@@ -203,22 +203,22 @@ def test_what_is_staged_during_the_question_stays_staged(world, thread):
 
 def test_with_no_message_the_model_drafts_one_from_the_history(world, thread):
     git(world, "commit", "--allow-empty", "-m", "fix(core): earlier")
-    thread.edit("a.txt", "line 3\n", "ours\n", prompt="Mend line three")
-    world.model.summary = say("```\nfix(a): mend it\n\nIt was broken.\n```")
+    thread.edit("a.txt", "line 3\n", "ours\n", prompt="Fix line three")
+    world.model.summary = say("```\nfix(a): fix it\n\nIt was broken.\n```")
     thread.type("/commit")
     asked = world.model.side_requests[-1].text
-    assert all(part in asked for part in ("fix(core): earlier", "Mend line three", "+ours"))
-    assert git(world, "log", "-1", "--format=%B") == b"fix(a): mend it\n\nIt was broken.\n\n"
+    assert all(part in asked for part in ("fix(core): earlier", "Fix line three", "+ours"))
+    assert git(world, "log", "-1", "--format=%B") == b"fix(a): fix it\n\nIt was broken.\n\n"
 
 
 def test_pr_has_the_models_words_and_the_logs_checks(world, thread):
     world.write("test_a.py", "def test_a(): assert False\n")
     thread.run("ruff check --no-cache .")
-    thread.edit("a.txt", "line 3\n", "ours\n", prompt="Mend line three")
+    thread.edit("a.txt", "line 3\n", "ours\n", prompt="Fix line three")
     thread.run("pytest -q | tail -1")
-    world.model.summary = say("Mend the third line\n\nIt was broken.")
+    world.model.summary = say("Fix the third line\n\nIt was broken.")
     said = thread.type("/pr")
-    assert "Mend line three" in world.model.side_requests[-1].text
+    assert "Fix line three" in world.model.side_requests[-1].text
     assert "```\nMend the third line\n```" in said and "It was broken." in said
     assert "`pytest -q` failed after the last change" in said
     assert "`ruff check --no-cache .` passed before the last change" in said

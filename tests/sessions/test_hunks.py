@@ -33,9 +33,9 @@ def test_undo_keeps_what_another_thread_and_the_user_did_in_the_same_file(world,
 
 def test_a_true_conflict_is_left_alone_and_named(thread, file):
     thread.write("a.txt", numbered(20, _3="ours\nand more", _10="ours too"))
-    retype(file, "ours too", "ours, mended")
+    retype(file, "ours too", "ours, fixed")
     assert "changed them too: `a.txt:10`" in thread.type("/undo")
-    assert file.read_text() == numbered(20, _10="ours, mended")
+    assert file.read_text() == numbered(20, _10="ours, fixed")
 
 
 def test_if_no_file_can_go_back_the_user_is_asked_about_the_conversation(thread, file):

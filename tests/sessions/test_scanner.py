@@ -14,7 +14,7 @@ from dsh_acp.lib.snapshot_store import SnapshotStore, size_of
 from dsh_plugins.changes.record import pruning
 from dsh_plugins.changes.record.scanner import expiry, stamps
 from dsh_plugins.changes.record.scanner import tree as trees
-from dsh_plugins.changes.record.scanner.messages import Look, Setup
+from dsh_plugins.changes.record.scanner.messages import ScanRequest, Setup
 from dsh_plugins.changes.record.scanner.scanner import Scanner
 from harness.git import git
 from harness.rewinding import tree
@@ -34,7 +34,7 @@ class Watching:
         self.first = self.look()
 
     def look(self):
-        request = Look("s", "command", safe_git.command(), 8 * MB, since=self.bookmark)
+        request = ScanRequest("s", "command", safe_git.command(), 8 * MB, since=self.bookmark)
         findings = self.scanner.look(request)
         self.scanner.tidy()
         self.bookmark = findings.bookmark

@@ -9,7 +9,7 @@ import anyio
 import pytest
 from mcp.types import jsonrpc_message_adapter
 
-from dsh_plugins.servers.mcp.mending import Mender
+from dsh_plugins.servers.mcp.repair import Repairer
 from harness import alive, call, wait_for
 
 
@@ -79,8 +79,8 @@ def test_what_an_event_stream_could_not_parse_reaches_its_request(result, expect
                     f'{{"jsonrpc":"2.0","id":7,"result":{result}}}'
                 )
             sending.send_nowait(error.value)
-            async with Mender().around(nullcontext((incoming, None))) as (mended, _):
-                return (await mended.receive()).message
+            async with Repairer().around(nullcontext((incoming, None))) as (fixed, _):
+                return (await fixed.receive()).message
 
     message = anyio.run(received)
     assert message.id == 7 and expected in str(message)

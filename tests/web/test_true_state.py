@@ -109,14 +109,14 @@ def test_a_form_marks_what_is_required_and_refuses_bad_values(world, page):
     )
     expect(page.locator(".required")).to_have_count(2)
     page.get_by_label("mail").fill("nobody")
-    for mend in (
+    for fix in (
         lambda: page.get_by_label("mail").fill("a@example.test"),
         lambda: page.get_by_label("day").fill("2027-01-02"),
         page.get_by_label("red", exact=True).check,
     ):
         button(page, "Answer").click()
         assert page.evaluate("window.said") is None
-        mend()
+        fix()
     button(page, "Answer").click()
     content = {"mail": "a@example.test", "day": "2027-01-02", "tags": ["red"]}
     assert page.evaluate("window.said.content") == content

@@ -33,7 +33,7 @@ class LoginCommand(TypedDict):
 
 
 class AuthMethod(TypedDict):
-    """Each version adds the id under a name of its own."""
+    """A way to sign in. Each version of the protocol adds the id under a name of its own."""
 
     name: str
     description: str
@@ -68,7 +68,7 @@ class Choice(Labelled):
 
 
 class Picker(TypedDict):
-    """Each version adds the id under a name of its own."""
+    """A select option. Each version of the protocol adds the id under a name of its own."""
 
     name: str
     type: Literal["select"]
@@ -82,7 +82,7 @@ class ConfigOptions(TypedDict):
 
 
 class Created(ConfigOptions):
-    """With whatever else a version says of a session that it opens."""
+    """The answer to a request that opens a session. Each version adds fields of its own."""
 
     sessionId: str
 

@@ -10,7 +10,7 @@ import anyio
 
 from dsh_acp.acp import auth, params
 from dsh_acp.acp.clients import traits_of
-from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, Connection, Methods
+from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, AcpConnection, Methods
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v1.panel import PanelV1
 from dsh_acp.seams.agent import Agent
@@ -28,7 +28,7 @@ CAPABILITIES: v1.Capabilities = {
 }
 
 
-class Version1(Connection[PanelV1]):
+class Version1(AcpConnection[PanelV1]):
     panel_kind = PanelV1
 
     def own_methods(self) -> Methods:
@@ -79,7 +79,7 @@ class Version1(Connection[PanelV1]):
 
 
 def _usage(spent: Sequence[Usage]) -> v1.Usage:
-    """Of the whole turn, with its subagents. The input includes what came from the cache."""
+    """The tokens of the whole turn, with its subagents. The input includes cached tokens."""
     taken, given = sum(usage.input for usage in spent), sum(usage.output for usage in spent)
     return {
         "totalTokens": taken + given,

@@ -101,7 +101,7 @@ class ViewV1(View):
         if card.is_rejected:  # the protocol has no such status, and a folded card shows no text
             yield _card_change(id, title=f"Rejected: {card.call.title}")
         if self._has_terminal(card):
-            words = card.last_words(result)
+            words = card.closing_message(result)
             if words:
                 yield from self._output(card, events.ToolOutput(id, words))
             update["_meta"] = {"terminal_exit": _terminal_exit(id, result)}

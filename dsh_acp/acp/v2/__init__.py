@@ -7,7 +7,7 @@ from msgspec import Meta, structs
 
 from dsh_acp.acp import auth, params
 from dsh_acp.acp.clients import traits_of
-from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, Connection, Methods
+from dsh_acp.acp.connection import INFO, SESSION_EXTRAS, AcpConnection, Methods
 from dsh_acp.acp.prompts import prompted
 from dsh_acp.acp.v2.panel import PanelV2
 from dsh_acp.acp.v2.view import message_id
@@ -60,7 +60,7 @@ class CancelTerminal(params.About):
     terminal_id: str
 
 
-class Version2(Connection[PanelV2]):
+class Version2(AcpConnection[PanelV2]):
     panel_kind = PanelV2
 
     def own_methods(self) -> Methods:

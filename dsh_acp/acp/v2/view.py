@@ -136,7 +136,7 @@ class ViewV2(View):
 
     def _finished(self, card: Card, result: events.ToolFinished) -> Iterator[v2.Update]:
         if card.call.workdir:
-            words = card.last_words(result)
+            words = card.closing_message(result)
             if words:
                 yield from self._output(card, events.ToolOutput(card.call.id, words))
             yield _terminal(card.call.id, exitStatus=_exit_status(result), capabilities=None)

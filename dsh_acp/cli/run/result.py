@@ -84,7 +84,7 @@ class Result:
             print(harmless(outcome.answer.strip("\n")), file=self._stdout)
 
     def _verdict(self) -> str:
-        """That of the checks that the user asked for. A goal's own do not count."""
+        """The verdict of the checks that the user asked for. A goal's own checks do not count."""
         checked, before = self.logged.checked, self._before_check
         if before is not None:
             return checked.verdict if checked and checked != before.checked else "unknown"

@@ -68,7 +68,7 @@ def start_of(
     blobs: Path,
     content: Callable[[State], bytes | None],
 ) -> tuple[Start, list[str]]:
-    """Also gives a sentence for what is not known of it."""
+    """The state of the files when a session began, and a sentence for each part that is unknown."""
     top, stands = git.checkout_of(workspace) or workspace, standing(records)
     notes = (r for r in records if r.seq in stands and isinstance(r.event, WorkspaceNoted))
     record = next(notes, None)

@@ -48,17 +48,17 @@ class Recording:
         self.calls = [call.id for message in replies for call in message.calls]
 
     def scripts(self, workspace: Path) -> Iterator[bytes]:
-        """For each log, its prompts and replies as if they had been about another workspace."""
+        """The prompts and replies of each log, as if they had been about another workspace."""
         for log in self.logs:
             yield self.moved(_script(log).decode(), str(workspace), _as_in_json).encode()
 
     def moved(self, text: str, to: str, spell: Callable[[str], str] = str) -> str:
-        """With `to` wherever the workspace is named."""
+        """The text with the recorded workspace's path replaced by `to`."""
         names = "|".join(re.escape(spell(name)) for name in self._spellings)
         return re.sub(rf"{_PATH_BEGINS}(?:{names})(?![\w-])", lambda _: spell(to), text)
 
     def prompts(self) -> Iterator[str]:
-        """For each reply, the prompt that it answered."""
+        """The prompt that each reply answered, one for each reply."""
         prompt = ""
         for event in self.logs[0]:
             if isinstance(event, events.Prompted):

@@ -62,7 +62,7 @@ async def rerun(process: Scope, arguments: Namespace) -> None:
 
 
 async def _require_a_sandbox(scope: Scope) -> None:
-    """Only the sandbox keeps a command that a rule allows away from the user's own files."""
+    """Refuse to go on unless a sandbox keeps the attempts' commands away from the user's files."""
     if (await scope[Processes].confinement()).level == "none":
         raise Failure("A rerun needs a sandbox, and there is none. See `dsh-acp doctor`.")
     boundary, workspace = scope[Boundary], scope[Opening].cwd
@@ -95,7 +95,7 @@ async def _task(process: Scope, arguments: Namespace) -> Task:
 
 
 async def _checks(process: Scope, recording: Recording) -> list[Check]:
-    """Those that the original ran last, or else those that `/check` would run in it."""
+    """The checks that the original ran last, or else those that `/check` would run in it."""
     for event in reversed(recording.logs[0]):
         if isinstance(event, Checked) and event.results:
             return [result.check for result in event.results]
@@ -153,7 +153,7 @@ def _say(line: str) -> None:
 
 
 def _table(made: Sequence[Attempt]) -> str:
-    """It is aligned for a terminal, and is Markdown too."""
+    """The attempts as a Markdown table, aligned so that it reads well in a terminal."""
     rows = [COLUMNS.split(","), *map(_cells, made)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])

@@ -52,7 +52,7 @@ def _snippet(editor: str) -> str:
 
 
 def _executable() -> Path:
-    """In full, because an editor started from the desktop has a PATH of its own."""
+    """This program's absolute path. An editor started from the desktop has a PATH of its own."""
     if Path(sys.argv[0]).name == "dsh-acp":
         return Path(sys.argv[0]).absolute()
     return Path(sysconfig.get_path("scripts"), "dsh-acp")

@@ -49,7 +49,7 @@ def _tokens(source: str) -> list[Token]:
 
 
 def _check(source: str, tokens: list[Token]) -> None:
-    """Parse it with blanks for all that plain JSON lacks, so that an error has the right line."""
+    """Raise if the source is not JSON with comments. Blanking them keeps an error's line number."""
     plain = list(re.sub(r"[^\n]", " ", source))
     for token, following in zip(tokens, [*tokens[1:], tokens[-1]], strict=True):
         if not (token.text == "," and following.text in ("}", "]")):

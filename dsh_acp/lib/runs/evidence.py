@@ -119,7 +119,10 @@ def _worth_naming(placed: Sequence[Placed]) -> list[Placed]:
 
 
 def _matters(placed: Placed, has_a_check: bool) -> bool:
-    """Every check does. Another program does if it may be one, or if nothing better was run."""
+    """Whether a run belongs in the closing line.
+
+    Every check does. Another program does if it may be a check, or if no check was run.
+    """
     run = placed.run
     if run.check:
         return True

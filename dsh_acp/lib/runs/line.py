@@ -167,7 +167,7 @@ def _commands(line: str) -> Sequence[SimpleCommand]:
 
 
 def _invocation(words: Words) -> Invocation:
-    """It goes behind `command`, `xargs` and `find -exec`, which are chores themselves."""
+    """The command that really runs, looking behind `command`, `xargs` and `find -exec`."""
     if words[:1] == ("command",) and words[1:] and not words[1].startswith("-"):
         return Invocation(words[1:])
     if words[:1] == ("xargs",):
@@ -231,5 +231,5 @@ def _as_reported(runs: Sequence[Run], summary: Summary, is_filtered: bool) -> It
 
 
 def is_a_test(run: Run) -> bool:
-    """Whether it is a check that runs tests, as no linter or build does."""
+    """Whether a run is a check that runs tests, and not a linter or a build."""
     return bool(re.search(r"test|jest|mocha|rspec|phpunit|\b[tn]ox\b", run.check))

@@ -21,7 +21,7 @@ class Logged(Struct, frozen=True):
 
 
 def lines_in(records: Sequence[Record]) -> Iterator[Logged]:
-    """In the order in which they ended."""
+    """The shell lines that the log shows, in the order in which they ended."""
     calls: dict[str, events.ToolCalled] = {}
     running: dict[str, int] = {}
     jobs: dict[int, str] = {}

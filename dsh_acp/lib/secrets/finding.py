@@ -62,7 +62,7 @@ def in_file(text: str) -> Iterator[Secret]:
 
 
 def in_setting(name: str, value: str, depth: int = 0) -> Iterator[Secret]:
-    """For `DATABASE_URL` and `postgres://app:hunter2@db`, this gives `hunter2`."""
+    """The secrets in one setting: `hunter2` for `DATABASE_URL` and `postgres://app:hunter2@db`."""
     value = value.strip()
     if not value or _NO_VALUE.fullmatch(value):
         return
@@ -139,7 +139,7 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _is_path(value: str) -> bool:
-    """One key in 64 begins with a slash too."""
+    """Whether a value is a file's path. One base64 key in 64 begins with a slash too."""
     if value.startswith(("./", "../", "~/")):
         return True
     has_folders = bool(re.fullmatch(r"/[^/!#^&*?]*/[^!#^&*?]*", value))

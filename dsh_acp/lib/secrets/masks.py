@@ -110,7 +110,7 @@ def _places(text: str, start: int, value: str, known: Known) -> Iterator[Span]:
 
 
 def _stands_as_secret(text: str, start: int, end: int, names: frozenset[str]) -> bool:
-    """True in `NAME=value`, `"NAME": "value"`, `<NAME>value` and `://user:value@`."""
+    """Whether a value stands as in `NAME=value`, `"NAME": "value"`, `<NAME>value` or `:value@`."""
     following = text[end : end + 1]
     if following.isalnum() or following in ("_", "("):
         return False

@@ -46,7 +46,7 @@ class Pipeline(Struct, frozen=True):
 
 
 def pipelines(line: str) -> tuple[Pipeline, ...]:
-    """Of a line that has only simple commands. With a block, a `!` or an `&`, there are none."""
+    """The pipelines of a line of simple commands. A line with a block, `!` or `&` gives none."""
     from dsh_acp.lib.shell.tree import pipelines_of
 
     return pipelines_of(line)

@@ -47,7 +47,7 @@ class Invocation:
 
     @property
     def is_wrapper(self) -> bool:
-        """Whether any of its later words may start a command, as in `sudo -u me git push`."""
+        """Whether a later word of this command may start another, as in `sudo -u me git push`."""
         return bool(leading(by_name(self.tool), programs.WRAPPER))
 
     @property
@@ -66,7 +66,7 @@ class Invocation:
 
     @property
     def is_chore(self) -> bool:
-        """Whether its success says nothing about the code: it installs, asks or handles files."""
+        """Whether this command only installs, asks or handles files, and so proves nothing."""
         tool = self.likely_tool
         if not tool or leading(tool, programs.INSTALL) or _ONLY_ASKS.intersection(tool):
             return True

@@ -121,7 +121,7 @@ def looks_like_reader(words: Words) -> bool:
 
 
 def is_plain(words: Words) -> bool:
-    """Whether it changes nothing, runs nothing and opens only what its words name."""
+    """Whether a command changes nothing, runs nothing and opens only the files that it names."""
     if not _is_known(words) or _has_flag(_WRITES_OR_RUNS, words) or _has_flag(_NOT_PLAIN, words):
         return False
     match _program(words):
@@ -137,7 +137,7 @@ def is_plain(words: Words) -> bool:
 
 
 def opens_no_file(words: Words) -> bool:
-    """Whether it is harmless whatever the shell makes of its words."""
+    """Whether a command only prints, whatever the shell expands its words to."""
     if words[0] == "printf":
         return len(words) > 1 and not re.match(r"[-$*?\[{]", words[1])
     return bool(leading(words, PRINTER))
@@ -191,7 +191,7 @@ def searches_folders(words: Words) -> bool:
 
 
 def follows_links(words: Words) -> bool:
-    """Whether it goes through the links in the folders that it searches."""
+    """Whether a command follows the links in the folders that it searches."""
     return _has_flag(_FOLLOWS_LINKS, words)
 
 
@@ -219,7 +219,7 @@ _SED_SCRIPT = re.compile(
 
 
 def has_plain_sed_script(words: Words) -> bool:
-    """Whether its scripts only select, print, delete and substitute."""
+    """Whether a `sed` command's scripts only select, print, delete and substitute."""
     flags = [word for word in words[1:] if word.startswith("-")]
     if not all(re.fullmatch(r"-[nErsz]*e?|-[nE]*i(\.\w+)?|--quiet", flag) for flag in flags):
         return False

@@ -31,10 +31,10 @@ def tree_of(line: str) -> tuple[Node, bytes]:
     source = line.encode(errors="replace")
     root = _PARSER.parse(source).root_node
     for _ in range(_MAX_MENDS):
-        mended = _mended(root, source)
-        if mended == source:
+        fixed = _mended(root, source)
+        if fixed == source:
             break
-        source, root = mended, _PARSER.parse(mended).root_node
+        source, root = fixed, _PARSER.parse(fixed).root_node
     return root, source
 
 
@@ -55,10 +55,10 @@ def _mended(root: Node, source: bytes) -> bytes:
                 insertions.append((left.end_byte, b";"))
             elif right.type == "heredoc_redirect" and gap == b" - ":
                 insertions.append((right.start_byte - 1, b"''"))
-    mended = bytearray(source)
+    fixed = bytearray(source)
     for position, text in sorted(insertions, reverse=True):
-        mended[position:position] = text
-    return bytes(mended)
+        fixed[position:position] = text
+    return bytes(fixed)
 
 
 def elements_of(nodes: Sequence[Node]) -> list[Element]:

@@ -69,7 +69,10 @@ class LoggedPrompt(Prompt):
                 self._leave_out(f"The tool `{name}`", error)
 
     def _leave_out(self, what: str, error: Exception) -> None:
-        """One plugin's mistake must not fail every request."""
+        """Warn that a part of the prompt is left out.
+
+        One plugin's mistake must not fail every request.
+        """
         self._complaints.tell(f"{what} is left out: {code(str(Failure.of(error)))}")
 
 

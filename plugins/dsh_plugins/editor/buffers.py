@@ -245,7 +245,7 @@ def _is_text(data: bytes) -> bool:
 
 
 def _survives_an_editor(data: bytes) -> bool:
-    """Whether it is UTF-8 with one kind of line ending, which is all that a buffer can hold."""
+    """Whether a file is UTF-8 with one kind of line ending, which is all that a buffer can hold."""
     return _is_text(data) and text.rewrite(data, _lines(data)) == data
 
 

@@ -25,8 +25,8 @@ def apply(ctx: Context) -> None:
                 return await attempt()
             except ModelError as error:
                 messages = tuple(session.transcript.messages)
-                if error.kind == "image" and (mended := tuple(map(_blind, messages))) != messages:
-                    session.append(PrefixReset("an image was refused", messages=mended))
+                if error.kind == "image" and (fixed := tuple(map(_blind, messages))) != messages:
+                    session.append(PrefixReset("an image was refused", messages=fixed))
                     session.append(Notice(f"{error} Going on without the images.", "warning"))
                 elif error.kind == "reasoning" and not dropped_reasoning:
                     dropped_reasoning = True

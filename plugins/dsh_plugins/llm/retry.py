@@ -42,7 +42,7 @@ class Retries:
             return await attempt()
         except (ModelError, AuthRequired) as error:
             fallback = self._settings.fallback_model
-            has_a_cure = isinstance(error, ModelError) and error.kind not in ("passing", "final")
+            has_a_cure = isinstance(error, ModelError) and error.kind not in ("transient", "final")
             if has_a_cure or fallback in ("", self._options.get("model")):
                 raise
             try:
@@ -59,7 +59,7 @@ class Retries:
             try:
                 return await attempt()
             except ModelError as error:
-                if error.kind != "passing":
+                if error.kind != "transient":
                     raise
                 wait = error.retry_after or 0
                 if wait > MAX_RETRY_AFTER:
@@ -67,7 +67,9 @@ class Retries:
                     raise ModelError(f"{error} {advice}", status=error.status) from None
                 if number == settings.retries:
                     advice = "Send `/retry` to try again, or pick another model."
-                    raise ModelError(f"{error} {advice}", "passing", status=error.status) from None
+                    raise ModelError(
+                        f"{error} {advice}", "transient", status=error.status
+                    ) from None
                 if error.bad_call and isinstance(point, Ask):
                     told = f"Your tool call was refused: {error.bad_call}. Correct it."
                     self._session.append(Reminder("retry", told))
@@ -80,7 +82,7 @@ class Retries:
             await anyio.sleep(delay)
 
     async def object_to_empty(self, point: Stream, send: Next[Reply]) -> Reply:
-        """It is worth one more try. A model with nothing to add would say so again and again."""
+        """Retry an empty reply, but only once: a model with nothing to add would repeat itself."""
         reply = await send()
         message, model = reply.message, point.request.model
         if message.calls or message.text.strip() or reply.stop:
@@ -89,7 +91,7 @@ class Retries:
             self._step_had_empty_reply = True
             if reply.usage:
                 self._session.append(structs.replace(reply.usage, aside=True))
-            raise ModelError(f"{model} sent an empty reply.", "passing")
+            raise ModelError(f"{model} sent an empty reply.", "transient")
         advice = "If it is not done, tell it to go on, or pick another model."
         self._warn(f"{model} ended its reply without an answer. {advice}")
         return reply

@@ -137,7 +137,10 @@ class Spending:
         return None
 
     def _uncounted(self, ctx: Context, step: PreStep) -> str | None:
-        """Only a reply tells whether a model has a price, so a turn's first request goes out."""
+        """The reason to stop if a cap is set and the model has no price.
+
+        Only a reply tells whether it has one, so a turn's first request always goes out.
+        """
         if step.number == 1 or not (self.cap or self._settings.max_run_cost):
             return None
         model = ctx[Options].get("model")

@@ -53,7 +53,7 @@ def apply(ctx: Context) -> None:
             await store.change(add, remove)
             return "Saved."
 
-        # A note steers every later session, so it needs approval like any lasting effect.
+        # A note steers every later session, so it needs approval like any persistent effect.
         detail = block("\n".join(changes), "diff")
         return Intent("Change the notes", run, effect="changes to the notes", detail=detail)
 

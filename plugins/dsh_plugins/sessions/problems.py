@@ -19,5 +19,5 @@ def apply(ctx: Context) -> None:
 
     @ctx.on(Answered)
     def note_those_shown(answer: Answered) -> None:
-        # Or the `/reload` that mends a plugin would begin by repeating the last one's error.
+        # Or the `/reload` that fixes a plugin would begin by repeating the last one's error.
         told.update(problem for problem in ctx.scope.problems() if problem in answer.text)

@@ -88,7 +88,7 @@ def apply(ctx: Context) -> None:
     @ctx.on(Checkup)
     async def check(_: Checkup) -> list[Finding]:
         await load()
-        return [Finding("agent", problem, "Mend the file.") for problem in problems]
+        return [Finding("agent", problem, "Fix the file.") for problem in problems]
 
 
 def _summary(description: str) -> str:

@@ -63,7 +63,7 @@ class CredentialFile(Credentials):
             return Stored(FORMAT)
         except (OSError, UnicodeError, msgspec.DecodeError) as error:
             raise Failure(
-                f"Cannot read {self._path}: {error}. Mend or delete it, then run `dsh-acp login`."
+                f"Cannot read {self._path}: {error}. Fix or delete it, then run `dsh-acp login`."
             ) from None
         if stored.version > FORMAT:
             raise Failure(f"{self._path} was written by a newer dsh-acp. Upgrade this one.")

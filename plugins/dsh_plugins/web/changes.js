@@ -9,7 +9,7 @@ import { Drawn, arrange } from "/static/place.js";
 /**
  * @typedef {{ line: number, old: string[], new: string[], more: number }} Lines
  * @typedef {Lines & { prompts: string[], shared: boolean }} Hunk
- * @typedef {{ path: string, fate: string, prompts: string[], hunks: Hunk[] }} File
+ * @typedef {{ path: string, remark: string, prompts: string[], hunks: Hunk[] }} File
  * @typedef {{ files: File[], more: number, verdict: string }} Changes
  */
 
@@ -66,7 +66,7 @@ export default function (page) {
         { "aria-label": file.path },
         h(
           ".bar.file",
-          h("span", h("strong", file.path), file.fate && h("span.ending", file.fate)),
+          h("span", h("strong", file.path), file.remark && h("span.ending", file.remark)),
           button("Take back the file", () => takeBack(file, "")),
         ),
         file.hunks.length ? file.hunks.map(hunkView) : h(".bar.gap", promptsView(file.prompts)),

@@ -23,17 +23,17 @@ MAX_COLUMNS = 500
 
 def _file(work: Work) -> Json:
     hunks = () if work.change.ignored else work.hunks
-    fate = ""
+    remark = ""
     if work.change.before.kind == "absent":
-        fate = "created"
+        remark = "created"
     elif work.now.kind == "absent":
-        fate = "deleted"
+        remark = "deleted"
     elif work.change.ignored:
-        fate = "ignored by git"
+        remark = "ignored by git"
     elif len(hunks) > MAX_HUNKS:
-        fate = f"the first {MAX_HUNKS} of {len(hunks)} hunks"
+        remark = f"the first {MAX_HUNKS} of {len(hunks)} hunks"
     shown = [_hunk(hunk) for hunk in hunks[:MAX_HUNKS]]
-    return {"path": work.path, "fate": fate, "prompts": work.prompts, "hunks": shown}
+    return {"path": work.path, "remark": remark, "prompts": work.prompts, "hunks": shown}
 
 
 def _hunk(hunk: Hunk) -> Json:

@@ -289,7 +289,7 @@ class JobTable(Jobs):
             decided.set()
 
     def _hold_after_stop(self, child: ChildOpened) -> None:
-        """No subagent begins a step or a call while it is not known whether Stop meant it."""
+        """Hold a subagent's steps and calls while it is not known whether Stop was meant for it."""
 
         async def hold(_: object, next: Next[T]) -> T:
             if self._undecided:

@@ -31,7 +31,7 @@ class _Shape(Struct, frozen=True):
 
 
 class _Function:
-    """Each session makes its own closures. Those that look the same share a schema."""
+    """A tool's function as a cache key, so that sessions' equal closures share a schema."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function

@@ -1,4 +1,4 @@
-"""What a tool gives back, with plain words for the slips that its author can make."""
+"""What a tool gives back, with plain words for the mistakes that its author can make."""
 
 import inspect
 from collections.abc import Callable

@@ -152,7 +152,7 @@ def drafted_file(messages: Sequence[Message]) -> str:
 
 
 def arguments_of(call: ToolCall) -> Json:
-    """There are none if another model, earlier in the thread, wrote them wrongly."""
+    """A call's arguments, or {} if a model wrote something other than a JSON object."""
     with suppress(ValueError, RecursionError):
         if isinstance(arguments := json.loads(call.arguments), dict):
             return arguments

@@ -88,7 +88,7 @@ class Briefing:
 
 
 def _listing(names: list[str]) -> str:
-    """Every file of a small project. Of a larger one, as many levels as fit."""
+    """A list of the project's files. A large project gets as many levels as fit."""
     if not names:
         return "The project has no files."
     shown = names

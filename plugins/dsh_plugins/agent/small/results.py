@@ -24,7 +24,7 @@ def apply(ctx: Context) -> None:
     session = ctx[Session]
 
     def note_as_cut(path: str) -> None:
-        """So that `write` does not replace what is cut here."""
+        """Log the file as not seen whole, so that `write` does not replace what is cut."""
         if seen := next((e for e in reversed(session.all(FileSeen)) if e.path == path), None):
             session.append(structs.replace(seen, unseen=ALL_LINES))
 
@@ -43,7 +43,7 @@ def apply(ctx: Context) -> None:
 
 
 def _as_a_block(name: str, page: str) -> str:
-    """Without line numbers, which the model would copy into its edits."""
+    """A page of a file without its line numbers, which the model would copy into its edits."""
     numbered = _NUMBERED_LINES.match(page)
     if not numbered:
         return f"{name}:\n{_ends(page)}"

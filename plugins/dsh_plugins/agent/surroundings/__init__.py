@@ -25,7 +25,7 @@ def apply(ctx: Context) -> None:
         return f"Today is {date.today()}. {session.cwd} is the workspace.{others}"
 
     async def survey() -> str | None:
-        """It is taken once, and again only when a compaction or a rewind has lost it."""
+        """Describe the project once, and again only if a compaction or a rewind has lost that."""
         told = next((r for r in reversed(session.all(Reminder)) if r.source == SURVEY), None)
         if told and session.transcript.has_told(told):
             return None

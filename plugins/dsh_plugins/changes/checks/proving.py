@@ -111,7 +111,7 @@ class Prover:
 
 
 def _put_tests_beside_old_code(copy: Worktree, changed: Sequence[ChangedTests]) -> None:
-    """Nothing has run in the copy yet, so no link can appear between the look and the write."""
+    """Write the new tests into the copy. Nothing has run there yet, so no link can be planted."""
     for each in changed:
         path = copy.workspace / each.path
         if each.with_old_code is not None and path.resolve() == path and path.is_file():

@@ -35,7 +35,7 @@ _RUST_TESTS = re.compile(r"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{$.*?^\}$")
 
 
 class ChangedTests(Struct, frozen=True):
-    """Of one file."""
+    """The tests of one file, sorted by what happened to them."""
 
     path: str
     language: Language | None
@@ -53,12 +53,12 @@ class ChangedTests(Struct, frozen=True):
 
 
 def belongs_to_tests(path: str) -> bool:
-    """Whether it is a test, or a helper or data of tests, and so no part of the change."""
+    """Whether a file holds tests, or their helpers or data, and so is no part of the change."""
     return bool(_BELONGS_TO_TESTS.search(path)) or language_of(path) in ("python", "javascript")
 
 
 def language_of(path: str) -> Language | None:
-    """That of a file which may hold tests."""
+    """The language of a file that may hold tests, or None for any other file."""
     name = PurePath(path).as_posix()
     return next((each for each, form in _TEST_FILES.items() if re.search(form, name)), None)
 

@@ -113,7 +113,7 @@ def _remarks(records: Sequence[Record], doubts: Collection[str]) -> list[str]:
 
 
 def _outcomes(runs: Sequence[Run], workspace: Path) -> str:
-    """Such as "`pytest` failed and `mypy` passed". Bad news comes first."""
+    """A phrase such as "`pytest` failed and `mypy` passed", with the bad news first."""
     passed_later = {run.identity for run in runs if run.outcome == "succeeded"}
     unsteady = {run.identity for run in runs if run.outcome == "failed"} & passed_later
     names: defaultdict[str, list[str]] = defaultdict(list)

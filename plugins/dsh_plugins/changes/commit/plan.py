@@ -194,7 +194,7 @@ def _with_hunks(
 
 
 def _places(hunk: Hunk) -> range:
-    """Its lines, of which a deletion has the one that follows it."""
+    """The lines of a hunk. A deletion has the line that follows it."""
     return range(hunk.start, max(hunk.end, hunk.line))
 
 

@@ -48,7 +48,7 @@ def _checks(
     roots: Sequence[Path],
     sees_commands: bool,
 ) -> str:
-    """By the rule of the closing line, over the whole session."""
+    """A list of the checks that the whole session ran, judged as the closing line judges them."""
     logged = ((r.seq, r.event) for r in records if isinstance(r.event, FilesChanged))
     changes = ((seq, each.call, change) for seq, each in logged for change in load(each.changes))
     history = [entry for entry in changes if entry[2].is_work and not entry[2].ignored]

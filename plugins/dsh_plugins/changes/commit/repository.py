@@ -104,7 +104,7 @@ async def look(ctx: Context) -> Repository:
 async def read(
     ctx: Context, repository: Repository, names: Collection[str]
 ) -> tuple[Versions, Versions]:
-    """These files as HEAD has them, and as they are staged."""
+    """The named files as HEAD has them, and as they are staged."""
     found: dict[str, dict[str, Version | None]] = {"head": {}, "staged": {}}
     if names:
         script, head = _SCRATCH + _READ, repository.head

@@ -101,9 +101,9 @@ class Writing:
                 if not await self._files.stat(step.path) and step.old is None:
                     continue
                 # An editor that has fallen silent must not hold up Stop.
-                with anyio.CancelScope(deadline=deadline) as patience:
+                with anyio.CancelScope(deadline=deadline) as timeout:
                     await self._undo(step)
-                if patience.cancelled_caught:
+                if timeout.cancelled_caught:
                     await self._undo_on_disk(step)
                 self.written.discard(step.path)
             except OSError:

@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from dsh_plugins.changes.record.scanner.messages import Findings, Look, Setup
+from dsh_plugins.changes.record.scanner.messages import Findings, ScanRequest, Setup
 
 COMMAND = (sys.executable, "-P", "-m", "dsh_plugins.changes.record.scanner")
 INHERITED = ("PYTHON", "LANG", "LC_", "HOME", "LD_LIBRARY_PATH", "DYLD_")
@@ -22,7 +22,7 @@ class ScannerClient:
         self._one_request = threading.Lock()
         self._is_closed = False
 
-    def look(self, request: Look) -> Findings:
+    def scan(self, request: ScanRequest) -> Findings:
         """Raises `OSError`. A scanner that fails is replaced once, and reads on in the manifest."""
         with self._one_request:
             for _ in range(2):
@@ -39,7 +39,7 @@ class ScannerClient:
         with self._one_request:
             self._stop()
 
-    def _ask(self, request: Look) -> Findings | str:
+    def _ask(self, request: ScanRequest) -> Findings | str:
         if self._is_closed:
             return "the session has closed"
         messages: list[object] = [request]

@@ -1,6 +1,6 @@
 """Logs what changes while a session's commands and jobs run.
 
-The scanner looks whenever one begins or ends. What it finds belongs to the command that began last,
+The scanner scans whenever one begins or ends. What it finds belongs to the command that began last,
 or else to a check or a job. With none running it is the user's, and only the store learns of it.
 """
 
@@ -25,14 +25,14 @@ from dsh_acp.seams.session import Session
 from dsh_plugins.changes.record.authors import author_of
 from dsh_plugins.changes.record.client import ScannerClient
 from dsh_plugins.changes.record.journal import Paths
-from dsh_plugins.changes.record.scanner.messages import Findings, Look
+from dsh_plugins.changes.record.scanner.messages import Findings, ScanRequest
 from dsh_plugins.changes.record.scanner.pending import Pending, pending_in
 from dsh_plugins.changes.record.snapshots import Snapshots
 
 if TYPE_CHECKING:
     from dsh_plugins.changes.record.service import SessionChanges
 
-PATIENCE_SECONDS = 3
+SCAN_TIMEOUT_SECONDS = 3
 
 
 class Running(Struct, eq=False):
@@ -42,7 +42,7 @@ class Running(Struct, eq=False):
 
 
 class Window(Struct):
-    """The time since the last look at a folder, if something has run in it."""
+    """The time since the last scan of a folder, if something has run in it."""
 
     note: Pending
     running: Sequence[Running]
@@ -76,15 +76,17 @@ class CommandWatch:
         self._edited: list[set[str]] = []
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
         self.gaps = Gaps()
-        """As of the last look."""
+        """As of the last scan."""
         ctx.effect(self._close)
 
     async def prepare(self) -> None:
         """Check every file, while no command waits for that."""
         for scanner in await self._join():
-            request = Look("", "", git.command(), self._changes.output_bytes, everything=True)
+            request = ScanRequest(
+                "", "", git.command(), self._changes.output_bytes, everything=True
+            )
             try:
-                await run_sync(scanner.look, request, abandon_on_cancel=True)
+                await run_sync(scanner.scan, request, abandon_on_cancel=True)
             except OSError:
                 return  # the next command meets the same trouble, and tells the user
 
@@ -93,18 +95,18 @@ class CommandWatch:
         """The block sets `has_started` when the program is about to run."""
         self._running.append(running)
         try:
-            await self.look_until_stopped()
+            await self.scan_until_stopped()
             yield
         finally:
             self._running = [other for other in self._running if other is not running]
             if running.has_started:
-                await self._look_to_the_end()
+                await self._scan_to_the_end()
             else:
-                self._ctx.spawn(self._look)
+                self._ctx.spawn(self._scan)
 
     @asynccontextmanager
     async def editing(self, paths: Collection[str]) -> AsyncIterator[None]:
-        """What happens to these absolute paths meanwhile is logged by the block."""
+        """Leave these absolute paths out of commands' changes, since the block logs them itself."""
         await self.catch_up()
         edited = set(paths)
         self._edited.append(edited)
@@ -112,12 +114,12 @@ class CommandWatch:
             yield
         finally:
             if self._running:
-                await self._look_to_the_end()
+                await self._scan_to_the_end()
             self._edited.remove(edited)
 
     async def catch_up(self) -> None:
         if self._running:
-            await self.look_until_stopped()
+            await self.scan_until_stopped()
 
     async def finish_after_a_kill(self) -> None:
         """The user may have been at work since, so these changes count as a job's do."""
@@ -126,7 +128,7 @@ class CommandWatch:
         for note in notes:
             self._windows[Path(note.root)] = Window(note, [Running(note.call, "job", True)])
         seq = self._session.records[-1].seq + 1
-        await self._look()
+        await self._scan()
         changed = [path for path, net in self._changes.since(seq).items() if net.is_to_a_file]
         if changed:
             text = (
@@ -136,36 +138,36 @@ class CommandWatch:
             )
             self._session.append(Notice(text, "warning"))
 
-    async def look_until_stopped(self) -> None:
-        """Stop ends the wait, and the look goes on."""
+    async def scan_until_stopped(self) -> None:
+        """Stop ends the wait, and the scan goes on."""
         done = anyio.Event()
 
-        async def look() -> None:
+        async def scan() -> None:
             try:
-                await self._look()
+                await self._scan()
             finally:
                 done.set()
 
-        self._ctx.spawn(look)
-        with anyio.move_on_after(PATIENCE_SECONDS):
+        self._ctx.spawn(scan)
+        with anyio.move_on_after(SCAN_TIMEOUT_SECONDS):
             await done.wait()
         if not done.is_set():
             self._session.append(Notice("Taking a snapshot of the workspace, for `/rewind`."))
             await done.wait()
 
-    async def _look_to_the_end(self) -> None:
+    async def _scan_to_the_end(self) -> None:
         with anyio.CancelScope(shield=True):
-            await self._look()
+            await self._scan()
 
-    async def _look(self) -> None:
+    async def _scan(self) -> None:
         async with self._one_at_a_time:
             try:
-                self.gaps = await self._look_at_all()
+                self.gaps = await self._scan_all()
             except BaseException:
                 self.gaps = Gaps(problem="the snapshot failed, and the program's log says why")
                 raise
 
-    async def _look_at_all(self) -> Gaps:
+    async def _scan_all(self) -> Gaps:
         if self._running:
             await self._join()
         gaps = Gaps()
@@ -175,26 +177,26 @@ class CommandWatch:
             if not (self._running or root in self._windows):
                 continue
             try:
-                if unkept := await self._look_at(root, scanner):
+                if unkept := await self._scan_root(root, scanner):
                     gaps.unkept[root] = unkept
             except OSError as error:
                 gaps.problem = str(error)
                 self._give_up(root, gaps.problem)
         return gaps
 
-    async def _look_at(self, root: Path, scanner: ScannerClient) -> list[str]:
+    async def _scan_root(self, root: Path, scanner: ScannerClient) -> list[str]:
         store, journal, id = self._changes.store, self._changes.journal, self._session.id
         running, window, now = list(self._running), self._windows.get(root), time.time_ns()
         edited = set[str]().union(*self._edited)
         kinds = {each.kind for each in running}
-        request = Look(
+        request = ScanRequest(
             id,
             "" if not kinds else "job" if kinds == {"job"} else "command",
             git.command(),
             self._changes.output_bytes,
             since=window.note.bookmark if window else None,
         )
-        findings = await run_sync(scanner.look, request)
+        findings = await run_sync(scanner.scan, request)
         self._windows.pop(root, None)
         if running:
             note = Pending(str(root), findings.bookmark, running[-1].call, now)
@@ -280,7 +282,7 @@ class CommandWatch:
     async def _close(self) -> None:
         self._running = []
         try:
-            await self._look()
+            await self._scan()
         finally:
             while self._scanners:
                 await self._snapshots.leave(self._scanners.popitem()[1])

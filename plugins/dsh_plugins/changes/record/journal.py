@@ -44,7 +44,10 @@ class Activity(Struct, frozen=True):
 
 
 class Journal:
-    """It never stops a call. If it cannot be read, nothing is claimed as a command's own."""
+    """A record, shared by all sessions, of who was writing when.
+
+    It never stops a call. If it cannot be read, no change is claimed as a command's own.
+    """
 
     def __init__(self, data: Path, session: str) -> None:
         self._path, self._session = data / "index" / "journal.db", session
@@ -78,7 +81,7 @@ class Journal:
         return activities
 
     def forget_the_past(self) -> None:
-        """This session is open nowhere else, so what it left unfinished was killed."""
+        """Delete old entries, and those that this session left unfinished when it was killed."""
         query = "delete from activities where ended < ? or (ended = ? and session = ?)"
         self._write(query, time.time_ns() - KEPT_NANOSECONDS, STILL_RUNNING, self._session)
 
@@ -96,7 +99,10 @@ class Journal:
             self._db = None
 
     def _sign_of(self, session: str) -> Path:
-        """It is locked while the session is open. A process id could pass to another program."""
+        """The file that is locked while a session is open.
+
+        A process id could pass to another program.
+        """
         return self._path.with_name("writing") / session
 
     def _write(self, query: str, *values: object) -> int | None:

@@ -10,7 +10,10 @@ from dsh_acp.lib.snapshot_store import SnapshotStore
 
 
 def move_store(old: SnapshotStore, new: SnapshotStore) -> None:
-    """It can be done again after a kill. The new store may be in use already."""
+    """Merge the old store into the new one, which may be in use.
+
+    It is safe to repeat after a kill.
+    """
     if not old.exists:
         return
     with closing(old), closing(new):

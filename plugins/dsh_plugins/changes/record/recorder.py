@@ -102,7 +102,7 @@ class Recorder:
         return result
 
     async def around_touch_up(self, call: str, run: Next[None]) -> None:
-        """Only the agent's own files are watched, since the user may be at work on the others."""
+        """Record what a formatter does to the agent's files. The user may be editing the others."""
         names = [name for name, writer in self._written.items() if call in ("", writer)]
         before = await self._states(names[-MAX_TOUCHED_UP:], unsaved=False)
         await self._compare_after(call, before, run, unsaved=False)
@@ -149,7 +149,7 @@ class Recorder:
         self._accepts_no_snapshot |= bool(gaps.problem)
         for root, unkept in gaps.unkept.items():
             self._changes.store.agree({f"{root}/{place_of(path)}" for path in unkept})
-        await watch.look_until_stopped()  # the question took time
+        await watch.scan_until_stopped()  # the question took time
         return None
 
     async def _states(self, names: Sequence[str], unsaved: bool) -> dict[str, State]:

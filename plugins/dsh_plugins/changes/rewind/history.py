@@ -51,7 +51,7 @@ class History:
         while True:  # what is kept is not put back either, and a later call may have moved it
             count, stuck = len(kept), {*left_alone, *kept}
             for changes in self._calls.values():
-                kept = _heirs(changes, stuck) | kept
+                kept = _possible_copies(changes, stuck) | kept
             if len(kept) == count:
                 return kept
 
@@ -86,7 +86,10 @@ class History:
         return notes
 
     def _from_the_stash(self) -> dict[str, str]:
-        """A stash that these calls made themselves holds nothing that the rewind takes away."""
+        """The files to leave, with the reason, because they came from a stash that is now dropped.
+
+        A stash that these calls made themselves does not count.
+        """
         stashed = {stash for event in self.git for stash in event.stashed}
         kept: dict[str, str] = {}
         for event in self.git:
@@ -99,7 +102,7 @@ class History:
         return kept
 
 
-def _heirs(changes: Sequence[Change], stuck: Collection[str]) -> dict[str, str]:
+def _possible_copies(changes: Sequence[Change], stuck: Collection[str]) -> dict[str, str]:
     """What one call created that may hold something which it took away for good."""
     lost = [
         change
@@ -110,8 +113,8 @@ def _heirs(changes: Sequence[Change], stuck: Collection[str]) -> dict[str, str]:
         return {}
     created = [change for change in changes if change.before == ABSENT]
     if vanished := [change.path for change in lost if change.after.kind != change.before.kind]:
-        heirs = (change.path for change in created)
-        return dict.fromkeys(heirs, LAST_COPY.format(named(vanished)))
+        copies = (change.path for change in created)
+        return dict.fromkeys(copies, LAST_COPY.format(named(vanished)))
     # Of a file that was only overwritten, an exact copy is kept.
     paths = {change.before.content: change.path for change in lost if change.before.content}
     return {

@@ -56,7 +56,7 @@ class Repair:
             self._files = files if lacks or self._is_replaced else {}
 
     def names(self) -> list[str]:
-        """What it would bring back."""
+        """The names, for the user, of what this repair would bring back."""
         if self._files:
             return [f"the repository {repository_name(self._events[0].repository)}"]
         names = [*map(ref_name, self._refs), *(f"the stash {code(s[:10])}" for s in self._stashes)]
@@ -133,7 +133,10 @@ class Repair:
             raise Failure(f"git says {code(done.stderr.decode(errors='replace').strip()[-300:])}")
 
     def _place(self, name: str) -> Path:
-        """This writes outside the sandbox, so it follows no link that a command may have left."""
+        """A path in the git folder.
+
+        The write is outside the sandbox, so a link on the way is refused.
+        """
         path = self.git_dir / name
         if os.path.realpath(path) != str(path):
             raise Failure(f"{code(str(path))} is behind a link")
@@ -150,7 +153,7 @@ class Repair:
 
 
 def repairs(store: SnapshotStore, events: Sequence[GitChanged], *, of_new: bool) -> list[Repair]:
-    """`of_new` includes what these very commands had made, which a rewind has no use for."""
+    """The repairs that bring back what git lost. `of_new` includes what the same commands made."""
     groups: defaultdict[str, list[GitChanged]] = defaultdict(list)
     for event in events:
         if event.git_dir:  # earlier releases kept nothing of git's

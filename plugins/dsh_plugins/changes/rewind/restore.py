@@ -76,7 +76,10 @@ class Restoration:
         return any(change.before.kind == "file" for change in self.restored.values())
 
     async def carry_out(self, history: History, title: str, only: Work | None = None) -> None:
-        """With `only`, its hunks alone go back. Raises `Failure` if the user or policy says no."""
+        """Put the files back, or just the hunks of `only`.
+
+        Raises `Failure` if that is not allowed.
+        """
         if only:
             nets = {only.path: change_by(self._changes, only, only.hunks, only.now.mode)}
         else:

@@ -90,7 +90,7 @@ class Travel:
     async def _restore(
         self, restoration: Restoration, history: History, title: str, only: Work | None = None
     ) -> bool:
-        """False if it was cut short, which the user is then told."""
+        """Put the files back. Returns False, and tells the user, if that was cut short."""
         try:
             await restoration.carry_out(history, title, only)
         finally:
@@ -112,7 +112,7 @@ class Travel:
         return rewinds[-1] if rewinds else None
 
     async def settle(self, restoring: Restoring) -> None:
-        """If that rewind was killed, find out how far it came, and tell the user."""
+        """Find out how far a rewind came, if it was killed, and tell the user."""
         for record in reversed(self._session.records):
             if isinstance(record.event, Rewound):
                 return

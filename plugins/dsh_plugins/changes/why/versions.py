@@ -69,7 +69,7 @@ class Versions:
         return self._select(condition, version.session, version.seq, version.path)[:MAX_SIBLINGS]
 
     def lines(self, version: Version, blob: str) -> list[str] | None:
-        """None if that content was not kept."""
+        """The lines of a stored content, or None if it was not kept."""
         if blob == NO_FILE:
             return []
         if blob != self._last_read[0]:  # one change usually begins where the one before ended

@@ -124,7 +124,7 @@ def _rewritten(file: Path, text: bytes, original: Path, top: Path) -> bytes:
 
 
 def _outside_environments(original: Path, top: Path, copier: Copier) -> list[Path]:
-    """Those that a command in the copy could use, and that were not copied."""
+    """The Python environments that a command in the copy could use, and that were not copied."""
     path = variables(original, top).get("PATH", os.environ.get("PATH", ""))
     pythons = filter(None, (shutil.which(name, path=path) for name in ("python", "python3")))
     found = [Path(python).parent.parent for python in pythons]

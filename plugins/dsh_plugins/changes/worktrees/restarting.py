@@ -98,5 +98,5 @@ def _write(top: Path, files: Mapping[str, Version | None]) -> list[str]:
 
 
 def _is_direct(path: Path) -> bool:
-    """A link among its folders could lead out of the copy."""
+    """Whether no folder on the way to a path is a link, which could lead out of the copy."""
     return os.path.realpath(path.parent) == str(path.parent)

@@ -22,7 +22,7 @@ def _gather(*awaitables, return_exceptions=False):
 
 
 def rewritten(code: str) -> str:
-    """The code with those calls replaced. Every line keeps its number."""
+    """The code with `gather(…, return_exceptions=True)` replaced. Every line keeps its number."""
     if "return_exceptions" not in code:
         return code
     try:

@@ -84,7 +84,7 @@ def apply(ctx: Context) -> None:
             new = sorted(tools.offered.keys() - before.keys())
             for tool in tools.offered.values():
                 if tool not in before.values():
-                    tool.spec()  # a parameter with no schema fails here, where it can be mended
+                    tool.spec()  # a parameter with no schema fails here, where it can be fixed
             return f"Running. New tools: {', '.join(new) or 'none'}."
 
         effect = "this code to run inside the agent, outside the sandbox"

@@ -48,8 +48,10 @@ class Fetcher:
             raise ToolError(f"Cannot fetch {url}: {error or type(error).__name__}") from None
         if isinstance(page, Result):
             return page
-        onward = Call(new_call_id(), call.name, {"url": str(page)}, call.id)
-        return await self._ctx[Tools].perform(onward, "fetch", self.intent(onward, str(page)))
+        redirected = Call(new_call_id(), call.name, {"url": str(page)}, call.id)
+        return await self._ctx[Tools].perform(
+            redirected, "fetch", self.intent(redirected, str(page))
+        )
 
     async def _page(self, url: httpx2.URL) -> Result | httpx2.URL:
         """The text, or where it has moved."""

@@ -31,7 +31,7 @@ def size(messages: Iterable[Message]) -> int:
 
 
 class TokenEstimate:
-    """Only new messages cost time."""
+    """An estimate of the tokens in a transcript. Each message is counted only once."""
 
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript

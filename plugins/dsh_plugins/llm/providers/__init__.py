@@ -162,7 +162,7 @@ class Picker:
 
 
 async def _with_a_next_step(_: Ask, ask: Next[Reply]) -> Reply:
-    """These errors come without advice, since later rows try to cure them. Here, none could."""
+    """Add advice to an error that none of the later rows could recover from."""
     try:
         return await ask()
     except ModelError as error:

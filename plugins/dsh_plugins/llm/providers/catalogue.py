@@ -29,13 +29,13 @@ class Catalogue:
 
     @property
     def names(self) -> list[str]:
-        """In order of preference."""
+        """The providers' names, in order of preference."""
         added = registered(self._ctx).providers
         first = [name for name, provider in added.items() if not isinstance(provider, Shadowable)]
         return list(dict.fromkeys([*first, *self._configured, *added]))
 
     def settings(self, model: str) -> Provider:
-        """All that is known of a model, or of a bare provider. The user has the last word."""
+        """The merged settings of a model, or of a bare provider. The user's config wins."""
         return self._settings(model, registered(self._ctx).providers)
 
     def _settings(self, model: str, added: dict[str, Provider]) -> Provider:
@@ -77,7 +77,7 @@ class Catalogue:
         return added.base_url if added and added.base_url else self.base_url(name)
 
     def is_local(self, name: str) -> bool:
-        """Whether its models run on the user's hardware. A proxy here for a hosted one does not."""
+        """Whether a provider's models run on the user's hardware. A local proxy does not count."""
         settings = self.settings(name)
         if settings.server:
             return True

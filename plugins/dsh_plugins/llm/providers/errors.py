@@ -107,7 +107,7 @@ def _diagnose(endpoint: Endpoint, status: int | None, text: str) -> tuple[Fault,
         if re.search(pattern, text):
             return "final", advice
     if re.search(_BAD_CALL, text):
-        return "passing", ""
+        return "transient", ""
     if status == 402 or re.search(_NO_BALANCE, text):
         return "final", f"Add credit to your {endpoint.provider} account, or pick another model."
     if status == 403 and endpoint.settings.sign_in == "chatgpt":
@@ -115,7 +115,7 @@ def _diagnose(endpoint: Endpoint, status: int | None, text: str) -> tuple[Fault,
     if status in (401, 403) or "api key not valid" in text:
         return "final", _about_the_key(endpoint)
     if status == 429 or re.search(_BUSY, text):
-        return "passing", ""
+        return "transient", ""
     for kind, pattern in _CURES.items():
         # A gateway may pass an overflow on as its own 502, and waiting would not cure it.
         if (kind == "overflow" or (status or 0) <= 500) and re.search(pattern, text):
@@ -123,7 +123,7 @@ def _diagnose(endpoint: Endpoint, status: int | None, text: str) -> tuple[Fault,
     if status == 413:
         return "overflow", ""
     if status is None or status in (408, 409) or status >= 500:
-        return "passing", ""
+        return "transient", ""
     if endpoint.settings.server == "ollama" and re.search("model .* not found", text):
         return "final", f"Run `ollama pull {endpoint.model}`, or pick another model."
     if status == 404 or status < 400 or re.search(r"model.*(not|n't).(exist|found)", text):

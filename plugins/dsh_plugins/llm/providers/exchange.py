@@ -18,7 +18,7 @@ from dsh_acp.seams.providers import Endpoint, registered
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.wire import Counts, Reader, Reported, Wire, join
 from dsh_plugins.llm.providers.catalogue import Catalogue
-from dsh_plugins.llm.providers.transport import Connection
+from dsh_plugins.llm.providers.transport import ProviderClient
 
 T = TypeVar("T")
 
@@ -27,18 +27,18 @@ async def connected(
     ctx: Context,
     catalogue: Catalogue,
     endpoint: Endpoint,
-    work: Callable[[Connection], Awaitable[T]],
+    work: Callable[[ProviderClient], Awaitable[T]],
     wire: Wire | None = None,
 ) -> T:
     """Do `work` with the provider's key, and once more with a fresh one if that is refused."""
     wire = wire or registered(ctx).wires[endpoint.settings.api or "chat"](endpoint, lambda _: b"")
     client, sign_in = ctx[Http].client(), catalogue.sign_in(endpoint.settings)
     if sign_in is None:
-        return await work(Connection(client, endpoint, wire, {}))
+        return await work(ProviderClient(client, endpoint, wire, {}))
 
-    async def connect() -> Connection:
+    async def connect() -> ProviderClient:
         keyed = structs.replace(endpoint, key=await sign_in.key(endpoint))
-        return Connection(client, keyed, wire, await sign_in.headers(keyed))
+        return ProviderClient(client, keyed, wire, await sign_in.headers(keyed))
 
     connection = await connect()
     try:
@@ -66,7 +66,7 @@ class Exchange:
         endpoint = structs.replace(endpoint, temperature=temperature, seed=seed)
         wire = self._wire_for(endpoint)
 
-        async def post(connection: Connection) -> Reader:
+        async def post(connection: ProviderClient) -> Reader:
             return await self._post(connection, request, on_chunk)
 
         while True:
@@ -103,7 +103,9 @@ class Exchange:
         self._wire.settings = settings
         return self._wire
 
-    async def _post(self, connection: Connection, request: Request, on_chunk: OnChunk) -> Reader:
+    async def _post(
+        self, connection: ProviderClient, request: Request, on_chunk: OnChunk
+    ) -> Reader:
         endpoint, wire = connection.endpoint, connection.wire
         body, reader = wire.body(request), wire.reader()
         half, warned = "", False
@@ -132,7 +134,7 @@ class Exchange:
         if half:
             await on_chunk(Chunk(half, reader.pieces[-1][0]))
         if not reader.whole:
-            raise ModelError(f"The reply from {endpoint.provider} was cut off.", "passing")
+            raise ModelError(f"The reply from {endpoint.provider} was cut off.", "transient")
         # LM Studio's llama.cpp engine answers an overflow with nothing but its count.
         window = endpoint.settings.context_window if endpoint.local else None
         if window and reader.counts and reader.counts.input >= window and not reader.counts.output:
@@ -158,7 +160,7 @@ class Exchange:
             self._session.append(Notice(f"{silence} {cause}"))
 
     def _warn_if_truncated(self, size: int, counts: Counts) -> None:
-        """No tokenizer averages 8 bytes a token."""
+        """Warn if Ollama counted far too few tokens. No tokenizer averages 8 bytes a token."""
         if size > 8 * counts.input and not self._warned_of_truncation:
             self._warned_of_truncation = True
             text = (
@@ -185,4 +187,4 @@ def _reading(endpoint: Endpoint) -> Iterator[None]:
         raise refusal(endpoint, reported.args[0]) from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         text = f"{endpoint.provider} sent a stream of the wrong shape. Check its `api`."
-        raise ModelError(text, "passing") from error
+        raise ModelError(text, "transient") from error

@@ -14,7 +14,7 @@ from dsh_acp.seams.http import is_loopback
 from dsh_acp.seams.llm import ModelError
 from dsh_acp.seams.providers import Provider, Quirks, Traits
 from dsh_plugins.llm.providers.listing import traits_of
-from dsh_plugins.llm.providers.transport import Connection
+from dsh_plugins.llm.providers.transport import ProviderClient
 from dsh_plugins.llm.providers.window import fitting_window
 
 _MULTIPLES = {"K": 10**3, "M": 10**6, "B": 10**9, "T": 10**12}
@@ -22,7 +22,7 @@ _HOLDS_SCHEMA_WITHOUT_THINKING = (0, 31, 2)
 """Before this version, Ollama ignores a schema if a model with a `PARSER` does not think."""
 
 
-async def describe(server: Connection) -> Traits:
+async def describe(server: ProviderClient) -> Traits:
     settings = server.endpoint.settings
     ask = {"ollama": _ollama, "lmstudio": _lmstudio, "llamacpp": _llamacpp}
     try:
@@ -31,7 +31,7 @@ async def describe(server: Connection) -> Traits:
         raise ModelError(f"{server.endpoint.provider} did not describe its model.") from error
 
 
-async def _listed(server: Connection) -> Traits:
+async def _listed(server: ProviderClient) -> Traits:
     models = (await _get(server, "models")).get("data") or []
     named = [model for model in models if model["id"] == server.endpoint.model]
     if server.endpoint.settings.server == "llamacpp" and len(models) == 1:
@@ -39,7 +39,7 @@ async def _listed(server: Connection) -> Traits:
     return traits_of(named[0]) if named else Traits()
 
 
-async def _llamacpp(server: Connection) -> Traits:
+async def _llamacpp(server: ProviderClient) -> Traits:
     listed = await _listed(server)
     props = await _get(server, "../props", model=server.endpoint.model, autoload="false")
     window = props.get("default_generation_settings", {}).get("n_ctx") or listed.context_window
@@ -47,7 +47,7 @@ async def _llamacpp(server: Connection) -> Traits:
     return structs.replace(listed, context_window=window, images=images)
 
 
-async def _lmstudio(server: Connection) -> Traits:
+async def _lmstudio(server: ProviderClient) -> Traits:
     """The window is that of the loaded model. `max_context_length` is only what it could be."""
     id = server.endpoint.model
     for model in (await _get(server, "../api/v1/models")).get("models") or ():
@@ -65,7 +65,7 @@ async def _lmstudio(server: Connection) -> Traits:
     return Traits()
 
 
-async def _ollama(server: Connection) -> Traits:
+async def _ollama(server: ProviderClient) -> Traits:
     endpoint, compatible = server.endpoint, Quirks(truncates=True)
     tags = await _get(server, "../api/tags")
     if "models" not in tags:  # a proxy that passes on only /v1
@@ -101,7 +101,7 @@ async def _ollama(server: Connection) -> Traits:
     )
 
 
-async def _efforts(server: Connection, shown: Any, family: str) -> tuple[str, ...]:
+async def _efforts(server: ProviderClient, shown: Any, family: str) -> tuple[str, ...]:
     """The depths of thinking, least first. The first is used for a reply with a schema."""
     if family in ("gptoss", "gpt-oss"):
         return EFFORTS  # it cannot stop thinking
@@ -123,7 +123,7 @@ def _count(size: str | None) -> int | None:
     return round(int(found[1] or 1) * float(found[2]) * _MULTIPLES[found[3]]) if found else None
 
 
-async def _get(server: Connection, path: str, **query: str) -> Any:
+async def _get(server: ProviderClient, path: str, **query: str) -> Any:
     """The JSON at a path, or nothing if this server or version has none there."""
     try:
         return json.loads(await server.ask(path, query=query))

@@ -23,7 +23,7 @@ IDLE_SECONDS = 300
 LOCAL_IDLE_SECONDS = 7200
 """A CPU that reads 10 tokens a second takes nearly this long over 64,000."""
 QUIET_SECONDS = 20
-"""After this long a silence the user is told of it, or after half the patience if that is less."""
+"""After this long a silence the user is told of it, or after half the timeout if that is less."""
 MAX_LINE_BYTES = 32 * 2**20
 READ_AHEAD = 512
 """How many pieces of the stream may wait for a slow editor."""
@@ -31,7 +31,7 @@ READ_AHEAD = 512
 _PING = {"type": "ping"}
 
 
-class Connection(Struct, frozen=True):
+class ProviderClient(Struct, frozen=True):
     """An endpoint, with the key and the headers that are good for the next request."""
 
     client: httpx2.AsyncClient
@@ -50,8 +50,8 @@ class Connection(Struct, frozen=True):
         `on_events` says whether the reply is now whole, after which nothing counts as a failure.
         """
         endpoint, whole, unfinished = self.endpoint, False, bytearray()
-        patience = LOCAL_IDLE_SECONDS if endpoint.local else IDLE_SECONDS
-        silence = _Silence(endpoint.settings.idle_seconds or patience, on_quiet)
+        idle_seconds = LOCAL_IDLE_SECONDS if endpoint.local else IDLE_SECONDS
+        silence = _Silence(endpoint.settings.idle_seconds or idle_seconds, on_quiet)
         json_lines = self.wire.json_lines
 
         async def on_data(data: bytes) -> None:
@@ -79,7 +79,9 @@ class Connection(Struct, frozen=True):
                 if not whole:
                     await on_data(b"\n")
         if silence.ran_out and not whole:
-            raise ModelError(f"{endpoint.provider} was silent for {silence.limit:g} s.", "passing")
+            raise ModelError(
+                f"{endpoint.provider} was silent for {silence.limit:g} s.", "transient"
+            )
 
     async def ask(
         self, path: str, body: Json | None = None, query: dict[str, str] | None = None
@@ -145,7 +147,10 @@ class _Silence:
             self._warning.cancel()
 
     def restart(self, whole: bool) -> None:
-        """After a whole reply, only its usage can still come, which is worth a second."""
+        """Restart the timer.
+
+        Once the reply is whole, only its usage can come, which gets a second.
+        """
         self._scope.deadline = anyio.current_time() + (1 if whole else self.limit)
         if not whole:
             seconds = min(QUIET_SECONDS, self.limit / 2)
@@ -219,7 +224,7 @@ def _decode(data: bytes) -> Any:
     try:  # slower, but it takes half a character, which a token can be
         return json.loads(data.decode(errors="replace"))
     except ValueError:
-        raise ModelError("The provider sent a broken stream.", "passing") from None
+        raise ModelError("The provider sent a broken stream.", "transient") from None
 
 
 @contextmanager
@@ -239,5 +244,5 @@ def _explained(endpoint: Endpoint) -> Iterator[None]:
         elif isinstance(error, httpx2.LocalProtocolError | httpx2.InvalidURL):
             advice = "Check the provider's `base_url` and `headers`."
         else:
-            raise ModelError(failed, "passing") from None
+            raise ModelError(failed, "transient") from None
         raise ModelError(f"{failed} {advice}") from None

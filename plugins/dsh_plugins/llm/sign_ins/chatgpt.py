@@ -28,7 +28,10 @@ CLOCK_LEEWAY_SECONDS = 120
 
 
 class Registration(Struct):
-    """It is no secret, and outlasts a logout, so that an account lists this app only once."""
+    """This app's registration with an account. It is no secret, and outlasts a logout.
+
+    That way an account lists the app only once.
+    """
 
     host_id: str
     client_id: str = ""
@@ -89,8 +92,8 @@ class ChatGpt(SignIn):
         except SignedOut as ended:
             raise AuthRequired(f"{ended} {log_in}") from None
         except OAuthError as error:
-            if error.passing:
-                raise ModelError(str(error), "passing") from None
+            if error.transient:
+                raise ModelError(str(error), "transient") from None
             raise ModelError(f"{error} {log_in}") from None
 
     async def _page(self, visit: Visit, known: Registration, nonce: str) -> str:

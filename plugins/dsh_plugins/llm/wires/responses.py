@@ -62,7 +62,7 @@ class ResponsesReader(Reader):
             self.counts = Counts(*tokens, cached or 0, written or 0)
 
     def _show_what_was_not_streamed(self) -> None:
-        """Some servers send an item whole, with no deltas before it."""
+        """Show the text of items that the server sent whole, with no deltas before them."""
         for thought, kind in ((True, "reasoning"), (False, "message")):
             if self.joined(thought=thought).strip():
                 continue

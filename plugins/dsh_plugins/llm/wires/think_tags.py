@@ -6,7 +6,7 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
-    """Only a tag that opens the message counts. Anywhere else it is text."""
+    """Splits `<think>` tags from a streamed reply. Only a tag that opens the message counts."""
 
     def __init__(self, pieces: list[tuple[bool, str]]) -> None:
         self._pieces = pieces

@@ -34,7 +34,10 @@ class Applied:
         ctx.wrap(PreExecute)(self._judge_by_name)
 
     def read(self, paths: Mapping[Path, Path | None]) -> None:
-        """Each file comes with its project's folder. The user's own has none."""
+        """Read the settings files.
+
+        Each maps to its project's folder, and the user's own to None.
+        """
         session, before = self._ctx[Session], self._files
         trusted = self._ctx[Trust].trusted_files(session.local_cwd) if any(paths.values()) else []
         self._files = {}
@@ -45,11 +48,11 @@ class Applied:
             try:
                 self._files[path] = read(path, label, anchor, may_loosen=may_loosen, above=above)
             except (Failure, OSError) as error:
-                # A slip while editing the file must not lift the rules that it had.
+                # A mistake while editing the file must not lift the rules that it had.
                 kept = [rule for rule in before.get(path, Settings()).rules if rule[0] != "allow"]
                 problem = (
                     f"The permissions in {code(label)} cannot be read: {error}. "
-                    "Until that is mended, every call asks."
+                    "Until that is fixed, every call asks."
                 )
                 self._files[path] = Settings(kept, problems=[problem], unreadable=str(error))
 
@@ -75,7 +78,7 @@ class Applied:
 
     def findings(self) -> list[Finding]:
         texts = (text for each in self._all for text in (*each.problems, *each.remarks))
-        return [Finding("settings", text, "Mend or remove that.") for text in texts]
+        return [Finding("settings", text, "Fix or remove that.") for text in texts]
 
     def may_be_offered(self, name: str) -> bool:
         """A skill's rules change no tool list, since that would cost the cache."""

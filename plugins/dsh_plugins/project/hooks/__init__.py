@@ -80,7 +80,7 @@ def apply(ctx: Context) -> None:
     def check(_: Checkup) -> list[Finding]:
         loaded = read()
         problems = loaded.problems if loaded else []
-        return [Finding("hooks", problem, "Mend or remove that.") for problem in problems]
+        return [Finding("hooks", problem, "Fix or remove that.") for problem in problems]
 
 
 def _attach(ctx: Context, loaded: "Loaded") -> "Runner":

@@ -12,7 +12,10 @@ from dsh_acp.seams.session import Session
 
 
 def subject_of(names: tuple[str, ...], arguments: Json, session: Session) -> Subject:
-    """It is made from the arguments, since `PreToolUse` runs before the call has an intent."""
+    """What a hook's `if` is matched with.
+
+    It comes from the arguments, as there is no intent yet.
+    """
     path = session.path(str(arguments.get("file_path") or arguments.get("path") or "."))
     paths = [path, Path(realpath(path))]
     host = urlsplit(str(arguments.get("url"))).hostname if "WebFetch" in names else None
@@ -22,7 +25,10 @@ def subject_of(names: tuple[str, ...], arguments: Json, session: Session) -> Sub
 
 
 def may_allow(condition: Pattern | None, call: Subject) -> bool:
-    """With `Bash(ls *)`, a hook runs for `ls && rm a`, but cannot approve the `rm`."""
+    """Whether a hook's `if` covers all of a call, so that the hook may approve it.
+
+    With `Bash(ls *)`, a hook runs for `ls && rm a`, but cannot approve the `rm`.
+    """
     if condition is None or condition.kind != "commands":
         return condition is None or condition.covers(call)
     line = parse(call.line)

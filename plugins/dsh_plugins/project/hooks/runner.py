@@ -53,7 +53,7 @@ class Runner:
         return await self.fire(event, details | agent, kind)
 
     def start(self, event: str, details: Json, name: str) -> None:
-        """For an event whose hooks nobody waits for or listens to."""
+        """Start an event's hooks in the background, and ignore their answers."""
         for hook in self.matching(event, [name]):
             self._ctx.spawn(run, self._ctx, hook, self.payload(event, details))
 
@@ -131,7 +131,7 @@ class Runner:
 
 
 def strictest(outcomes: list[Outcome]) -> Outcome:
-    """Of several rewrites, the last in the settings wins."""
+    """Merge the hooks' outcomes. The strictest decision wins, and so does the last rewrite."""
     given = {outcome.decision for outcome in outcomes}
     decision = next((d for d in _STRICTEST_FIRST if d in given), Outcome().decision)
     reasons = (o.reason for o in outcomes if o.decision == decision and decision in ("deny", "ask"))

@@ -65,7 +65,10 @@ class Hook(Struct, frozen=True):
     plugin_root: str = ""
 
     def matches(self, names: Sequence[str], call: Subject) -> bool:
-        """`names` are those of the tool, or of whatever else the event is about."""
+        """Whether this hook applies.
+
+        `names` are the tool's, or those of the event's other subject.
+        """
         plain = re.fullmatch(r"[\w|-]*", self.matcher)
         test = re.fullmatch if plain else re.search
         named = not (self.matcher and names) or any(test(self.matcher, n, re.I) for n in names)
@@ -162,7 +165,7 @@ def _add(loaded: Loaded, table: object, path: Path, like: Hook) -> None:
 
 
 def _handlers(event: str, value: object) -> Iterator[tuple[str, Handler, str]]:
-    """Each of a group's, with its matcher, and what keeps it from running, if anything does."""
+    """A group's handlers, each with its matcher and with the reason, if any, why it cannot run."""
     written = msgspec.convert(value, Json)
     group = msgspec.convert(written, Group, strict=False)
     matcher = _pattern(group.matcher or "")

@@ -104,7 +104,7 @@ class Instructions:
         return files
 
     def tell_what_is_passed_over(self) -> None:
-        """Once for a workspace, and not in every thread."""
+        """Name the unused instruction files, once for a workspace and not in every thread."""
         paths = [path for found in self._found.values() for path in found.passed_over]
         news = [{"file": str(path)} for path in paths if path not in self._told]
         if not news or self._session.is_subagent:

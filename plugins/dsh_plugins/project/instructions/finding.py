@@ -93,7 +93,7 @@ async def _sorted_out(
 
 
 async def _at(files: SetupFiles, folder: Path, name: str) -> Path | None:
-    """The path as it is really spelled. The name of a folder ends in a slash."""
+    """Find a lower-case name in any letter case. The name of a folder ends in a slash."""
     first, slash, rest = name.partition("/")
     real = next((each for each in await files.names(folder) if each.lower() == first + slash), None)
     if real is None:

@@ -43,7 +43,7 @@ class PathRule(Struct, frozen=True):
 async def path_rule(
     files: SetupFiles, path: Path, base: Path, *, is_claudes: bool
 ) -> PathRule | None:
-    """None for a rule that always applies, which one with broken front matter does."""
+    """The paths that a rule file applies to. None if it always applies, or its header is broken."""
     with suppress(Failure, OSError):
         fields, _ = frontmatter.parse(await files.read(path))
         written = fields.get("paths") or fields.get("applyto") or fields.get("globs")

@@ -40,7 +40,7 @@ class Finder:
         self._offer = ctx.branch()
         ctx.effect(self._offer.close)
 
-    async def look(self) -> list[str]:
+    async def scan(self) -> list[str]:
         """Bring the commands and the tool up to date. Gives the problems."""
         async with self._looking:
             folders = [top async for top in self.folders()]
@@ -65,11 +65,11 @@ def apply(ctx: Context) -> None:
     async def fill_the_menu(_: Opened, next: Next[None]) -> None:
         await next()
         if not ctx[Session].is_subagent:
-            ctx.spawn(finder.look)
+            ctx.spawn(finder.scan)
 
     async def refresh(_: object) -> None:
         if finder.stale:
-            complaints.tell_skipped(await finder.look(), "skill and command")
+            complaints.tell_skipped(await finder.scan(), "skill and command")
             finder.stale = False
 
     ctx.on(FindCommands)(refresh)
@@ -81,7 +81,7 @@ def apply(ctx: Context) -> None:
 
     @ctx.on(Checkup)
     async def check(_: Checkup) -> list[Finding]:
-        return [Finding("skill", problem, "Mend the file.") for problem in await finder.look()]
+        return [Finding("skill", problem, "Fix the file.") for problem in await finder.scan()]
 
     @ctx.on(FindSetupFiles)
     async def found(_: FindSetupFiles) -> list[SetupFile]:

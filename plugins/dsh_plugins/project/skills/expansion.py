@@ -100,7 +100,7 @@ def _words(arguments: str) -> list[str]:
 
 
 async def _outputs(ctx: Context, skill: Skill, lines: list[str], parent: str | None) -> list[str]:
-    """Each command is a `bash` call like any other, with the same policy and sandbox."""
+    """Run a skill's commands as ordinary `bash` calls, under the same policy and sandbox."""
     tools, call_id = ctx[Tools], parent or new_call_id()
     outputs: list[str] = []
 

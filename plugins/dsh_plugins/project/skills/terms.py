@@ -35,7 +35,7 @@ async def apply_terms(ctx: Context, skill: Skill, fields: Json, places: dict[str
 
 
 async def _may_allow(ctx: Context, skill: Skill) -> bool:
-    """Not a stranger's file, nor one that the model could have written unasked."""
+    """Whether a skill may allow tools: it is not a stranger's, nor editable by the model."""
     if isinstance(skill.files, OwnFiles):
         return True
     session = ctx[Session]

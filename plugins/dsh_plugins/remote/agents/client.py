@@ -26,7 +26,7 @@ from dsh_plugins.remote.agents.mirror import Mirror
 
 STARTING_SECONDS = 60
 STOPPING_SECONDS = 1
-LAST_WORDS_SECONDS = 0.1
+STDERR_SECONDS = 0.1
 
 
 class Client:
@@ -78,7 +78,7 @@ class Client:
                 try:
                     answer = await self._converse(peer)
                 except RpcError:
-                    await anyio.sleep(LAST_WORDS_SECONDS)
+                    await anyio.sleep(STDERR_SECONDS)
                     raise
                 finally:
                     connection.cancel()

@@ -50,7 +50,7 @@ class Mirror:
                     del self._calls[id]
 
     def take_answer(self) -> str:
-        """What it has said since its last call."""
+        """The text that the other agent has sent since its last tool call."""
         words, self._words = self._words, []
         return redact("".join(words).strip())
 

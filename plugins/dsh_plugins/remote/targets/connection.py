@@ -1,4 +1,4 @@
-"""One lasting shell on a target, which answers questions about files and ends our programs.
+"""One persistent shell on a target, which answers questions about files and ends our programs.
 
 The rules it keeps:
 - A question costs one round trip, and questions are answered in order.
@@ -37,7 +37,7 @@ class Question:
         self.settled.set()
 
 
-class Connection:
+class TargetShell:
     def __init__(self, ctx: Context, name: str, route: Route) -> None:
         self._ctx, self.name, self.route = ctx, name, route
         self.tag = f"DSH_ACP_{new_mark().upper()}"
@@ -86,8 +86,8 @@ class Connection:
         self._stderr, why, began = Tail(), "", anyio.current_time()
         try:
             async with self.route.first_shell() as shell:
-                with anyio.fail_after(SILENT_SECONDS) as patience:
-                    await self._use(shell, patience)
+                with anyio.fail_after(SILENT_SECONDS) as timeout:
+                    await self._use(shell, timeout)
         except TimeoutError:
             why = f"It was silent for {SILENT_SECONDS} s."
         except Exception as error:
@@ -101,21 +101,21 @@ class Connection:
             while self._waiting:
                 self._waiting.popleft().settle(self.lost(self._failure))
 
-    async def _use(self, shell: Pipes, patience: anyio.CancelScope) -> None:
+    async def _use(self, shell: Pipes, timeout: anyio.CancelScope) -> None:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._converse, shell, patience)
+            tasks.start_soon(self._converse, shell, timeout)
             await self._stderr.follow(shell.stderr)  # it ends with the connection, even an idle one
             tasks.cancel_scope.cancel()
 
-    async def _converse(self, shell: Pipes, patience: anyio.CancelScope) -> None:
+    async def _converse(self, shell: Pipes, timeout: anyio.CancelScope) -> None:
         async def exchange(data: bytes, mark: str, trailing: int) -> bytearray:
             for start in range(0, len(data), _PIECE):
-                patience.deadline = anyio.current_time() + SILENT_SECONDS
+                timeout.deadline = anyio.current_time() + SILENT_SECONDS
                 await shell.stdin.send(data[start : start + _PIECE])
             received = bytearray()
             while not received.endswith(mark.encode(), 0, -trailing):
                 received += await shell.stdout.receive()
-                patience.deadline = anyio.current_time() + SILENT_SECONDS
+                timeout.deadline = anyio.current_time() + SILENT_SECONDS
             return received
 
         with suppress(anyio.EndOfStream, anyio.BrokenResourceError, ConnectionError):
@@ -123,7 +123,7 @@ class Connection:
             self._state = "up"
             while True:
                 while not self._waiting:
-                    self._asked, patience.deadline = anyio.Event(), float("inf")
+                    self._asked, timeout.deadline = anyio.Event(), float("inf")
                     await self._asked.wait()
                 question, mark = self._waiting[0], new_mark()
                 if not question.settled.is_set():
@@ -138,7 +138,7 @@ def new_mark() -> str:
 
 
 def command(*words: object) -> str:
-    """Shell for these words, on one line."""
+    """The words as one line of shell."""
     if any("\0" in str(word) for word in words):
         raise ValueError("embedded null byte")
     return shlex.join(map(str, words)).replace("\n", "'\"$nl\"'")

@@ -141,7 +141,7 @@ async def unpacked(original: Place, parcel: bytes, place: Place) -> Copy:
 
 
 async def apply(original: Place, patch: bytes) -> None:
-    """All of it, or nothing."""
+    """Apply a patch whole, or not at all."""
     await original.run("git apply --whitespace=nowarn", input=patch)
 
 

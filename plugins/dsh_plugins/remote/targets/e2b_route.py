@@ -141,7 +141,7 @@ def _as_os_errors() -> Iterator[None]:
 
 
 def _import_sandbox() -> "type[AsyncSandbox]":
-    """For a thread, as it takes seconds."""
+    """Import E2B's SDK. Call this in a thread, as it takes seconds."""
     from e2b import AsyncSandbox
 
     return AsyncSandbox

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dsh_acp.seams.files import MAX_FILE_BYTES, Entry, Files
-from dsh_plugins.remote.targets.connection import Connection
+from dsh_plugins.remote.targets.connection import TargetShell
 
 _ERRNOS = {os.strerror(code): code for code in errno.errorcode} | {
     "Not a regular file": errno.EINVAL
@@ -14,7 +14,7 @@ _ERRNOS = {os.strerror(code): code for code in errno.errorcode} | {
 
 
 class RemoteFiles(Files):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: TargetShell) -> None:
         self._connection = connection
 
     async def read(self, path: Path) -> bytes:
@@ -82,6 +82,6 @@ def _words(output: bytes) -> list[str]:
 
 
 def _mode(letters: str) -> int:
-    """From `rwxr-sr-T`."""
+    """The mode bits of a text such as `rwxr-sr-T`."""
     plain = sum(0o400 >> n for n, letter in enumerate(letters) if letter not in "-ST")
     return plain | sum(0o4000 >> n for n, letter in enumerate(letters[2::3]) if letter in "sStT")

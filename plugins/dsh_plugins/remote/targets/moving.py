@@ -118,13 +118,13 @@ class MovedProcesses(Processes):
                 self._at_work.discard(process)
 
     def _end_those_at_work(self) -> None:
-        """As in the sandbox, what was started to change things ends when nothing may change."""
+        """Kill the programs that may write, as the sandbox does when the mode becomes read-only."""
         while self._at_work:
             self._at_work.pop().kill()
 
 
 class MovedTrust:
-    """To trust the editor's folder is to let the workspace's code run, wherever that is."""
+    """Trust for a workspace on a target, which follows the trust in the editor's folder."""
 
     def __init__(self, trust: Trust, session: Session) -> None:
         self._trust, self._session = trust, session

@@ -6,7 +6,7 @@ from dsh_acp.kernel import Context
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.target import Target
 from dsh_plugins.remote.targets import Address, routes
-from dsh_plugins.remote.targets.connection import Connection
+from dsh_plugins.remote.targets.connection import TargetShell
 from dsh_plugins.remote.targets.files import RemoteFiles
 from dsh_plugins.remote.targets.processes import RemoteProcesses
 
@@ -18,12 +18,15 @@ def open_target(
     address: Address,
     upload: Callable[[], Awaitable[tuple[tuple[str, ...], bytes]]] | None = None,
 ) -> Target:
-    """It lasts as long as `ctx`. `upload` gives a command to run in a new sandbox, with input."""
+    """Open a target until `ctx` closes.
+
+    `upload` gives a command and its input for a new sandbox.
+    """
     if address.e2b:
         from dsh_plugins.remote.targets.e2b_route import E2b
 
         route: routes.Route = E2b(ctx, address.e2b, upload)
     else:
         route = routes.by_command(local, address)
-    connection = Connection(ctx, name, route)
+    connection = TargetShell(ctx, name, route)
     return Target(name, RemoteFiles(connection), RemoteProcesses(ctx, connection))

@@ -1,4 +1,4 @@
-"""Programs on a target. Each has a shell of its own, and the lasting one ends its tree."""
+"""Programs on a target. Each has a shell of its own, and the persistent one ends its tree."""
 
 import errno
 import signal
@@ -13,7 +13,7 @@ from dsh_acp.kernel import Context
 from dsh_acp.lib.streams import Tail, split_at
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.processes import Confinement, Launch, Processes
-from dsh_plugins.remote.targets.connection import SILENT_SECONDS, Connection, new_mark, opening
+from dsh_plugins.remote.targets.connection import SILENT_SECONDS, TargetShell, new_mark, opening
 from dsh_plugins.remote.targets.routes import Pipes
 
 ENDING_SECONDS = 2
@@ -21,7 +21,7 @@ _MAX_GREETING = 2**20
 
 
 class RemoteProcesses(Processes):
-    def __init__(self, ctx: Context, connection: Connection) -> None:
+    def __init__(self, ctx: Context, connection: TargetShell) -> None:
         self._ctx, self._connection = ctx, connection
 
     async def confinement(self) -> Confinement:
@@ -46,7 +46,7 @@ class RemoteProcesses(Processes):
 
 
 class RemoteProcess(Process):
-    def __init__(self, connection: Connection, shell: Pipes, launch: Launch) -> None:
+    def __init__(self, connection: TargetShell, shell: Pipes, launch: Launch) -> None:
         self._connection, self._shell, self._launch = connection, shell, launch
         self._mark, self._pid = new_mark(), 0
         self._status: int | None = None

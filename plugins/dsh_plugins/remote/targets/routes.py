@@ -19,7 +19,7 @@ from dsh_acp.seams.processes import Launch, Processes
 from dsh_plugins.remote.targets import Address
 
 SHELL = ("sh", "-c", 'IFS= read -r dsh_work && eval "$dsh_work"')
-_PATIENCE = ("-oConnectTimeout=15", "-oServerAliveInterval=15")
+_TIMEOUTS = ("-oConnectTimeout=15", "-oServerAliveInterval=15")
 
 
 class Pipes(Struct, frozen=True):
@@ -74,9 +74,9 @@ class Ssh(Route):
                 yield pipes
 
     def _login(self, *settings: str) -> AbstractAsyncContextManager[Pipes]:
-        # Of two values ssh takes the first, so `options` can change only the patience.
+        # Of two values ssh takes the first, so `options` can change only the timeouts.
         fixed = (*settings, "BatchMode=yes", "RemoteCommand=none", "ClearAllForwardings=yes")
-        options = (*(f"-o{one}" for one in fixed), *self._options, *_PATIENCE)
+        options = (*(f"-o{one}" for one in fixed), *self._options, *_TIMEOUTS)
         return _start(self._local, "ssh", "-T", *options, "--", self._host, shlex.join(SHELL))
 
 

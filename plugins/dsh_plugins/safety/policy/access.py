@@ -19,7 +19,7 @@ from dsh_plugins.safety.policy.rules import Permissions
 
 
 class Situation(Struct, frozen=True, dict=True):
-    """All that a verdict depends on, besides the call."""
+    """The facts that a verdict depends on, besides the call."""
 
     mode: str
     rules: Permissions
@@ -97,7 +97,7 @@ async def writing(path: Path, situation: Situation) -> Concern | None:
 
 
 def granted_folders(situation: Situation, *kinds: str) -> list[Path]:
-    """By default, all that may be read."""
+    """The folders that grants of these kinds cover. By default, all that may be read."""
     kinds = kinds or ("folder", "readable", "writable")
     paths = (permit.words[0] for permit in situation.held if permit.kind in kinds)
     return [Path(path) for path in paths if realpath(path) == path]  # and not a link by now

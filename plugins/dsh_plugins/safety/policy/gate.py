@@ -92,7 +92,7 @@ class Gate:
         denied = await denied_paths([*self._rules.deny.reads, *nearby], self.places)
         if not denied:
             return ()
-        # A lasting shell keeps what its first command was given.
+        # A persistent shell keeps what its first command was given.
         line = intent.command.line if intent.command and intent.command.is_fresh else ""
         return await run_sync(self._tracked.still_hidden, denied, line)
 

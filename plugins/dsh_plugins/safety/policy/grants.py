@@ -37,11 +37,11 @@ _KINDS = {
 
 
 class Permit(Data, frozen=True):
-    """This is a stored format.
+    """One grant. This is a stored format.
 
-    An `exact` one is for a command that nothing feeds. A `line` is one word, the line as written.
-    A `family` has a name from `FAMILIES`. A `folder` can be read for the session,
-    and a `readable` or `writable` one for the workspace.
+    An `exact` one is for a command that nothing feeds. A `line` is one word, the line as written. A
+    `family` has a name from `FAMILIES`. A `folder` can be read for the session, and a `readable` or
+    `writable` one for the workspace.
     """
 
     kind: Literal[
@@ -114,7 +114,7 @@ def _listed(items: list[str]) -> str:
 
 
 class SessionGrants(Event, frozen=True):
-    """All of them, from here on."""
+    """The full list of the session's grants, from this point on."""
 
     type = "approval/grants"
     lasting = True
@@ -127,7 +127,7 @@ class Grants:
         ctx.on(ChildOpened)(self._share)
 
     def __iter__(self) -> Iterator[Permit]:
-        """They are read afresh, and only by a verdict that needs them."""
+        """The grants, read afresh, and only when a verdict needs them."""
         return iter(self.held())
 
     def held(self) -> list[Permit]:
@@ -151,7 +151,7 @@ class Grants:
             self._ctx[Session].append(SessionGrants(passing))
 
     def _share(self, opened: ChildOpened) -> None:
-        """To the user a subagent is part of the session, so the two logs hold the same grants."""
+        """Keep a subagent's grants the same as its parent's. To the user they are one session."""
         parent, child = self._ctx[Session], opened.ctx[Session]
         if held := parent.last(SessionGrants):
             child.append(held)

@@ -45,7 +45,7 @@ async def reading(
 
 
 async def _is_a_link_in_the_home(path: Path, target: Path, situation: Situation) -> bool:
-    """Not one in the workspace, which a command could turn elsewhere once it is judged."""
+    """Whether a path is a link in the home that no command could point elsewhere."""
     if path == target or not home.parts_in_home(path):
         return False
     return not any(home.opens(folder, path) for folder in await situation.places.writable())

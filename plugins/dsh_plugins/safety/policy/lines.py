@@ -154,7 +154,7 @@ class _Line:
         return concerns
 
     async def _permit_to_write(self, real: Path) -> Permit | None:
-        """None for what runs code later, and for a folder that holds far more than one tool's."""
+        """The grant to offer for writing a path. None if it runs code later, or is too wide."""
         places = self._places
         if await places.is_protected(real, real) or await places.is_secret(real):
             return None
@@ -164,7 +164,10 @@ class _Line:
         return Permit("writable", (str(real),))
 
     async def _pnpm_store(self) -> list[Path]:
-        """Without mounts, pnpm can install only into the store that all projects share."""
+        """The pnpm store that this line must write to.
+
+        Without mounts, no private one can stand in.
+        """
         assert self._situation.confinement
         installs = any(leading(part.words, CHANGES_PNPMS_STORE) for part in self.parts)
         if not installs or self._situation.confinement.has_mounts:
@@ -173,8 +176,10 @@ class _Line:
         return list(filter(None, [pnpm.store(home.project_around(workdir))]))
 
     async def _may_download(self) -> bool:
-        """Whether it fetches packages and builds nothing that could tamper with them, or else is
-        Cargo or Go with the network, about which the user is asked."""
+        """Whether this line may write to the download folders that all projects share.
+
+        It may if it only fetches packages, or if it is Cargo or Go with the network, which asks.
+        """
         tools = {part.invocation.likely_tool[:1] for part in self.parts}
         if self._command.reach == "network" and tools & {("cargo",), ("go",)}:
             return True
@@ -183,7 +188,10 @@ class _Line:
         return is_tame and all([await part.is_plain() for part in others])
 
     async def _missing_permits(self, part: Part, whole: Permit | None) -> list[Permit | None]:
-        """Nothing, if it may run. None stands for a need that no grant could meet."""
+        """The grants that a command still needs.
+
+        None stands for a need that no grant could meet.
+        """
         held, exact = self._situation.held, await part.exact()
         if self._command.reach != "sandbox":
             # Git runs what a repository's config names, so outside the sandbox it is no reader.

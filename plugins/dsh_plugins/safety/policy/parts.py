@@ -128,7 +128,7 @@ class Part:
         return list(filter(None, [*map(self.spellings, outside), *matches]))
 
     def glob_matches(self) -> list[Path] | None:
-        """What its globs stand for now, or None if that cannot be relied on."""
+        """The files that this command's globs match now, or None if that cannot be relied on."""
         found: list[Path] = []
         for word in self._arguments:
             if word.kind == "glob":
@@ -141,7 +141,7 @@ class Part:
         return None if len(found) > MAX_GLOB_MATCHES or looks_like_a_flag else found
 
     async def is_plain(self) -> bool:
-        """Whether it is a reader that needs no sandbox to keep it one."""
+        """Whether this command is read-only by its words alone, even without a sandbox."""
         if self.only_sets_up or readers.opens_no_file(self.words):
             return all(word.kind == "literal" for word in self.given[:1])
         if self.program == "tee":
@@ -160,7 +160,7 @@ class Part:
         return bool(leading(self.words, DOWNLOAD)) and not needs_exact_grant(self.words)
 
     async def overwrites_a_file(self) -> bool:
-        """Whether it replaces a file that exists, which a grant of `cp` or `mv` must not cover."""
+        """Whether this command replaces a file, which a grant of `cp` or `mv` must not cover."""
         tool = self.invocation.tool
         names = [word for word in tool[1:] if not word.startswith("-")]
         program = os.path.basename(tool[0])
@@ -186,7 +186,7 @@ class Part:
         return is_in_place and self._has_known_words and readers.has_plain_sed_script(self.words)
 
     async def exact(self) -> Permit | None:
-        """The grant for these very words, if they tell all that it does."""
+        """The grant for exactly these words, or None if they do not tell the whole effect."""
         is_literal = all(word.kind == "literal" for word in self.given)
         if not is_literal or self.simple.is_fed or len(self.simple.folders) > 1:
             return None

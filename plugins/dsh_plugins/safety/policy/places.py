@@ -39,7 +39,7 @@ class Places:
         self.resolve, self.read = files.resolve, files.read_saved
 
     async def for_many_writes(self) -> "Places":
-        """For one verdict, which then follows the protected names' links only once."""
+        """A copy for one verdict, which resolves the protected names only once."""
         places = copy.copy(self)
         places._protected = await self._files.resolve_all(self._boundary.protected)
         return places
@@ -77,13 +77,13 @@ class Places:
         return bool(await self._open_folder(real) or _LIBRARY.search(f"{real}/"))
 
     async def is_closed(self, real: Path) -> bool:
-        """Whether it is in the part of the user's home that the sandbox hides."""
+        """Whether a path is in the part of the user's home that the sandbox hides."""
         if await self._open_folder(real):
             return False
         return home.is_closed(real, (await self._folders(self._boundary.workspace))[0])
 
     async def is_secret(self, real: Path) -> bool:
-        """Whether it is in a secret folder, or is a folder whose search would reach one."""
+        """Whether a path is in a secret folder, or is a folder whose search would reach one."""
         name = _prefix(real).lower()
         for prefix, secret in (await self._secret_folders()).items():
             if prefix.startswith(name) and await self._files.stat(secret):
@@ -91,7 +91,10 @@ class Places:
         return await self.is_in_a_secret(real)
 
     async def is_in_a_secret(self, path: Path) -> bool:
-        """In any letter case, as some disks ignore it. A workspace inside one is no secret."""
+        """Whether a path is in a secret folder, in any letter case.
+
+        A workspace inside one is not.
+        """
         real = await self.resolve(path)
         name = _prefix(real).lower()
         around = [len(p) for p in await self._secret_folders() if name.startswith(p)]
@@ -120,7 +123,7 @@ class Places:
         return {*self._boundary.workspace, *await self._folders(self._boundary.workspace)}
 
     async def copied(self) -> list[tuple[Path, Path]]:
-        """If the workspace is a copy, its top with each name of the original's top."""
+        """Pairs of the copy's top and each name of the original's, if the workspace is a copy."""
         workspace = self._boundary.workspace[0]
         if self._original in (None, workspace):
             return []

@@ -68,7 +68,7 @@ def has_risky_flags(words: Words) -> bool:
 
 
 def is_known(words: Words) -> bool:
-    """No list of interpreters is complete, so any other program may be one."""
+    """Whether a program is in our tables. Any other may be an interpreter, so it gets no prefix."""
     rows = (programs.TOOL, programs.HAS_SUBCOMMANDS, programs.TASK_RUNNER)
     return any(leading(words, row) for row in rows)
 

@@ -55,7 +55,7 @@ class Sources:
         await self._walk()
 
     def add(self, paths: Iterable[Path]) -> None:
-        """Follow these too, if their names are those of sources, wherever they are."""
+        """Follow those paths that are named like sources of secrets, wherever they are."""
         for path in paths:
             if may_hold_secrets(path.name) or str(path) in self._configs:
                 self._stamps.setdefault(str(path), None)
@@ -178,7 +178,10 @@ def _committed(path: Path) -> bytes:
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:
-    """None for anything but a regular file. Opening a pipe would wait for its writer."""
+    """A file's inode, size and change time.
+
+    None for a pipe or the like, whose opening would block.
+    """
     try:
         info = os.stat(path)
     except OSError:

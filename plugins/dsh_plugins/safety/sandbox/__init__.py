@@ -67,7 +67,7 @@ class Settings(Table, frozen=True):
 
 
 class _Lend(Struct):
-    """To the user a subagent is part of the session, so its commands meet the same servers."""
+    """Lends the private network to a subagent, so that its commands meet the same servers."""
 
     network: PrivateNetwork
 

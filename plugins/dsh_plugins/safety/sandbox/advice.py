@@ -87,7 +87,10 @@ class Adviser:
         ]
 
     def _says_little(self, plan: Plan, output: str, failed: Sequence[str]) -> bool:
-        """Once for each program, since most failures are the code's own."""
+        """Whether a failure's output is too short to explain it.
+
+        True only once for each program.
+        """
         if plan.only_reads or output.count("\n") > FEW_LINES:
             return False
         calls = (invocation for line in failed for _, invocation in commands_in(line, depth=0))
@@ -230,7 +233,7 @@ def _link_targets(folders: list[Path], plan: Plan) -> Iterator[Path]:
 
 
 def _is_a_program(invocation: Invocation) -> bool:
-    """Not the shell's own commands and file tools, whose errors say all."""
+    """Whether a command is more than a shell built-in or a file tool, whose errors are clear."""
     tool = invocation.likely_tool
     return not (readers.looks_like_reader(tool) or leading(tool, CHORE))
 

@@ -123,7 +123,7 @@ def _host_sockets() -> set[Path]:
 
 
 def _root_can_enter(folder: Path) -> bool:
-    """In the sandbox root has no privilege, so another user's folder may be closed to it."""
+    """Whether root can enter a folder inside the sandbox, where it has no privilege."""
     info = folder.stat()
     in_group = info.st_gid in (os.getgid(), *os.getgroups())
     return info.st_uid == 0 or bool(info.st_mode & (stat.S_IXGRP if in_group else stat.S_IXOTH))

@@ -72,7 +72,7 @@ class Confined(Processes):
         return self._settings.network
 
     def missing_folders(self) -> list[str]:
-        """Those of `writable` that commands cannot write in, since only what exists is opened."""
+        """The `writable` folders that do not exist. The sandbox can open only those that do."""
         session = self._ctx[Session]
         return [name for name in self._settings.writable if not os.path.exists(session.path(name))]
 
@@ -252,14 +252,14 @@ class Confined(Processes):
             await ports.ask_about_those_in(errors, self._ctx, run)
 
     def _remember(self, run: Run) -> None:
-        """Any run may turn out to be a job, which the model asks about later."""
+        """Keep a run for later, since it may turn out to be a job that the model asks about."""
         self._latest = self._runs[run.call.id] = run
         if len(self._runs) > _MAX_REMEMBERED:
             oldest = next((id for id, known in self._runs.items() if known.pid is None), "")
             self._runs.pop(oldest, None)
 
     def _asker(self, run: Run) -> Run:
-        """A lasting shell acts for whichever command it was given last."""
+        """A persistent shell acts for whichever command it was given last."""
         return run if run.command.is_fresh else self._latest or run
 
     def _joins_private_network(self, run: Run, choice: Choice) -> bool:
@@ -279,7 +279,10 @@ class Confined(Processes):
         return network if self._can_enter_network else None
 
     def _watching_as_a_whole(self, run: Run, choice: Choice | None) -> AbstractContextManager[None]:
-        """For the commands whose programs `spawn` does not watch. `choice` is its sandbox."""
+        """Watch protected files during a command that `spawn` does not watch.
+
+        `choice` is its sandbox.
+        """
         if self._mode == "full-access" or (choice and run.command.is_fresh):
             return nullcontext()
         if choice is None:

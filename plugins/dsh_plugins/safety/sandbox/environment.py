@@ -38,7 +38,7 @@ _PRIVATE_PROGRAMS = (".local/bin", ".cargo/bin", "go/bin", ".bun/bin")
 
 
 def variables(plan: Plan, private: PrivateHome, cwd: Path, is_home_open: bool) -> dict[str, str]:
-    """With `is_home_open`, the user has let the command into their own home."""
+    """A command's variables. `is_home_open` means that the user let it into their own home."""
     # zsh keeps its here-documents under TMPPREFIX.
     env = {"TMPDIR": str(plan.temp), "TMPPREFIX": str(plan.temp / "zsh"), **_NO_UPDATE_CHECKS}
     env |= _moved(plan, private.folder) | _downloads(plan, private) | _for_poetry(cwd)

@@ -23,7 +23,7 @@ _RELATIVE = re.compile(r"""(?<!\S)([^\s'"\u2018`:/][^\s'"\u2018`:]*)(?=[:,]?(?:\
 
 
 def in_command(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
-    """With `~` as the user's own home, and variables and globs as they are outside the sandbox."""
+    """The paths that a command names, with `~`, variables and globs as outside the sandbox."""
     words = tuple(word.text for word in command.words)
     named = [redirection.file for redirection in command.redirections]
     if words and not readers.opens_no_file(words):
@@ -34,7 +34,7 @@ def in_command(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
 
 
 def changed_by(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
-    """What its redirections write, and what it makes or removes as `cp`, `mkdir` or `rm`."""
+    """The paths that a command's redirections write, or that `cp`, `mkdir` or `rm` would change."""
     changed = readers.files_changed(unwrapped(tuple(word.text for word in command.words)))
     named = [redirection.file for redirection in command.redirections if redirection.writes]
     for word in (*named, *(word for word in command.words if word.text in changed)):
@@ -48,7 +48,7 @@ def follows_links(command: SimpleCommand) -> bool:
 
 
 def in_output(output: str, workdir: Path, symptom: str = "") -> list[Path]:
-    """Real paths from its first and last lines or, given a `symptom`, from the lines with that."""
+    """The real paths in an output's first and last lines, or in those that match `symptom`."""
     lines = [line for line in output.splitlines() if len(line) < MAX_LINE_CHARACTERS]
     if symptom:
         lines = list(filter(re.compile(symptom).search, lines))

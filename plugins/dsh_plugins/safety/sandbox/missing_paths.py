@@ -39,7 +39,7 @@ def made_for(run: Run, planner: Planner) -> Iterator[None]:
 
 
 def _is_a_file(path: Path, run: Run, private: Path) -> bool:
-    """It is known if the same command has already written it in the private home."""
+    """Whether a missing path is meant as a file and not a folder, by its use and its name."""
     earlier = private.joinpath(*home.parts_in_home(path) or ())
     if earlier != private and earlier.exists():
         return earlier.is_file()

@@ -50,7 +50,10 @@ class Plan(Struct, frozen=True):
         return "none" if self.is_closed else "read"
 
     def hides(self, path: Path) -> bool:
-        """Not a folder that leads to what it shows, nor the sandbox's own `/dev` and `/tmp`."""
+        """Whether the sandbox hides a path.
+
+        Its own `/dev` and `/tmp`, and mere parents, do not count.
+        """
         is_its_own = str(path).startswith(("/dev/", "/proc/")) or str(path) in ("/", "/tmp")
         leads_on = any(path in folder.parents for folder in self.own)
         return self.access(path) == "none" and not is_its_own and not leads_on
@@ -72,7 +75,7 @@ class Plan(Struct, frozen=True):
         self.rules.update({p: "none" for p in existing(paths) if self.access(p) != "none"})
 
     def show(self, paths: Iterable[Path]) -> None:
-        """Let it read these, also by the names given."""
+        """Let the command read these paths, under the given names too."""
         names = sorted({os.path.abspath(path) for path in paths if os.path.exists(path)})
         spelled = {Path(name): Path(os.path.realpath(name)) for name in names}
         for real in sorted(spelled.values(), key=lambda path: len(path.parts)):

@@ -79,7 +79,7 @@ class Planner:
         return plan
 
     def with_pnpm_store(self, plan: Plan, launch: Launch) -> Plan:
-        """With mounts, a private store stands in for the user's. Otherwise that is read-only."""
+        """The plan with pnpm's store. With mounts it is a private one, and otherwise read-only."""
         top = home.project_around(self._workspace)
         store = pnpm.store(top) if pnpm.is_used(top, launch.argv[-1]) else None
         if store is None:
@@ -150,7 +150,10 @@ class Planner:
 
 
 def _download_folders() -> list[Path]:
-    """Only a command that is there to download may write to those that all projects share."""
+    """The download folders that all projects share.
+
+    Only a command that downloads may write there.
+    """
     registry, repositories = map(home.users, toolchains.CARGO_DOWNLOADS)
     if registry.is_dir():
         with suppress(OSError):
@@ -165,7 +168,7 @@ def _unwritable(paths: Iterable[Path], plan: Plan) -> list[Path]:
 
 
 def _with_git_config(paths: Iterable[Path], git_folders: list[Path]) -> set[Path]:
-    """In a worktree, `.git/config` means the config of the repository that it belongs to."""
+    """The paths, and for a worktree's `.git/config` also the config of its repository."""
     opened = set(paths)
     if any(path.match(".git/config") for path in opened):
         opened.update(folder / "config" for folder in git_folders)
@@ -173,7 +176,7 @@ def _with_git_config(paths: Iterable[Path], git_folders: list[Path]) -> set[Path
 
 
 def _in_real_folders(paths: Iterable[Path]) -> set[Path]:
-    """With the links in their folders followed, but not one that a path itself is."""
+    """The paths with the links among their folders resolved. A path that is itself a link stays."""
     real, found = cache(os.path.realpath), set()
     for path in paths:
         folder, name = os.path.split(path)

@@ -86,10 +86,11 @@ class PrivateHome:
 
     @contextmanager
     def lending(self, paths: Iterable[Path]) -> Iterator[None]:
-        """While it lasts, `~/name` leads to each of these paths of the user's home.
+        """Make `~/name` lead to each of these paths of the user's home, for the length of the
+        block.
 
         Commands of several processes share the home, and any may be killed. So each holds a lock
-        for each link, and a link that nobody holds is taken back by whoever comes next.
+        for each link, and a link that nobody holds is removed by the next command.
         """
         self.make()
         names = sorted({_name_of(path) for path in paths if home.parts_in_home(path)})

@@ -65,7 +65,7 @@ async def findings(ctx: Context, sandbox: Confined) -> list[Finding]:
         found.append(Finding("sandbox", state, "Make it, or correct `writable` in [sandbox]."))
 
     async def run(line: str, terms: Terms | None = None) -> Completed:
-        """With `terms`, it runs as a command of the model's does."""
+        """Run a line in the sandbox. With `terms`, it runs as a command of the model's does."""
         cwd = ctx[Session].cwd
         command = Command(line, cwd, is_fresh=True)
         token = current.set(Run(Call("doctor", "bash", {}), command, terms) if terms else None)
@@ -121,7 +121,7 @@ async def findings(ctx: Context, sandbox: Confined) -> list[Finding]:
 
 
 async def _is_home_closed(run: Callable[[str], Awaitable[Completed]]) -> bool | None:
-    """None if there is no home that the check could put a file in."""
+    """Whether the sandbox hides the home. None if there is no home to put a test file in."""
     if home.real_home() not in home.closed_folders() or not os.access(Path.home(), os.W_OK):
         return None
     with tempfile.NamedTemporaryFile(

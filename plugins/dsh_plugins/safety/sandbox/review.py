@@ -93,7 +93,7 @@ class Review:
 
     @contextmanager
     def only_telling(self, run: Run) -> Iterator[None]:
-        """For a command that the user has let out of the sandbox."""
+        """Warn, without asking, if a command outside the sandbox changes protected files."""
         watch = self._begin(run, {"/": True})
         try:
             yield

@@ -29,7 +29,7 @@ class Run:
         self.plan: Plan | None = None
         self.pid: int | None = None
         self.has_returned = False
-        """Whether its call has its result. What still runs is then a job, or a lasting shell."""
+        """Whether its call has its result. What still runs is then a job, or a persistent shell."""
         self.notes: list[str] = []
         """For the model."""
         self.status: int | None = None
@@ -51,7 +51,7 @@ class Run:
 
     @property
     def goes_on(self) -> bool:
-        """Whether it may leave a server running beside the commands after it."""
+        """Whether this run may leave a server running beside the commands after it."""
         return self.command.is_job or self._line.backgrounds
 
     @cached_property
@@ -94,7 +94,7 @@ class Run:
             return Line((), is_sure=False, backgrounds=False)
 
     def inner_call(self, name: str, arguments: Json) -> Call:
-        """For something more that the command turns out to need."""
+        """A call under this one, for asking about something more that the command needs."""
         return Call(new_call_id(), name, arguments, self.call.id)
 
 

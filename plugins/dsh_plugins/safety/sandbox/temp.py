@@ -27,7 +27,10 @@ class TempFolder(Temp):
         """Names in the machine's `/tmp` that the sandbox shows, as one may hold the workspace."""
 
     def folder(self) -> Path:
-        """Made at first use, and again if a cleaner has removed it."""
+        """The session's temp folder.
+
+        It is made at first use, and again if a cleaner has removed it.
+        """
         if self._folder:
             with suppress(OSError):
                 self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -56,7 +59,7 @@ class TempFolder(Temp):
         )
 
     def link_names_in(self, line: str, *, also_new: bool) -> None:
-        """For a command that sees the machine's `/tmp`: make the names that it uses lead here."""
+        """Link a line's `/tmp` names to this folder, for a command that sees the real `/tmp`."""
         for name, slash in _NAME_IN_A_LINE.findall(line) if self._is_private() else ():
             own = self.folder() / name
             if name not in self.lent and (also_new or os.path.lexists(own)):

@@ -27,7 +27,7 @@ from dsh_plugins.servers.lsp.revision import Revision
 if TYPE_CHECKING:
     from lsprotocol.types import Diagnostic
 
-    from dsh_plugins.servers.lsp.connection import Connection
+    from dsh_plugins.servers.lsp.connection import LspConnection
 
 MAX_CHANGED = 20
 MAX_IMPORTERS = 20
@@ -52,7 +52,7 @@ class Check:
         self._errors: list[str] = []
         self.was_answered = False
 
-    async def run(self, server: Connection) -> None:
+    async def run(self, server: LspConnection) -> None:
         server.tell_of_changes(self._all)
         await self._examine(server, [r for r in self._revisions if r.new is not None])
         importers = await self._importers()
@@ -74,7 +74,7 @@ class Check:
         verb = "was" if len(self._unchecked) == 1 else "were"
         return f"{names} {verb} not checked for errors. {reason}"
 
-    async def _examine(self, server: Connection, files: Sequence[Revision]) -> None:
+    async def _examine(self, server: LspConnection, files: Sequence[Revision]) -> None:
         self._show_new(server, files)
         faulty = []
         for file in files:
@@ -95,7 +95,7 @@ class Check:
         finally:
             self._show_new(server, ())
 
-    def _show_new(self, server: Connection, others: Sequence[Revision]) -> None:
+    def _show_new(self, server: LspConnection, others: Sequence[Revision]) -> None:
         for revision in (*self._revisions, *others):
             if revision.new is not None:
                 server.show(revision.path, revision.new)

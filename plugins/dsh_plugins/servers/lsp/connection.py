@@ -87,7 +87,7 @@ class Document:
         """Set when the server has published for this version."""
 
 
-class Connection:
+class LspConnection:
     def __init__(self, ctx: Context, language: str, setting: Setting) -> None:
         self.setting = setting
         self.ended = ""
@@ -145,7 +145,10 @@ class Connection:
         return lsp.TextDocumentIdentifier(uri)
 
     async def diagnostics(self, path: Path) -> list[lsp.Diagnostic]:
-        """Of a file that has been shown. It waits for as long as the server says nothing."""
+        """The diagnostics of a file that has been shown.
+
+        This waits as long as the server is silent.
+        """
         uri = path.as_uri()
         if self._wraps_tsserver:
             return await self._from_tsserver(path)
@@ -175,7 +178,7 @@ class Connection:
             await self.diagnostics(shown)
 
     def tell_of_changes(self, revisions: Sequence[Revision]) -> None:
-        """Servers leave it to their client to watch the disk."""
+        """Tell the server of changed files. Servers leave it to their client to watch the disk."""
         events = []
         for revision in revisions:
             kind = lsp.FileChangeType.Changed

@@ -19,7 +19,7 @@ def is_on() -> bool:
 def available(
     configured: dict[str, Server], project: Path | None, is_trusted: bool
 ) -> dict[str, Server]:
-    """One for each language. It waits for trust only if there is none that need not.
+    """A server for each language. One that needs trust is chosen only if there is no other.
 
     `project` is None when the workspace is on another machine, where only a name can be looked up.
     """

@@ -27,7 +27,7 @@ from dsh_plugins.servers.lsp.catalogue import KNOWN, Server
 from dsh_plugins.servers.lsp.revision import Revision
 
 if TYPE_CHECKING:
-    from dsh_plugins.servers.lsp.connection import Connection
+    from dsh_plugins.servers.lsp.connection import LspConnection
 
 ASK_SECONDS = 30
 SLOW_SERVER_SECONDS = 1
@@ -41,7 +41,7 @@ class Pool:
         self._ctx, self._configured, self._wait_seconds = ctx, configured, wait_seconds
         self._session = ctx[Session]
         self._found: dict[str, Server] | None = None
-        self._running: dict[str, Connection] = {}
+        self._running: dict[str, LspConnection] = {}
         self._starts: Counter[str] = Counter()
         self._slow: set[str] = set()
         self._gaps: set[str] = set()
@@ -145,12 +145,12 @@ class Pool:
 
         check = Check(self._ctx, self.servers[language].extensions, revisions)
         # One that kept an edit waiting gets little time, until it has answered again.
-        patience = SLOW_SERVER_SECONDS if language in self._slow else self._wait_seconds
-        patience = min(patience, self._wait_seconds)
-        reason = f"{self._program(language)} gave no answer in {patience:g} s."
+        seconds = SLOW_SERVER_SECONDS if language in self._slow else self._wait_seconds
+        seconds = min(seconds, self._wait_seconds)
+        reason = f"{self._program(language)} gave no answer in {seconds:g} s."
         self._slow.add(language)
         try:
-            with anyio.move_on_after(patience):
+            with anyio.move_on_after(seconds):
                 async with self._turns[language]:
                     await check.run(await self._started(language))
                 reason = "A call checks only so many files."
@@ -209,7 +209,7 @@ class Pool:
         return not self.servers[language].runs_project_code or self._is_trusted()
 
     @asynccontextmanager
-    async def _asking(self, language: str) -> AsyncIterator[Connection]:
+    async def _asking(self, language: str) -> AsyncIterator[LspConnection]:
         async with self._turns[language]:
             with anyio.move_on_after(ASK_SECONDS):
                 yield await self._started(language)
@@ -217,7 +217,7 @@ class Pool:
         program = self._program(language)
         raise ToolError(f"{program} gave no answer in {ASK_SECONDS} s, so nothing is known.")
 
-    async def _started(self, language: str) -> Connection:
+    async def _started(self, language: str) -> LspConnection:
         if not self._may_start(language):
             raise ToolError(
                 f"The {language} language server runs project code, so it starts only after the "
@@ -239,7 +239,7 @@ class Pool:
         return self._running[language]
 
 
-def _connection_class() -> type[Connection]:
-    from dsh_plugins.servers.lsp.connection import Connection
+def _connection_class() -> type[LspConnection]:
+    from dsh_plugins.servers.lsp.connection import LspConnection
 
-    return Connection
+    return LspConnection

@@ -15,13 +15,13 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError
 from dsh_plugins.servers.lsp import wording
-from dsh_plugins.servers.lsp.connection import Connection, path_of
+from dsh_plugins.servers.lsp.connection import LspConnection, path_of
 
 MAX_RESULTS = 100
 
 
 class Queries:
-    def __init__(self, ctx: Context, server: Connection) -> None:
+    def __init__(self, ctx: Context, server: LspConnection) -> None:
         self._ctx, self._server = ctx, server
         self._files, self._session = ctx[Files], ctx[Session]
         self.was_cut = False

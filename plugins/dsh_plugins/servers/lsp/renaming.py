@@ -15,14 +15,14 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Intent, ToolError
 from dsh_plugins.servers.lsp import wording
-from dsh_plugins.servers.lsp.connection import Connection, path_of
+from dsh_plugins.servers.lsp.connection import LspConnection, path_of
 from dsh_plugins.servers.lsp.queries import position
 
 MAX_FILES = 200
 
 
 async def rename(
-    ctx: Context, server: Connection, path: Path, line: int, column: int, name: str
+    ctx: Context, server: LspConnection, path: Path, line: int, column: int, name: str
 ) -> Intent:
     if not (await ctx[Files].resolve(path)).is_relative_to(await _workspace(ctx)):
         raise ToolError("Only a symbol in the workspace can be renamed.")
@@ -37,7 +37,12 @@ async def rename(
 
 
 async def _edits(
-    ctx: Context, server: Connection, contents: dict[Path, bytes], line: int, column: int, name: str
+    ctx: Context,
+    server: LspConnection,
+    contents: dict[Path, bytes],
+    line: int,
+    column: int,
+    name: str,
 ) -> tuple[str, list[Edit]]:
     [(path, data)] = contents.items()
     lines = text.decode(data).split("\n")

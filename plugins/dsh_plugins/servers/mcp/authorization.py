@@ -130,7 +130,7 @@ class Authorization:
             except ValidationError:
                 continue
             except OAuthError as error:
-                if error.passing:
+                if error.transient:
                     raise
         return None
 
@@ -173,7 +173,7 @@ class Authorization:
         try:
             answer = await self._oauth.fetch(self._checked(issuer.registration_endpoint), request)
         except OAuthError as error:
-            raise Failure(str(error) if error.passing else f"{error} {advice}") from None
+            raise Failure(str(error) if error.transient else f"{error} {advice}") from None
         if not answer.get("client_id"):
             raise Failure(f"The sign-in server gave no client id. {advice}")
         return answer

@@ -25,8 +25,8 @@ from dsh_acp.seams.tools import Result, ToolError
 from dsh_plugins.servers.mcp.account import Account
 from dsh_plugins.servers.mcp.definitions import Definition
 from dsh_plugins.servers.mcp.elicitation import Questions
-from dsh_plugins.servers.mcp.mending import Mender
 from dsh_plugins.servers.mcp.prompts import PromptSpec
+from dsh_plugins.servers.mcp.repair import Repairer
 from dsh_plugins.servers.mcp.transports import over_http, over_stdio
 
 CALL_SECONDS = 600
@@ -117,7 +117,7 @@ async def serve(
     ready: Callable[[Link], None],
 ) -> None:
     """Stay connected until cancelled. Raises when the server goes."""
-    changed, questions, mender = anyio.Event(), Questions(name), Mender()
+    changed, questions, repairer = anyio.Event(), Questions(name), Repairer()
 
     async def hear(message: object) -> None:
         if isinstance(message, _CHANGES):
@@ -142,7 +142,7 @@ async def serve(
     async with (
         way as transport,
         Client(
-            mender.around(transport),
+            repairer.around(transport),
             message_handler=hear,
             elicitation_callback=questions.put,
             list_roots_callback=list_roots,
@@ -154,11 +154,11 @@ async def serve(
         offers = client.server_capabilities
         if any(offer and offer.list_changed for offer in (offers.tools, offers.prompts)):
             listening.start_soon(listen, client)
-        mender.version = client.protocol_version
+        repairer.version = client.protocol_version
         is_first, pause = True, MIN_RELIST_SECONDS
         while True:
             changed, link = anyio.Event(), Link(client, account, questions)
-            link.invalid_tools = mender.left_out = set()
+            link.invalid_tools = repairer.left_out = set()
             try:
                 with anyio.fail_after(None if is_first else RELIST_SECONDS):
                     await link.take_stock()

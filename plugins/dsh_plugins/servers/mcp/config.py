@@ -8,7 +8,7 @@ from dsh_acp.kernel import Table
 
 
 class OAuthApp(Table, frozen=True):
-    """For a server whose sign-in takes only apps that were registered in advance."""
+    """The credentials for a server that takes only apps which were registered in advance."""
 
     client_id: str = ""
     client_secret: str = ""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 START_SECONDS = 60
 
 
-class Connection:
+class McpConnection:
     def __init__(
         self, ctx: Context, name: str, definition: Definition, changed: Callable[[], None]
     ) -> None:
@@ -47,7 +47,7 @@ class Connection:
 
     @property
     def can_now_connect(self) -> bool:
-        """Whether it failed for want of a sign-in, which some process has since made."""
+        """Whether this server failed for want of a sign-in, which some process has since made."""
         return bool(self.failure and self.account and self.account.challenge and not self.need)
 
     def stop(self) -> None:

@@ -21,7 +21,7 @@ from dsh_acp.seams.session import Session
 from dsh_acp.seams.subagents import ChildOpened
 from dsh_acp.seams.tools import Call, Intent, Tool, ToolError, Tools
 from dsh_plugins.servers.mcp import index
-from dsh_plugins.servers.mcp.connection import Connection
+from dsh_plugins.servers.mcp.connection import McpConnection
 from dsh_plugins.servers.mcp.refusals import blamed
 
 if TYPE_CHECKING:
@@ -31,9 +31,12 @@ MAX_NAME = 64
 
 
 class Offer:
-    """It changes only just before a request, and is in one order however the servers raced."""
+    """The MCP tools that the model is offered.
 
-    def __init__(self, ctx: Context, connections: Mapping[str, Connection]) -> None:
+    They change only just before a request, and their order does not depend on the servers' speed.
+    """
+
+    def __init__(self, ctx: Context, connections: Mapping[str, McpConnection]) -> None:
         self._ctx, self._connections = ctx, connections
         self._links: dict[str, Link] = {}
         self._specs: dict[str, ToolSpec] = {}

@@ -15,7 +15,7 @@ from dsh_acp.seams.messages import Prefix
 from dsh_acp.seams.prompt import Assemble
 from dsh_acp.seams.session import Session
 from dsh_plugins.servers.mcp.config import Server
-from dsh_plugins.servers.mcp.connection import Connection
+from dsh_plugins.servers.mcp.connection import McpConnection
 from dsh_plugins.servers.mcp.definitions import Definition, gather
 from dsh_plugins.servers.mcp.lists import Lists
 from dsh_plugins.servers.mcp.offer import Offer
@@ -27,7 +27,7 @@ WAIT_SECONDS = 5
 class Pool:
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._complaints = ctx, Complaints(ctx[Session])
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[str, McpConnection] = {}
         self._problems: list[str] = []
         self._must_wait = False
         self._prompts = ctx.branch()  # closed to withdraw the commands
@@ -41,7 +41,7 @@ class Pool:
     def follow(
         self, configured: Mapping[str, Server], lists: Lists | None, editors: Sequence[Json]
     ) -> None:
-        """Run exactly these servers. One that is as it was goes on."""
+        """Run exactly these servers. A server whose definition is unchanged keeps running."""
         wanted, self._problems = gather(self._ctx, configured, lists, editors)
         for name, connection in list(self._connections.items()):
             if wanted.get(name) != connection.definition or connection.can_now_connect:
@@ -75,13 +75,13 @@ class Pool:
         for name, connection in self._connections.items():
             advice = f"Run `dsh-acp login mcp:{name}`." if connection.need else fix
             found.append(Finding("mcp", str(connection), "" if connection.link else advice))
-        return found + [Finding("mcp", problem, "Mend its entry.") for problem in self._problems]
+        return found + [Finding("mcp", problem, "Fix its entry.") for problem in self._problems]
 
     def _start(self, name: str, definition: Definition) -> None:
-        self._connections[name] = Connection(self._ctx, name, definition, self._note_change)
+        self._connections[name] = McpConnection(self._ctx, name, definition, self._note_change)
         self._must_wait = True
 
-    async def _restart(self, *connections: Connection) -> None:
+    async def _restart(self, *connections: McpConnection) -> None:
         for connection in connections:
             connection.stop()
         with anyio.move_on_after(
@@ -93,7 +93,7 @@ class Pool:
             self._start(connection.name, connection.definition)
         self._complaints = Complaints(self._ctx[Session])
 
-    def _named(self, name: str) -> Connection:
+    def _named(self, name: str) -> McpConnection:
         by_name = {known.lower(): each for known, each in self._connections.items()}
         if name.lower() not in by_name:
             raise Failure(f"There is no MCP server {code(name)}.{did_you_mean(name, by_name)}")

@@ -19,7 +19,7 @@ from dsh_acp.seams.http import Http
 from dsh_acp.seams.markdown import code
 from dsh_plugins.servers.mcp.account import Account, Challenge
 from dsh_plugins.servers.mcp.config import Server
-from dsh_plugins.servers.mcp.mending import error_for, parse
+from dsh_plugins.servers.mcp.repair import error_for, parse
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 

@@ -133,7 +133,7 @@ class Host(Sessions):
         await done.wait()
 
     async def _retry_shared_rows(self) -> None:
-        """A row of the process that failed may have been mended since."""
+        """A row of the process that failed may have been fixed since."""
         process = self._ctx.scope
         if failed := {id for id, mount in process.mounts.items() if mount.state == "failed"}:
             now = {row.id: row for row in self._ctx[Config].resolve().rows_in("process")}
@@ -186,7 +186,7 @@ def _rows_of(session: Session, tree: Tree) -> list[Row]:
 
 
 async def _with_required_rows(scope: Scope, _: PreStep, step: Next[object]) -> object:
-    """A reload or another preset may have broken one. Commands still run, so it can be mended."""
+    """A reload or another preset may have broken one. Commands still run, so it can be fixed."""
     scope.check_required()
     return await step()
 
@@ -204,7 +204,7 @@ def _import_plugins(tree: Tree) -> None:
 
 
 def _logged_presets(lines: list[Json]) -> list[str | None]:
-    """Each preset that the session has had, or only None, which stands for the configured one."""
+    """The presets that the session has had. `[None]` stands for the configured one."""
     chosen = (line["data"] for line in lines if line.get("type") == OptionSet.type)
     return [option["value"] for option in chosen if option["id"] == "preset"] or [None]
 

@@ -55,7 +55,7 @@ async def _write(store: Store, original: Header, header: Header, lines: list[Jso
 
 
 async def _copy_subagents(store: Store, parent: Header, lines: list[Json]) -> dict[str, str]:
-    """Each is copied as far as this log knows it, so that a follow-up reaches only the copy."""
+    """Copy a fork's subagents as far as its log knows them, so that follow-ups reach the copy."""
     changes = (line for line in lines if line["type"] == events.SubagentChanged.type)
     copies = {}
     for id, until in {line["data"]["session"]: line["time"] for line in changes}.items():

@@ -53,7 +53,7 @@ def _unmarked_origin(store: Store, places: Places, header: Header, new: Path) ->
 
 
 def _sessions_of(store: Store, old: Path) -> Iterator[Header]:
-    """Each session comes before its subagents."""
+    """The sessions of the old folder, each before its subagents."""
     summaries, cursor = store.page(None, None)
     while cursor:
         more, cursor = store.page(None, cursor)

@@ -43,7 +43,7 @@ class Unstarted:
             self._trim()
 
     def options(self, id: str, cwd: Path) -> dict[str, str] | None:
-        """None if no such session was opened in this folder."""
+        """The options of a session that had no prompt. None if no such session was opened here."""
         with suppress(OSError, ValueError, LookupError):
             note = json.loads(self._path(id).read_bytes())
             if note["cwd"] == str(cwd.resolve()):

@@ -235,7 +235,7 @@ def _parse(path: Path, data: bytes, skipped: int = 0) -> tuple[Header, list[Json
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise StoreError(
             f"{path} is damaged at line {skipped + len(lines) + 1}: {error}. "
-            "The file was left as it is. Mend that line, or cut the file off before it."
+            "The file was left as it is. Fix that line, or cut the file off before it."
         ) from None
     return header, lines[1:]
 

@@ -43,7 +43,7 @@ class Marks:
         self._of(log).unlink(missing_ok=True)
 
     def collect(self) -> Iterator[tuple[str, str, list[int]]]:
-        """Each mark's folder, id and folder times. Those that nobody holds are removed."""
+        """The folder, id and folder times of each mark. Marks that nobody holds are removed."""
         for path in self._folder.glob("*.*"):
             times = []
             with suppress(OSError), path.open("rb") as mark:

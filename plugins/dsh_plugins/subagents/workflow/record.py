@@ -33,7 +33,7 @@ def note_end(session: Session, workflow: str, *, is_complete: bool) -> None:
 
 
 def reusable(session: Session) -> dict[str, list[str]]:
-    """By task, the answers that incomplete workflows got, unless files have changed since."""
+    """The answers that incomplete workflows got, by task, unless files have changed since."""
     changes = len(session.all(FilesChanged))
     ends = session.all(WorkflowEnded)
     incomplete = {end.workflow for end in ends if not end.is_complete and end.changes == changes}

@@ -42,7 +42,10 @@ class Routes(httpx2.AsyncBaseTransport):
         return await self._routes[route].handle_async_request(request)
 
     async def close_all(self) -> None:
-        """This is not `aclose`, which any client that shares the routes calls as it ends."""
+        """Close the routes.
+
+        This is not `aclose`, which any client that shares them calls as it ends.
+        """
         for transport in self._routes.values():
             await transport.aclose()
 
@@ -60,7 +63,7 @@ def proxy_for(url: httpx2.URL, proxies: dict[str, str]) -> str:
 
 
 def _import_httpcore(proxies: dict[str, str]) -> None:
-    """Import it without HTTP/2 and SOCKS, which it loads if it can, and which add 16 ms.
+    """Import httpcore without HTTP/2 and SOCKS, which it loads if it can, and which add 16 ms.
 
     Whoever asks for HTTP/2 later still gets it, as httpcore imports that again when it is used.
     """

@@ -111,7 +111,7 @@ class Ripgrep(Search):
     async def _records(
         self, launch: Launch, limit: int, wanted: Filter, with_text: bool
     ) -> list[tuple[str, str]]:
-        """Each is a name, which ends in a NUL, and perhaps a line of text."""
+        """Read ripgrep's records. Each is a name that ends in a NUL, and perhaps a line of text."""
         records: list[tuple[str, str]] = []
         wanted, size = cache(wanted), 0
         async with self._ctx[Processes].spawn(launch) as process:
@@ -147,7 +147,7 @@ def _matcher(pattern: str | None) -> Filter:
 
 
 def _rooted(pattern: str) -> str:
-    """As in an ignore file: without a slash it is a name at any depth."""
+    """A glob from the root. As in an ignore file, one without a slash matches at any depth."""
     if pattern.startswith("!"):
         return f"!{_rooted(pattern[1:])}"
     return pattern.removeprefix("./").removeprefix("/") if "/" in pattern else f"**/{pattern}"

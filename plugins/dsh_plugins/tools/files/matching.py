@@ -88,7 +88,7 @@ def _only_place(lines: Lines, old: str, new: str, whole_lines: bool) -> text.Spa
 
 
 def _span(lines: Lines, start: int, end: int, old: list[str], new: list[str]) -> text.Span | None:
-    """From a match in the folded text to the change of the real one."""
+    """The change to the real text, for a match that was found in the folded text."""
 
     def unfolded(at: int) -> tuple[int, int, int]:
         """The line, its indentation's length, and the column after that."""

@@ -169,7 +169,7 @@ def _places(lines: Lines, count: int, hunk: Hunk, whole: str) -> list[int]:
 
 
 def _anchored(lines: Lines, hunk: Hunk) -> list[int]:
-    """The lines that its last `@@` could name."""
+    """The lines that a hunk's last `@@` could name."""
     anchored: list[int] = []
     for anchor in hunk.anchors:
         found = _lines_with(lines, f"\n{fold(anchor)}\n") or _lines_with_part(lines, fold(anchor))
@@ -229,7 +229,10 @@ def _lines_with(lines: Lines, needle: str) -> list[int]:
 
 
 def _in_order(hunks: Sequence[Hunk], choices: list[list[int]]) -> list[int]:
-    """There is one way to place the hunks in order if the earliest way is also the latest."""
+    """The place of each hunk.
+
+    It is unambiguous if the earliest placing in order is also the latest.
+    """
     earliest: list[int] = []
     for places in choices:
         index = bisect_right(places, earliest[-1]) if earliest else 0

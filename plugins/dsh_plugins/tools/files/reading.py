@@ -112,7 +112,7 @@ def _pdf(data: bytes, asked: Span, limit: int) -> tuple[str, Callable[[], str]]:
     from pypdf import PdfReader
     from pypdf.errors import DependencyError, PyPdfError
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)  # it remarks on every flaw that it mends
+    logging.getLogger("pypdf").setLevel(logging.ERROR)  # it remarks on every flaw that it fixes
 
     def page(index: int) -> str:
         words = pages[index].extract_text().strip() or "(No text. It may be a scan.)"
@@ -131,7 +131,7 @@ def _notebook(data: bytes, offset: int, limit: int) -> tuple[str, LineRanges]:
         cells = json.loads(text.decode(data))["cells"]
         shown = [_cell(number, cell) for number, cell in enumerate(cells, start=1)]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return text.page_of(data, offset, limit)  # its lines are what it takes to mend it
+        return text.page_of(data, offset, limit)  # its lines are what it takes to fix it
     page = _paged("notebook", "cells", len(shown), shown.__getitem__, offset, limit)
     has_more = page != "\n".join(shown) or any(cell.get("outputs") for cell in cells)
     advice = "(The file is JSON: to edit it, match one line of a cell, escaped as in JSON.)"

@@ -111,7 +111,7 @@ def _ours(name: str, known: Iterable[str], others: Mapping[str, tuple[str, ...]]
 
 
 def _bare(name: str) -> str:
-    """A flag keeps its case, since `-c` is not `-C`."""
+    """A name without its letter case and separators. A flag stays, since `-c` is not `-C`."""
     return name if name.startswith("-") else re.sub(r"[_-]", "", name).lower()
 
 

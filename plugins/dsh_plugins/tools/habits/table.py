@@ -84,7 +84,7 @@ def _wait(milliseconds: Any) -> Json | None:
 
 
 def _only(*values: object) -> Conversion:
-    """For an argument that asks, with these values, for what the tool does anyway."""
+    """A conversion that drops an argument with one of these values, which ask for the default."""
     return lambda value: {} if value in values else None
 
 

@@ -53,7 +53,7 @@ async def lines(
     unsaved: Mapping[Path, str],
     is_whole: bool,
 ) -> list[str]:
-    """As grep prints them: `path:7:` before a match, `path-8-` before a line around it."""
+    """The matches as grep prints them: `path:7:` before a match, `path-8-` before context."""
     rows: list[str] = []
     shown = size = 0
     if is_whole:
@@ -89,7 +89,7 @@ async def lines(
 async def parts(
     ctx: Context, matches: list[Match], pattern: str, limit: int, is_whole: bool
 ) -> list[str]:
-    """Only the text that matched, as `grep -o` prints it."""
+    """The matched text alone, as `grep -o` prints it."""
     import regex
 
     def rows() -> list[str]:

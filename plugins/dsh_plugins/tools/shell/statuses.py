@@ -65,7 +65,7 @@ class Statuses:
             yield held
 
     def exits(self, status: int) -> tuple[Exit, ...]:
-        """Of the commands that ran. Nothing, if the reports do not fit the line."""
+        """The exits of the commands that ran. Empty if the reports do not fit the line."""
         reports = self._reports if self._traps_exit else [*self._reports, [status, status]]
         exits: list[Exit] = []
         last = 0

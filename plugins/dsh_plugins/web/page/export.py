@@ -58,7 +58,7 @@ def _embedded(value: object) -> str:
 
 
 def _joined(module: str, seen: set[str]) -> str:
-    """A module with those it imports in place of the imports. They then share one namespace."""
+    """A module with its imports replaced by their source. They then share one namespace."""
     if module in seen:
         return ""
     seen.add(module)

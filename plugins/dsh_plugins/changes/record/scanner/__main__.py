@@ -12,7 +12,7 @@ def main() -> None:
     gc.disable()  # it would walk every entry again and again, and nothing here makes cycles
     scanner = Scanner(pickle.load(sys.stdin.buffer))
     while True:
-        answer(scanner.look(pickle.load(sys.stdin.buffer)))
+        answer(scanner.scan(pickle.load(sys.stdin.buffer)))
         scanner.tidy()
 
 

@@ -84,7 +84,7 @@ class Copier:
                     entry.content = self._store.add_stream(stream, size, is_output)
                 self.added += size
         except (IsADirectoryError, BlockingIOError):
-            pass  # something else has taken its place, which the next look will find
+            pass  # something else has taken its place, which the next scan will find
         finally:
             os.close(file)
 

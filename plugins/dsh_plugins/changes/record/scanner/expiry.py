@@ -19,7 +19,7 @@ STORE_TO_WORKSPACE = 2
 
 @contextmanager
 def scanning(store: SnapshotStore) -> Iterator[None]:
-    """Nothing expires meanwhile, since no manifest names the new contents yet."""
+    """Hold off expiry during a scan, since no manifest names the new contents yet."""
     with open(f"{store.folder}/scanning", "a") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
@@ -50,7 +50,7 @@ def trim(store: SnapshotStore, max_bytes: int, output_bytes: int) -> None:
 
 
 def drop_old_objects(store: SnapshotStore, max_bytes: int) -> None:
-    """Only those that their repository no longer has take up space, or can go."""
+    """Trim the kept git objects that their repository has dropped. The others take up no space."""
     orphans = []
     for source in store.folder.glob("git/*/source"):
         git_dir = Path(os.fsdecode(source.read_bytes()))

@@ -26,7 +26,10 @@ class Git:
         )
 
     def ask(self, git_dir: str | Path, *words: str, cwd: str = "/", input: str = "") -> str | None:
-        """None if git is missing or fails. Status 1 is its way to say that it found nothing."""
+        """Git's output, or None if git is missing or fails.
+
+        Status 1 only means that it found nothing.
+        """
         try:
             process = self.start(git_dir, *words, cwd=cwd)
         except OSError:

@@ -21,7 +21,7 @@ class Index:
     def __init__(
         self, git: Git, git_dir: str, top: str, root: Path, folder: str, objects: Path
     ) -> None:
-        """Only what is in `folder` of `root` is read, and paths are relative to `root`."""
+        """Read the part of git's index that is in `folder`. Paths are relative to `root`."""
         self.objects = objects
         self._git, self._git_dir, self._top = git, git_dir, top
         self._cwd, self._prefix = str(root / folder), folder and f"{folder}/"
@@ -42,7 +42,7 @@ class Index:
         return str(blob) if is_same else ""
 
     def converted(self, sizes: dict[str, int]) -> Collection[str]:
-        """Those of these files whose bytes git changes on the way into an object."""
+        """The files among these whose bytes git changes as it stores them, as with `autocrlf`."""
         start = len(self._prefix)
         names = "".join(f"{path[start:]}\0" for path in sizes)
         attributes = self._ask("check-attr", "--all", "--stdin", "-z", input=names)

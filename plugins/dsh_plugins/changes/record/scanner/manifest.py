@@ -1,4 +1,4 @@
-"""What a scanner knows, as a file to which each look appends what it learnt.
+"""What a scanner knows, as a file to which each scan appends what it learnt.
 
 It has three readers. The next scanner need not read unchanged files again. After a kill, it tells
 how the folder was when the command began. And expiry spares the contents that it names.

@@ -27,25 +27,25 @@ class Setup(Struct, frozen=True):
 
 
 class Bookmark(Struct, frozen=True):
-    """A place in a manifest, and so the state of the folder at one look."""
+    """A place in a manifest, and so the state of the folder at one scan."""
 
     manifest: str
     offset: int
 
 
-class Look(Struct, frozen=True):
-    """Bring the snapshot up to date, and report what changed since this session's last look."""
+class ScanRequest(Struct, frozen=True):
+    """Bring the snapshot up to date, and report what changed since this session's last scan."""
 
     session: str
     running: Literal["", "command", "job"]
-    """What the session runs from now on. If nothing, its next look reports nothing."""
+    """What the session runs from now on. If nothing, its next scan reports nothing."""
     git: tuple[tuple[str, ...], dict[str, str]]
     output_bytes: int
     """How much of commands' ignored output the store may hold."""
     everything: bool = False
     """Whether to check every file, whatever the watcher says."""
     since: Bookmark | None = None
-    """The session's last look, if something has run since. Another scanner may have made it."""
+    """The session's last scan, if something has run since. Another scanner may have made it."""
 
 
 class Found(Struct, frozen=True):

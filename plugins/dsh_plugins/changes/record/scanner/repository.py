@@ -29,7 +29,7 @@ ESSENTIAL = ("HEAD", "index", "config")
 
 
 class History(Struct, frozen=True):
-    """A repository at one look."""
+    """A repository at one scan."""
 
     git_dir: str
     """What its worktrees share."""
@@ -186,7 +186,7 @@ class Repository:
                     self._copy(f"{source}/{name}", f"{target}/{name}")
 
     def _copy(self, source: str, target: str) -> None:
-        """For another file system, or another user's file."""
+        """Copy an object that cannot be hard-linked: another file system's or user's."""
         draft = f"{self.objects}/draft-{os.urandom(6).hex()}"
         try:
             self._room -= os.lstat(source).st_size
@@ -203,14 +203,14 @@ class Repository:
 
 
 class Repositories:
-    """Those at, above and inside one folder."""
+    """The git repositories at, above and inside one folder."""
 
     def __init__(self, git: Git, store: SnapshotStore, root: Path, top: Path) -> None:
         self.tracked: set[str] = set()
         """Every path that has been seen in an index, and its folders. No rule ignores those."""
         self.by_folder: dict[str, Repository] = {}
         self._git, self._store, self._root = git, store, root
-        self._indexes: dict[str, Index] = {}  # those that were read during this look
+        self._indexes: dict[str, Index] = {}  # those that were read during this scan
         self._unreadable: set[str] = set()
         if top != root:
             self._add("", str(top))
@@ -233,7 +233,7 @@ class Repositories:
         return [os.path.join(folder, ".git") for folder in lacking.union(there)]
 
     def indexes(self, *, reread: bool) -> Iterator[Index]:
-        """Those of new repositories, or of all. They are large, so none outlasts its look."""
+        """The indexes of new repositories or, with `reread`, of all. They are too large to keep."""
         known, self._indexes = self._indexes, {}
         for folder, repository in self.by_folder.items():
             if repository.can_stand_for_files and (reread or folder in known):

@@ -17,7 +17,7 @@ from dsh_plugins.changes.record.scanner.messages import (
     Findings,
     Found,
     GitNews,
-    Look,
+    ScanRequest,
     Setup,
     Signature,
     State,
@@ -35,14 +35,14 @@ from dsh_plugins.changes.record.scanner.watcher import Watcher
 MANY_FILES = 500
 """Fewer files are copied in less time than it takes to read git's index."""
 SMALL_BYTES = 2**20
-"""So much fits at each look even when a budget is used up, so that source files stay covered."""
+"""So much fits at each scan even when a budget is used up, so that source files stay covered."""
 
 ABSENT: State = ("absent", 0, "")
 UNKNOWN: State = ("unknown", 0, "")
 
 
 class Window(Struct):
-    """How things were at a session's last look."""
+    """How things were at a session's last scan."""
 
     running: str
     moves: Moves
@@ -63,7 +63,7 @@ class Scanner:
         self._trims_due = 0
         self._is_first = True
 
-    def look(self, request: Look) -> Findings:
+    def scan(self, request: ScanRequest) -> Findings:
         if not self._manifest.exists:
             raise OSError(f"{self._store.folder} was deleted")
         self._git.program, self._git.environment = request.git
@@ -92,7 +92,7 @@ class Scanner:
             self._is_first = False
             self._manifest.drop_the_dead()
         if self._copier.added > SMALL_BYTES:
-            # Twice, since what this look replaced is needed until the session has logged it.
+            # Twice, since what this scan replaced is needed until the session has logged it.
             self._copier.added, self._trims_due = 0, 2
         if self._trims_due:
             self._trims_due -= 1
@@ -129,7 +129,10 @@ class Scanner:
         return [*(path for path, old in moves.items() if old != entries.get(path)), *kept_now]
 
     def _a_command_ran(self) -> bool:
-        """While only a job runs, a new file is as likely to be the user's."""
+        """Whether a command is running.
+
+        While only a job runs, a new file may well be the user's.
+        """
         return any(window.running == "command" for window in self._windows.values())
 
     def _note(self, moves: Moves) -> dict[str, Entry]:

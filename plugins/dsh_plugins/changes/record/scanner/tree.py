@@ -125,7 +125,11 @@ class Tree:
             level = below
 
     def _judge(self, stamps: dict[str, Stamp]) -> set[str]:
-        """Which are ignored. A verdict stands, so that a change of the rules is none of files."""
+        """The paths among these that git ignores.
+
+        A path keeps its first answer, so that editing `.gitignore` does not look like changing
+        files.
+        """
         ignored, unknown = set(), []
         for path in stamps.keys() - self._repositories.tracked - {""}:
             old = self.entries.get(path)
@@ -170,7 +174,7 @@ class Tree:
         return now
 
     def _list(self, folder: str, entry: Entry, waiting: int) -> set[str] | None:
-        """None if it cannot be read, is a cache, or has too much in it."""
+        """The names in a folder. None if it cannot be read, is a cache, or has too many."""
         self._watcher.watch(folder)  # first, so that nothing falls between the two
         try:
             names = set(os.listdir(self._root + folder))

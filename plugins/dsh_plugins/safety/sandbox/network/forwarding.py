@@ -37,7 +37,10 @@ class Forwarder:
         await inside.aclose()
 
     async def open(self, port: int) -> str:
-        """The link. It has the same port if that is free, as pages often assume."""
+        """Forward a port, and return the link.
+
+        The port stays the same if it is free, as pages assume.
+        """
         if port not in self._links:
             try:
                 listener = socket.create_server(("127.0.0.1", port))

@@ -29,7 +29,7 @@ class Gateway:
         self._ctx.spawn(accept, self._ctx, self._listener, self._serve)
 
     def variables(self) -> dict[str, str]:
-        """For `sign.sh`."""
+        """The variables that `sign.sh` needs."""
         keys = os.environ.get("GNUPGHOME", "")
         return {"DSH_ACP_SIGNING": f"{self.port}/{self._secret}", "DSH_ACP_GNUPGHOME": keys}
 

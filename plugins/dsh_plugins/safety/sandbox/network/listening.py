@@ -20,7 +20,10 @@ _LOCAL_ADDRESSES = (bytes(16), bytes([127, 0, 0, 1]) + bytes(12), bytes(15) + b"
 
 
 def open_ports(pid: int, plan: Plan) -> list[Port]:
-    """One in the sandbox's own network has no link, until it is forwarded."""
+    """The ports that a program listens on.
+
+    In the private network, one has no link until forwarded.
+    """
     if sys.platform != "linux" or not (plan.network or plan.network_holder):
         return []
     return [Port(n, f"http://localhost:{n}" if plan.network else "") for n in sorted(_ports(pid))]
@@ -61,7 +64,7 @@ def is_in_use(port: int, new_socket: Callable[[int], socket.socket] = socket.soc
 
 
 def ports_of_other_programs() -> set[int]:
-    """Those that answer on Linux's loopback. The agent's own, such as a forward, are left out."""
+    """The loopback ports of other programs, on Linux. The agent's own forwards are left out."""
     ours = _open_files(os.getpid())
     found = set()
     with suppress(OSError):
@@ -71,7 +74,7 @@ def ports_of_other_programs() -> set[int]:
 
 
 def _listeners(family: int) -> Iterator[tuple[int, int]]:
-    """Each port and inode. Reading `/proc/net/tcp` would cost every command milliseconds."""
+    """The port and inode of each listener. Reading `/proc/net/tcp` would cost milliseconds."""
     wanted = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, 1 << _LISTEN)
     header = struct.pack("=IHH8x", 16 + len(wanted), _SOCK_DIAG_BY_FAMILY, _REQUEST_DUMP)
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:

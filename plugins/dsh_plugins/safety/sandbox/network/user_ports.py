@@ -95,7 +95,10 @@ class UserPorts:
         return {port for line in lines for port in _ports_in(r"\d+", _URL.sub("", line))}
 
     def _asked_for(self, run: Run) -> set[int]:
-        """While a job runs, a usual port more likely means that job's server."""
+        """The user's ports that a command names.
+
+        While a job runs, a usual port means that job's.
+        """
         named = _ports_in(_ADDRESS, run.command.line)
         has_job = any(other().goes_on for _, other in self._running)
         return named - _USUAL_FOR_DEV_SERVERS if has_job else named

@@ -1,4 +1,4 @@
-"""Plain words for the slips that a plugin's author makes with middleware."""
+"""Plain words for the mistakes that a plugin's author makes with middleware."""
 
 import inspect
 from collections.abc import Awaitable, Callable

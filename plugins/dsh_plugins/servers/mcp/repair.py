@@ -49,7 +49,7 @@ def _error(id: object, reason: str) -> types.JSONRPCMessage:
     return types.JSONRPCError(jsonrpc="2.0", id=id if type(id) is int else None, error=error)
 
 
-class Mender:
+class Repairer:
     """Stands between any transport and the SDK."""
 
     def __init__(self) -> None:
@@ -60,20 +60,20 @@ class Mender:
 
     @asynccontextmanager
     async def around(self, transport: AbstractAsyncContextManager[Any]) -> AsyncIterator[Any]:
-        to_client, mended = anyio.create_memory_object_stream[SessionMessage | Exception]()
+        to_client, repaired = anyio.create_memory_object_stream[SessionMessage | Exception]()
 
         async def pump(incoming: Any) -> None:
             with to_client, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for item in incoming:
-                    await to_client.send(self._mended(item))
+                    await to_client.send(self._repaired(item))
 
-        with to_client, mended:
+        with to_client, repaired:
             async with transport as (incoming, outgoing), anyio.create_task_group() as pumping:
                 pumping.start_soon(pump, incoming)
-                yield mended, outgoing
+                yield repaired, outgoing
                 pumping.cancel_scope.cancel()
 
-    def _mended(self, item: SessionMessage | Exception) -> SessionMessage | Exception:
+    def _repaired(self, item: SessionMessage | Exception) -> SessionMessage | Exception:
         if isinstance(item, ValidationError):  # from an event stream, whose transport parses
             line = item.errors()[0]["input"]
             if not (message := parse(line.encode() if isinstance(line, str) else encode(line))):
@@ -82,10 +82,10 @@ class Mender:
         if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCResponse):
             result = item.message.result
             if self.version and isinstance(result.get("tools"), list) and "content" not in result:
-                result["tools"] = [tool for tool in result["tools"] if self._mend(result, tool)]
+                result["tools"] = [tool for tool in result["tools"] if self._repair(result, tool)]
         return item
 
-    def _mend(self, listing: Json, tool: object) -> bool:
+    def _repair(self, listing: Json, tool: object) -> bool:
         """Whether the tool can be used, once a schema that it leaves empty is filled in."""
         if not isinstance(tool, dict):
             return False
