@@ -157,7 +157,7 @@ def _obstacles(logged: Sequence[Event]) -> Iterator[Reason]:
 
 
 def _refusals(logged: Sequence[Event]) -> Iterable[Refusal]:
-    """A refusal is fixed if the same thing is done later, as after a guard's advice."""
+    """A refusal does not count if the same thing is done later, as after a guard's advice."""
     cards: dict[str, events.ToolCalled] = {}
     standing: dict[str, list[Refusal]] = {}
     for event in logged:

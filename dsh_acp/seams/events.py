@@ -419,6 +419,7 @@ class Answered(Event, frozen=True):
 
     type = "command/answer"
     text: str
+    failed: bool = False
 
 
 class Todo(Data, frozen=True):

@@ -54,7 +54,7 @@ def test_a_refused_edit(world):
     assert [each["tool"] for each in last["refusals"]] == ["write"] and not last["changedFiles"]
 
 
-def test_a_refusal_that_is_mended_does_not_count(world):
+def test_a_refusal_that_is_made_good_does_not_count(world):
     program = "await write(file_path='a.txt', content='new')"
     world.model.script(WRITE, call("run_code", code=program), say("Done."))
     status, last = ending(world, *AUTO, "--preset", "ptc", "Go")
@@ -210,3 +210,10 @@ def test_in_plan_mode_the_answer_is_the_plan(world):
     world.model.script(call("exit_plan_mode", plan="1. Do it."), say("I could not ask."))
     done = world.run("run", "--mode", "plan", "Go")
     assert (done.returncode, done.stdout) == (0, "1. Do it.\n")
+
+
+@pytest.mark.parametrize("command", ["/undo 99", "/stauts"])
+def test_a_slash_command_that_fails(world, command):
+    status, last = ending(world, command)
+    assert (status, last["reason"], last["answer"]) == (1, "error", "")
+    assert last["error"]

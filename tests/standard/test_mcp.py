@@ -109,7 +109,7 @@ def test_http_servers_from_the_editor(world, server, transport, type, path):
     process.kill()
     process.wait()
     [lost] = world.turn(editor, session, call("mcp__shop__add", a=2, b=3))
-    assert "MCP" in lost or "no tool" in lost
+    assert lost.startswith("The MCP call failed: ")
 
 
 def test_doctor_names_a_server_that_cannot_work(world):

@@ -13,7 +13,7 @@ from dsh_acp.lib.change_log import changed_in
 from dsh_acp.lib.outcome import Outcome, Reason
 from dsh_acp.lib.wording import listed
 from dsh_acp.seams.data import Json, encode
-from dsh_acp.seams.events import Record
+from dsh_acp.seams.events import Answered, Record
 
 EXIT_STATUSES: dict[Reason, int] = {
     "completed": 0,
@@ -42,12 +42,15 @@ class Result:
         self.streamed: list[str] = []
         """The words that have gone to standard error."""
         self._changed: list[str] = []
+        self._failed_command = ""
         self._end: tuple[Reason, str] | None = None
         self._output: Json = {}
         self._before_check: Outcome | None = None
 
     def note(self, outcome: Outcome, records: Sequence[Record], blobs: Path) -> None:
         self.logged = outcome
+        answers = (record.event for record in records if isinstance(record.event, Answered))
+        self._failed_command = next((answer.text for answer in answers if answer.failed), "")
         self._changed = [path for path, net in changed_in(records, blobs).items() if net.is_work]
 
     def end(self, reason: Reason, error: str = "") -> None:
@@ -96,6 +99,8 @@ class Result:
             outcome = structs.replace(outcome, answer=self._before_check.answer)
         if self._end:
             return structs.replace(outcome, reason=self._end[0], error=self._end[1])
+        if self._failed_command and outcome.reason == "completed" and not self._verdict():
+            return structs.replace(outcome, reason="error", error=self._failed_command, answer="")
         if outcome.is_cut_short or self._verdict() in ("", "passed"):
             return outcome
         reason = "check_failed" if self._verdict() == "failed" else "check_unknown"

@@ -100,8 +100,8 @@ class BesideTheTurn:
         try:
             with lifetime:
                 outcome = await _outcome(command, rest)
-                if outcome and isinstance(outcome, str):
-                    self._session.append(Answered(outcome))
+                if isinstance(outcome, Answered):
+                    self._session.append(outcome)
             if lifetime.cancelled_caught:
                 self._session.append(Notice(f"`/{command.name}` was stopped with the turn."))
         finally:
@@ -140,16 +140,17 @@ def apply(ctx: Context) -> None:
         if beside.has_taken(point.prompt):
             return None
         await ctx.collect(FindCommands())
-        outcome: str | Expansion | None
+        outcome: Answered | Expansion | None
         if not (command := commands.named(name)):
             is_slash = point.prompt.typed.lstrip().startswith("/")
-            outcome = _suggestion(name, rest, commands, session) if is_slash else ""
-            if not outcome:
+            suggestion = _suggestion(name, rest, commands, session) if is_slash else ""
+            if not suggestion:
                 return await next()
+            outcome = Answered(suggestion, failed=True)
         elif any(prompt is point.prompt for prompt in overtaken):
-            outcome = f"Your earlier `/{command.name}` was stopped, and is not run now."
+            outcome = Answered(f"Your earlier `/{command.name}` was stopped, and is not run now.")
         elif command.when_idle and _is_at_work(session):
-            outcome = _at_work(command)
+            outcome = Answered(_at_work(command))
         else:
             outcome = await _outcome(command, rest)
         if isinstance(outcome, Expansion):
@@ -157,7 +158,7 @@ def apply(ctx: Context) -> None:
             point.content = (*attached, Text(outcome.text))
             await next()
         elif outcome:
-            session.append(Answered(outcome))
+            session.append(outcome)
         return None
 
 
@@ -183,12 +184,15 @@ def _split(prompt: Prompted) -> tuple[str, str]:
     return (typed[1], typed[2]) if typed else ("", "")
 
 
-async def _outcome(command: SlashCommand, rest: str) -> str | Expansion | None:
+async def _outcome(command: SlashCommand, rest: str) -> Answered | Expansion | None:
     try:
         answer = command.run(rest)
-        return await answer if inspect.isawaitable(answer) else answer
+        outcome = await answer if inspect.isawaitable(answer) else answer
     except Failure as failure:
-        return str(failure)
+        return Answered(str(failure), failed=True)
+    if isinstance(outcome, Expansion):
+        return outcome
+    return Answered(outcome) if outcome else None
 
 
 def _suggestion(name: str, rest: str, commands: Commands, session: Session) -> str:
