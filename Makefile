@@ -10,7 +10,7 @@ END_TO_END := tests/acp/test_turns.py tests/acp/test_official_client.py \
 	tests/sessions/test_log.py::test_resume_shows_nothing_and_the_request_only_grows
 
 .PHONY: try demo test test-lowest lint format snapshots interop ci \
-	bench bench-history bench-trajectory growth eval
+	bench bench-commands bench-history bench-trajectory growth eval
 
 demo: $(BIN)/dsh-acp
 	$(BIN)/dsh-acp demo
@@ -60,6 +60,9 @@ ci: $(NPM) lint test interop
 bench: $(INSTALLED) $(PEERS)/vibe
 	PYTHONPATH=tests benchmarks/loopback-only $(BIN)/python benchmarks/compare.py \
 		dsh-acp dsh opencode codex claude vibe $(ARGS)
+
+bench-commands: $(INSTALLED)
+	PYTHONPATH=tests $(BIN)/python benchmarks/commands.py
 
 bench-history: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python benchmarks/history.py

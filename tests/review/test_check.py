@@ -1,9 +1,11 @@
 """`/check`, `run --check` and a goal's check, with the real runners."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,8 @@ class Project:
         for name, content in {".gitignore": IGNORED, **self.files}.items():
             world.write(name, content)
         world.write(self.tests, self.testing(old=2))
+        # Python takes an edit of the same size within the same second for no change.
+        os.utime(world.workspace / self.source, (time.time() - 5,) * 2)
         for arguments in (["init"], ["add", "."], ["commit", "-m", "First"]):
             git(world.workspace, *arguments)
 

@@ -39,7 +39,7 @@ def test_rows_that_need_the_record_say_so_when_it_is_switched_off(world):
     waiting = {line.split()[0] for line in lines if line.split()[1:2] == ["waiting"]}
     assert waiting == {
         *("change-cards", "closing-line", "commit", "diff", "lsp"),
-        *("other-threads", "review", "rewind", "why"),
+        *("other-threads", "review", "rewind", "start", "why"),
     }
 
 

@@ -161,8 +161,17 @@ def test_a_file_that_breaks_keeps_its_deny_rules(world):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("file", ["moved/settings.json", "repository/.claude/settings.local.json"])
-async def test_a_file_outside_the_workspace_denies_but_does_not_allow(world, monkeypatch, file):
+@pytest.mark.parametrize(
+    ("file", "is_trusted", "result"),
+    [
+        ("moved/settings.json", False, "Created"),
+        ("repository/.claude/settings.local.json", True, "Created"),
+        ("repository/.claude/settings.local.json", False, "did not allow"),
+    ],
+)
+async def test_a_file_outside_the_workspace_denies_and_allows_if_it_is_the_users_or_trusted(
+    world, monkeypatch, file, is_trusted, result
+):
     rules = {"deny": ["Edit(secret)"], "allow": ["Edit"]}
     world.write(world.root / file, json.dumps({"permissions": rules}))
     folder = world.write(world.root / "repository/sub/a", "").parent
@@ -170,6 +179,7 @@ async def test_a_file_outside_the_workspace_denies_but_does_not_allow(world, mon
     monkeypatch.setenv("HOME", str(world.user_home))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(world.root / "moved"))
     async with scripted_session(folder, Plugin(lambda ctx: None), approve=lambda _: False) as agent:
-        agent.scope[Trust].grant(folder)
+        if is_trusted:
+            agent.scope[Trust].grant(folder)
         assert "deny rule" in (await agent.call("write", file_path="secret", content="")).text
-        assert "did not allow" in (await agent.call("write", file_path="b", content="")).text
+        assert result in (await agent.call("write", file_path="b", content="")).text

@@ -203,7 +203,8 @@ def _suggestion(name: str, rest: str, commands: Commands, session: Session) -> s
     if not is_a_word or os.path.lexists(f"/{name}") or os.path.lexists(session.local_cwd / name):
         return ""
     near = [known for known in commands.offered if sorted(known) == sorted(name.lower())]
-    near += difflib.get_close_matches(name.lower(), commands.offered, n=1, cutoff=0.75)
+    cutoff = 0.8 if rest else 0.75  # `/checkout returns 500` is about a route, and not `/check`
+    near += difflib.get_close_matches(name.lower(), commands.offered, n=1, cutoff=cutoff)
     if rest and not near:
         return ""
     advice = f"Did you mean `/{near[0]}`?" if near else "`/help` lists the commands."
