@@ -1,4 +1,4 @@
-"""The figures in docs/limits.md are those of the constants in the code."""
+"""The figures in docs/limits.md and CONTRIBUTING.md are those of the constants in the code."""
 
 import re
 from importlib import import_module
@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+ROOT = Path(__file__).parents[2]
+INTERNAL = (ROOT / "CONTRIBUTING.md").read_text().partition("## Internal limits")[2]
+PAGE = (ROOT / "docs/limits.md").read_text() + INTERNAL
 ROWS = dict(re.findall(r"^\| (.*?) \| (.*)", PAGE, re.MULTILINE))
 UNITS = {
     "KB": 1000,

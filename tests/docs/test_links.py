@@ -9,7 +9,13 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(
     page
-    for pattern in ("*.md", "docs/*.md", "editor-configs/**/*.md", "plugins/**/*.md")
+    for pattern in (
+        "*.md",
+        "docs/*.md",
+        "benchmarks/*.md",
+        "editor-configs/**/*.md",
+        "plugins/**/*.md",
+    )
     for page in ROOT.glob(pattern)
 )
 

@@ -1,4 +1,4 @@
-"""A real local model fixes a failing test in the real Zed. See docs/what-was-run.md to run it."""
+"""A real local model fixes a failing test in the real Zed. See CONTRIBUTING.md to run it."""
 
 import json
 import os

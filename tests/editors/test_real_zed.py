@@ -1,4 +1,4 @@
-"""A whole session in the real Zed, with a scripted model. See docs/what-was-run.md to run it."""
+"""A whole session in the real Zed, with a scripted model. See CONTRIBUTING.md to run it."""
 
 import json
 import time

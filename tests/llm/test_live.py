@@ -1,6 +1,6 @@
 """A real model behind a real llama.cpp. It is too weak to use tools well, so this checks the wire.
 
-Needs `llama-server` on the PATH and a model in LIVE_GGUF: see docs/what-was-run.md.
+Needs `llama-server` on the PATH and a model in LIVE_GGUF: see CONTRIBUTING.md.
 """
 
 import os
