@@ -19,7 +19,7 @@ UNITS = {
     "minutes": 60,
 }
 
-# A row's first cell, a module, and the constants in it that the row gives.
+# A row's first cell, a module, and the constants in it with which the row begins, in order.
 CONSTANTS = [
     ("A message from the editor", "dsh_acp.lib.peer", "MAX_LINE_BYTES"),
     ("A file, folder or selection in a prompt", "dsh_acp.acp.prompts", "MAX_ATTACHMENT_CHARACTERS"),
@@ -179,7 +179,7 @@ CONSTANTS = [
     ),
     ("A message from a server", "dsh_plugins.servers.mcp.transports", "MAX_MESSAGE_BYTES"),
     ("A fetched page", "dsh_plugins.internet.fetch.fetcher", "MAX_BYTES", "MAX_REDIRECTS"),
-    ("A web search", "dsh_plugins.internet.search", "MAX_HITS", "SECONDS"),
+    ("A web search", "dsh_plugins.internet.search", "MAX_QUERIES", "MAX_HITS", "SECONDS"),
     ("Background jobs", "dsh_plugins.work.jobs", "MAX_RUNNING"),
     ("Reminders", "dsh_plugins.work.reminders", "MAX_REMINDERS"),
     ("A program's calls and output", "dsh_plugins.code.monty.runner", "MAX_CALLS", "MAX_PRINTED"),
@@ -195,10 +195,11 @@ CONSTANTS = [
 
 def figures(text):
     found = re.findall(r"(\d[\d,]*(?:\.\d+)?) ?(\w*)", text)
-    return {float(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit in found}
+    return [float(number.replace(",", "")) * UNITS.get(unit, 1) for number, unit in found]
 
 
 @pytest.mark.parametrize("entry", CONSTANTS, ids=lambda entry: entry[0])
 def test_a_row_gives_the_figures_of_the_code(entry):
     row, module, *names = entry
-    assert {getattr(import_module(module), name) for name in names} <= figures(ROWS[row])
+    values = [getattr(import_module(module), name) for name in names]
+    assert figures(ROWS[row])[: len(values)] == values, ROWS[row]
