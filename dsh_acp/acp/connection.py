@@ -51,9 +51,9 @@ class AcpConnection(ABC, Generic[P]):
             "session/fork": (params.Fork, self.fork),
             "session/list": (params.Listing, self.listing),
             "session/set_config_option": (params.SetOption, self.set_option),
-            "session/cancel": (params.About, self.cancel),
-            "session/close": (params.About, self.close),
-            "session/delete": (params.About, self.delete),
+            "session/cancel": (params.SessionParams, self.cancel),
+            "session/close": (params.SessionParams, self.close),
+            "session/delete": (params.SessionParams, self.delete),
             **self.own_methods(),
         }
 
@@ -89,7 +89,7 @@ class AcpConnection(ABC, Generic[P]):
             # Without a request it may have no log to come back from.
             if panel.scope[Agent].busy or not panel.session.transcript.prefix:
                 return panel
-            await self.close(params.About(panel.session.id))
+            await self.close(params.SessionParams(panel.session.id))
 
         def attach(ctx: Context) -> None:
             ctx.provide(self.panel_kind, self.panel_kind(ctx, self.peer, self.traits))
@@ -163,18 +163,18 @@ class AcpConnection(ABC, Generic[P]):
             raise RpcError(BAD_PARAMS, str(failure)) from None
         return {"configOptions": panel.config_options()}
 
-    async def cancel(self, about: params.About) -> None:
-        self.feed(about.session_id).ctx[Agent].cancel()
+    async def cancel(self, asked: params.SessionParams) -> None:
+        self.feed(asked.session_id).ctx[Agent].cancel()
 
-    async def close(self, about: params.About) -> None:
-        self._refuse_a_subagent(about.session_id)
-        if about.session_id in self.panels:
-            await self.panels.pop(about.session_id).scope.close()
+    async def close(self, asked: params.SessionParams) -> None:
+        self._refuse_a_subagent(asked.session_id)
+        if asked.session_id in self.panels:
+            await self.panels.pop(asked.session_id).scope.close()
 
-    async def delete(self, about: params.About) -> None:
-        await self.close(about)
+    async def delete(self, asked: params.SessionParams) -> None:
+        await self.close(asked)
         with suppress(NoSuchSession):  # it never had a prompt, or is already gone
-            self.ctx[Sessions].delete(about.session_id)
+            self.ctx[Sessions].delete(asked.session_id)
 
     async def close_all(self) -> None:
         while self.panels:

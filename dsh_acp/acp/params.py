@@ -80,18 +80,18 @@ class Listing(Params):
     cursor: str | None = None
 
 
-class About(Params):
+class SessionParams(Params):
     session_id: str
 
 
-class Prompt(About):
+class Prompt(SessionParams):
     prompt: list[Json]
 
 
-class SetOption(About):
+class SetOption(SessionParams):
     config_id: str
     value: str
 
 
-class SetMode(About):
+class SetMode(SessionParams):
     mode_id: str

@@ -21,7 +21,7 @@ class Stdio(ByteStream):
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
         sys.stdout = sys.stderr
-        # A terminal is shared with the shell, which would be left with the setting.
+        # Not on a terminal: the shell shares the non-blocking flag, and would keep it.
         os.set_blocking(self._output, os.isatty(self._output))
 
     async def receive(self, max_bytes: int = 2**20) -> bytes:

@@ -120,8 +120,8 @@ class Context:
     ) -> Callable[[Middleware[P]], Middleware[P]]:
         """Decorate middleware, `async (point, next)`, and place it among the point's `stages`.
 
-        `before` is outside that stage, and `after` is inside it. In one place, earlier rows wrap
-        later ones.
+        `before` is outside that stage, and `after` is inside it. At the same position, the
+        middleware of earlier rows wraps that of later rows.
         """
         if not isinstance(point, type) or not issubclass(point, Point):
             raise Failure("`wrap` takes a point, such as `Execute`. For an event, use `on`.")
@@ -155,7 +155,7 @@ class Context:
         self.scope.tasks.start_soon(task, name=self.name)
 
     def branch(self, scope: Scope | None = None) -> Context:
-        """Another context of this row, to `close` apart from it: here, or in a `scope` inside."""
+        """A context of this row that can be closed by itself, in this or a nested `scope`."""
         return Context(scope or self.scope, self.name, self.rank, self._plugin)
 
     async def close(self) -> None:
@@ -181,7 +181,7 @@ class Context:
 
     def _wrap(self, point: type, place: float | None, middleware: Middleware[P]) -> Middleware[P]:
         function = middleware
-        # Checks cost each step time, so only a plugin that is a file of its author's gets them.
+        # The checks slow every step, so only plugins loaded from a `.py` path get them.
         if "__source__" in getattr(middleware, "__globals__", ()):
             from dsh_acp.kernel.mistakes import checked
 

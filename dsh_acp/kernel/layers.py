@@ -55,7 +55,7 @@ class Row(Struct, frozen=True):
     """A module, a `.py` file or an entry point, by name; or the plugin itself."""
     enabled: bool = True
     required: bool = False
-    """Whether it is better not to run at all than to run without this row when it is broken."""
+    """Whether a failure of this row is fatal. Otherwise the program runs without it."""
     scope: str = "session"
     additive: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)
@@ -80,9 +80,10 @@ def merge(layers: Iterable[Layer]) -> dict[str, Row]:
     for layer in layers:
         for id, patch in layer.tables("plugins").items():
             table = tables.setdefault(id, {})
+            additive = table.get("additive")  # `_row` reports one of the wrong type
             added = {
-                key: _added(table[key], patch[key])
-                for key in ("additive", *table.get("additive", ()))
+                key: _append_lists(table[key], patch[key])
+                for key in ("additive", *(map(str, additive) if isinstance(additive, list) else ()))
                 if key in table and key in patch
             }
             _patch(table, patch | added, origins.setdefault(id, {}), layer.origin)
@@ -99,9 +100,10 @@ def in_plain_words(problem: str) -> str:
     return f"`{wrong[3]}` must be {' or '.join(wanted)}, but is {given}."
 
 
-def _added(old: Any, new: Any) -> Any:
+def _append_lists(old: Any, new: Any) -> Any:
+    """`new`, with each list appended to the list at the same key in `old`."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: _added(old.get(key), value) for key, value in new.items()}
+        return {key: _append_lists(old.get(key), value) for key, value in new.items()}
     return old + new if isinstance(old, list) and isinstance(new, list) else new
 
 

@@ -21,7 +21,7 @@ def test_a_goal_stops_at_its_budget_pauses_on_stop_and_survives_a_kill(world):
     assert len(world.model.requests) == 2
     assert "Goal, out of rounds" in editor.text()
     editor.prompt(session, "/goal Pause")
-    assert len(world.model.requests) == 2 and "Stop pauses a goal" in editor.text()
+    assert len(world.model.requests) == 2 and "Stop button pauses a goal" in editor.text()
 
     def interrupt(how):
         asked = len(world.model.requests)

@@ -52,11 +52,11 @@ class SetOption(params.SetOption):
     type: Literal["id"] = "id"
 
 
-class CancelCall(params.About):
+class CancelCall(params.SessionParams):
     tool_call_id: str
 
 
-class CancelTerminal(params.About):
+class CancelTerminal(params.SessionParams):
     terminal_id: str
 
 

@@ -13,6 +13,7 @@ from dsh_acp.seams.web_search import WebSearch
 needs = (Tools,)
 wants = (WebSearch,)
 
+MAX_QUERIES = 4
 MAX_HITS = 8
 MAX_SNIPPET = 500
 SECONDS = 90
@@ -45,7 +46,9 @@ def apply(ctx: Context) -> None:
         text = "\n\n".join(f"{query}:\n{answer}" for query, answer in answers.items())
         return Result.of(text, failed=len(failed) == len(answers))
 
-    async def web_search(queries: Annotated[list[str], Meta(min_length=1, max_length=4)]) -> Intent:
+    async def web_search(
+        queries: Annotated[list[str], Meta(min_length=1, max_length=MAX_QUERIES)],
+    ) -> Intent:
         """Search the web. Gives titles, addresses and snippets."""
         if not (host := provider.host()):
             raise ToolError("Web search is no longer set up.")

@@ -41,7 +41,7 @@ class RecordedModel(Llm):
     async def complete(self, request: Request, on_chunk: OnChunk) -> Reply:
         check_logged(request)
         if isinstance(aside := self._session.records[-1].event, AsideSent):
-            if not (replies := self._asides[_purpose(aside.prefix)]):
+            if not (replies := self._asides[_system_prompt(aside.prefix)]):
                 raise ModelError(f"{self._settings.log} holds no reply to this side request.")
             return Reply(replies.popleft())
         if self._replies is None:
@@ -56,9 +56,9 @@ class RecordedModel(Llm):
 
     @cached_property
     def _asides(self) -> defaultdict[str | None, deque[AssistantMessage]]:
-        """The replies to requests outside the steps. Not every such request is made again."""
+        """The recorded replies to side requests, by system prompt, since a replay may skip some."""
         log = self._log()
-        purposes = {sent.hash: _purpose(sent.prefix) for sent in _recorded(log, AsideSent)}
+        purposes = {sent.hash: _system_prompt(sent.prefix) for sent in _recorded(log, AsideSent)}
         replies: defaultdict[str | None, deque[AssistantMessage]] = defaultdict(deque)
         for reply in _recorded(log, AsideReplied):
             replies[purposes[reply.hash]].append(reply.message)
@@ -73,7 +73,7 @@ class RecordedModel(Llm):
         raise ModelError("No subagent with this task was recorded.")
 
 
-def _purpose(prefix: Prefix | None) -> str | None:
+def _system_prompt(prefix: Prefix | None) -> str | None:
     return prefix.system if prefix else None
 
 

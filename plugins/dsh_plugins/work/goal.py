@@ -83,7 +83,10 @@ async def _new_goal(text: str, checks: Checks | None) -> Goal:
 
 
 async def _passes_its_checks(goal: Goal, checks: Checks | None, call: str) -> bool:
-    """Raises `ToolError` unless the goal may be closed."""
+    """True if the checks passed, and False if the goal may close unchecked.
+
+    Raises `ToolError` if the goal must stay open.
+    """
     if goal.command == "off" or (checks is None and not goal.checks):
         return False
     if checks is None:
@@ -133,7 +136,9 @@ def apply(ctx: Context, settings: Settings) -> None:
         """Set an objective to pursue until it is done"""
         last = session.last(Goal)
         if text.lower() in NOT_OBJECTIVES:
-            raise Failure("Stop pauses a goal. Type `/goal`, `/goal resume` or `/goal clear`.")
+            raise Failure(
+                "The Stop button pauses a goal. Type `/goal`, `/goal resume` or `/goal clear`."
+            )
         if text.lower() not in ("", "resume", "clear"):
             proposed.append(await _new_goal(text, ctx.get(Checks)))
             return Expansion(proposed[-1].objective)

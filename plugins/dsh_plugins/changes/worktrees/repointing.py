@@ -1,4 +1,4 @@
-"""Makes what led to the original lead to the copy, and names what cannot be made to.
+"""Rewrites a worktree's paths to the original checkout, and warns of those that remain.
 
 Installers write absolute paths: in links, in scripts, and in the files of an editable install.
 """
@@ -28,7 +28,7 @@ _IN_PACKAGES = (
 
 
 def repoint(original: Path, top: Path, copier: Copier) -> list[str]:
-    """Returns the doubts that remain."""
+    """Point the copy's links and installed paths at `top`. Returns warnings about the rest."""
     doubts = []
     listed = (name for name in copier.listed if os.path.islink(top / name))
     if leading_back := [name for name in listed if _leads_into(top / name, original)]:
@@ -54,7 +54,7 @@ def repoint(original: Path, top: Path, copier: Copier) -> list[str]:
 
 
 def variables(original: Path, top: Path) -> dict[str, str]:
-    """The variables that name the original's folders, as an activated environment's do."""
+    """The environment variables that have paths in `original`, rewritten to `top`."""
 
     def moved(entry: str) -> str:
         real = Path(os.path.realpath(entry))
@@ -80,15 +80,16 @@ def _leads_into(path: Path, folder: Path) -> bool:
 
 
 def _repoint_link(link: Path, original: Path, top: Path) -> None:
-    written = os.readlink(link)
-    if not os.path.isabs(written) and Path(os.path.normpath(link.parent / written)).is_relative_to(
-        top
-    ):
+    """Point a link into the copy if it led into the original, and else at its old target."""
+    text = os.readlink(link)
+    if not os.path.isabs(text) and Path(os.path.normpath(link.parent / text)).is_relative_to(top):
         return
-    meant = original / link.parent.relative_to(top) / written
-    meant = Path(os.path.realpath(meant.parent), meant.name)
+    target = original / link.parent.relative_to(top) / text
+    target = Path(os.path.normpath(Path(os.path.realpath(target.parent), target.name)))
+    if target.is_relative_to(original):
+        target = top / target.relative_to(original)
     link.unlink()
-    link.symlink_to(top / meant.relative_to(original) if meant.is_relative_to(original) else meant)
+    link.symlink_to(target)
 
 
 def _text_of(file: Path) -> bytes:
@@ -120,7 +121,8 @@ def _rewritten(file: Path, text: bytes, original: Path, top: Path) -> bytes:
     if file.name.startswith("activate"):
         unquoted = rb"(?<=[= ])" + _pattern(old)
         text = re.sub(unquoted, lambda _: os.fsencode(shlex.quote(new)), text)
-    return re.sub(_pattern(old), lambda _: os.fsencode(new), text)
+    not_yet_new = b"(?!%b)" % re.escape(os.fsencode(new))  # the copy may lie inside the original
+    return re.sub(not_yet_new + _pattern(old), lambda _: os.fsencode(new), text)
 
 
 def _outside_environments(original: Path, top: Path, copier: Copier) -> list[Path]:

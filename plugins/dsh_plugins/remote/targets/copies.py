@@ -100,8 +100,8 @@ class Copy(Struct):
         tree, _, patch = (await self.top.run(_CHANGES, self.base, self.prefix)).partition(b"\n")
         return tree.decode(), patch
 
-    async def rest(self) -> tuple[str, ...]:
-        """The Markdown names of what is new in the copy, and in no patch."""
+    async def left_out_of_patch(self) -> tuple[str, ...]:
+        """What a patch omits, in Markdown: ignored files, nested repositories and commits."""
         *paths, _, commit = os.fsdecode(await self.top.run(_REST)).split("\0")
         kept = [path.rstrip("/") for path in paths if caches.NAMES.isdisjoint(path.split("/"))]
         names = [named(kept)] if kept else []
@@ -120,23 +120,25 @@ async def worktree(original: Place) -> Copy:
 
 async def send(original: Place, processes: Processes) -> Copy:
     """A copy in a new temp folder of another machine, without the history."""
-    parcel = await pack(original)
-    folder = Path(os.fsdecode(await Place(processes, Path("/")).run(_UNPACK, input=parcel)))
-    return await unpacked(original, parcel, Place(processes, folder))
+    archive = await pack(original)
+    folder = Path(os.fsdecode(await Place(processes, Path("/")).run(_UNPACK, input=archive)))
+    return await describe_copy(original, archive, Place(processes, folder))
 
 
 async def pack(original: Place) -> bytes:
+    """The workspace as an archive: a tree's hash, a newline and a git packfile."""
     return await original.run(_PACK)
 
 
-def unpacking(folder: Path) -> tuple[str, ...]:
-    """The command that takes a parcel as its input."""
+def unpack_command(folder: Path) -> tuple[str, ...]:
+    """The command that unpacks an archive from its standard input into `folder`."""
     return _argv(_UNPACK, folder)
 
 
-async def unpacked(original: Place, parcel: bytes, place: Place) -> Copy:
+async def describe_copy(original: Place, archive: bytes, place: Place) -> Copy:
+    """The record of an archive's copy at `place`. The caller does the unpacking."""
     prefix = await original.run("git rev-parse --show-prefix 2>/dev/null || :")
-    base = parcel.partition(b"\n")[0].decode()
+    base = archive.partition(b"\n")[0].decode()
     return Copy(place, place.folder, base, os.fsdecode(prefix.removesuffix(b"\n")))
 
 

@@ -28,9 +28,9 @@ class WorkspaceSync:
 
     async def upload(self) -> tuple[tuple[str, ...], bytes]:
         there = copies.Place(self._ctx.scope[Processes], self._session.cwd)
-        parcel = await copies.pack(self._here)
-        self._copy = await copies.unpacked(self._here, parcel, there)
-        return copies.unpacking(there.folder), parcel
+        archive = await copies.pack(self._here)
+        self._copy = await copies.describe_copy(self._here, archive, there)
+        return copies.unpack_command(there.folder), archive
 
     async def pull(self, _: str) -> str:
         """Bring the sandbox's changes back to this machine"""

@@ -1,4 +1,4 @@
-"""`read`, `write`, `edit` and `apply_patch`."""
+"""The file tools: `read`, `write`, `edit`, `multi_edit` and `apply_patch`."""
 
 import re
 from typing import Annotated
@@ -55,7 +55,7 @@ def apply(ctx: Context, settings: Settings) -> None:
         elif (offset, limit) != (1, MAX_LINES):
             title += f" ({unit} {offset}-{offset + limit - 1})"
         line = offset if offset > 0 and unit == "lines" else None
-        # The default limit spares the model's context, which a program does not fill.
+        # The default limit saves the model's context, so it does not apply to a program's call.
         asked = Span(offset, limit if call.arguments.get("limit") else None)
         return Intent(title, lambda: show(ctx, path, asked, limit), reads=(path,), line=line)
 

@@ -74,13 +74,13 @@ def parse(source: str) -> list[Section]:
         while body and not body[-1]:
             body.pop()
         for line in body:
-            _take(section, line)
+            _parse_line(section, line)
         if section.action == "Update" and not section.hunks and not section.move_to:
             raise ToolError(f"The patch has no hunk for {section.path}.")
     return [section for section, _ in bodies]
 
 
-def _take(section: Section, line: str) -> None:
+def _parse_line(section: Section, line: str) -> None:
     hunks, mark = section.hunks, line[:1]
     if section.action == "Add" and mark in ("+", ""):
         section.lines.append(line[1:])
@@ -135,7 +135,7 @@ def _places(lines: Lines, count: int, hunk: Hunk, whole: str) -> list[int]:
     anchored = _anchored(lines, hunk)
     if not hunk.old:
         places = [at + 1 for at in anchored] if anchored and not hunk.at_the_end else [count]
-        # Models miscount, so a number alone places nothing. But it must not be overruled.
+        # Models miscount, so never place by line number, but refuse if the number disagrees.
         if count and hunk.number is not None and places != [hunk.number]:
             raise ToolError(
                 "A hunk that only adds lines needs the line before or after them as context. "
@@ -182,18 +182,18 @@ def _anchored(lines: Lines, hunk: Hunk) -> list[int]:
 
 
 def _lines_with_part(lines: Lines, part: str) -> list[int]:
-    """`def a` is a part of `def a():`, and not of `def ab():`."""
+    """The lines with `part` as whole words: `def a` matches `def a():`, not `def ab():`."""
     whole_words = re.compile(rf"(?!\B\w){re.escape(part)}(?!(?<=\w)\w)")
     return [at for at in _lines_with(lines, part) if whole_words.search(fold(lines.raw[at]))]
 
 
 def _under(lines: Lines, heading: int, places: list[int]) -> list[int]:
-    """The places from a line up to the first one that is outside its block or section."""
+    """The `places` from `heading` through the first line after its block or section."""
     return places[bisect_left(places, heading) : bisect_right(places, _end_of(lines, heading))]
 
 
 def _end_of(lines: Lines, heading: int) -> int:
-    """The next line that is less indented, follows the indented block, or is a heading alike."""
+    """The index of the first line after the block or section that `heading` starts."""
     depth, token = _depth_and_token(lines.raw[heading])
     has_a_block = False
     for index in range(heading + 1, len(lines.raw)):
@@ -231,7 +231,7 @@ def _lines_with(lines: Lines, needle: str) -> list[int]:
 def _in_order(hunks: Sequence[Hunk], choices: list[list[int]]) -> list[int]:
     """The place of each hunk.
 
-    It is unambiguous if the earliest placing in order is also the latest.
+    Raises `ToolError` if a hunk still fits at several lines, given the order of the hunks.
     """
     earliest: list[int] = []
     for places in choices:
@@ -257,6 +257,7 @@ def _without_context(place: int, old: list[str], new: list[str]) -> tuple[int, i
 
 
 def _spans(lines: Lines, whole: str, changes: list[tuple[int, int, list[str]]]) -> list[text.Span]:
+    """Changes to ranges of lines as spans of characters, with adjacent ones merged."""
     spans: list[text.Span] = []
     for first, last, new in changes:
         start, added = lines.start(first), "".join(f"{line}\n" for line in new)

@@ -122,7 +122,7 @@ class IsolatedTask:
         if isinstance(copy, Worktree):
             contents = await self._ctx[Worktrees].contents(copy)
             return contents.patch, contents.rest
-        return (await copy.changes())[1], await copy.rest()
+        return (await copy.changes())[1], await copy.left_out_of_patch()
 
     def _kept(self, place: str, reason: str) -> str:
         text = f"The subagent's copy is kept in {code(place)}, because {reason}."
