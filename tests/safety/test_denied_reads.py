@@ -74,3 +74,41 @@ def test_an_absolute_rule_holds_in_an_isolated_copy(world, project, begin):
     assert "deny rule" in results[0]
     assert results[2] == "one"
     assert not any(SECRET in request.text for request in world.model.requests)
+
+
+@pytest.mark.parametrize("rule", ["conf/prod.yml", "conf", "conf/*.example"])
+@pytest.mark.parametrize("flag", ["--no-assume-unchanged", "--assume-unchanged"])
+def test_a_tracked_files_unstaged_text_is_neither_shown_nor_lost(world, project, begin, rule, flag):
+    need_sandbox("bubblewrap")
+    name = "conf/prod.example" if "*" in rule else "conf/prod.yml"
+    world.write(name, "key: placeholder\n")
+    git(world.workspace, "add", "-A")
+    git(world.workspace, "commit", "-qm", "Second")
+    git(world.workspace, "update-index", flag, name)
+    world.configure(f'[permissions]\ndeny.reads = ["{rule}"]')
+    thread = begin("auto")
+    assert "placeholder" in thread.bash("git grep key")
+    file = world.write(name, f"key: {SECRET}\n")
+    world.write("a", "two\n")
+    reads = ("git diff", "git grep key", "git --version; cat conf/*", "sh -c 'cat conf/*'")
+    for line in (*reads, "git stash; git stash show -p; git stash pop", "git commit -am Third"):
+        assert SECRET not in thread.bash(line)
+    thread.bash("git commit -m Fourth a")
+    assert git(world.workspace, "show", "HEAD:a").strip() == "two"
+    assert git(world.workspace, "show", f"HEAD:{name}").strip() == "key: placeholder"
+    assert SECRET in file.read_text()
+
+
+def test_a_tracked_link_does_not_lay_its_target_open(world, project, begin):
+    need_sandbox("bubblewrap")
+    (world.workspace / "keys").symlink_to(".env")
+    git(world.workspace, "add", "keys")
+    world.configure('[permissions]\ndeny.reads = ["keys"]')
+    assert SECRET not in begin("auto").bash("git status; cat k*")
+
+
+def test_line_endings_alone_are_no_change_to_a_tracked_file(world, project, begin):
+    need_sandbox("bubblewrap")
+    (world.workspace / ".env.example").write_bytes(b"KEY=\r\n")
+    world.configure('[permissions]\ndeny.reads = [".env.*"]')
+    assert "KEY=" in begin("auto").bash("sh -c 'cat .e*'")
