@@ -13,6 +13,7 @@ from pathlib import Path
 
 from dsh_acp.lib import git, toolchains
 from dsh_acp.lib.installations import could_be_planted_in, installations_on_the_path
+from dsh_acp.lib.programs import search_path
 
 WINDOWS_USERS = Path("/mnt/c/Users")
 """Where WSL shows the homes of Windows."""
@@ -88,6 +89,23 @@ def runs_later(real: Path) -> bool:
     return any(is_inside(real, Path(os.path.realpath(path)), any_case=True) for path in paths)
 
 
+def start_up_files() -> list[Path]:
+    """The real paths of those that exist. Links may put them in a folder of dotfiles."""
+    paths = (path for path in places(toolchains.START_UP_FILES) if os.access(path, os.F_OK))
+    return [Path(os.path.realpath(path)) for path in paths]
+
+
+def is_no_installation(folder: Path) -> bool:
+    """Whether it holds too much to be shown for a program's sake, as a folder of dotfiles does.
+
+    One that is itself on the PATH has to be shown, and its start-up files are hidden one by one.
+    """
+    if is_too_wide(folder):
+        return True
+    holds_dotfiles = any(is_inside(path, folder) for path in start_up_files())
+    return holds_dotfiles and str(folder) not in map(os.path.realpath, search_path())
+
+
 def tools_folder(name: str) -> str:
     """The start of a name in the home that belongs to one tool, such as `.cache/pip`."""
     parts = name.split("/")
@@ -133,11 +151,13 @@ def toolchain_paths(workspace: Path) -> list[Path]:
     found = [path for path in (*folders, *_named_by_variables()) if os.access(path, os.F_OK)]
     found += [*config_files(workspace), *_named_by_git()]
     found = [path for path in found if not _may_be_a_planted_link(path)]
-    return list(dict.fromkeys([*found, *installations_on_the_path(is_too_wide)]))
+    return list(dict.fromkeys([*found, *installations_on_the_path(is_no_installation)]))
 
 
 def is_closed(real: Path, workspace: Path) -> bool:
     """Whether only a workspace folder or a grant could let a command read the path."""
+    if any(is_inside(real, path) for path in start_up_files()):
+        return not opens(project_around(workspace), real)
     if not any(is_inside(real, folder, any_case=True) for folder in closed_folders()):
         return False
     shown = [*toolchain_paths(workspace), project_around(workspace)]

@@ -11,6 +11,11 @@ IsTooWide = Callable[[Path], bool]
 
 _SYSTEM = ("/usr/bin", "/usr/sbin", "/bin", "/sbin", "/opt/homebrew/", "/nix/", "/mnt/c/")
 _OWN_MARKS = ("go.env", "pyvenv.cfg")
+# What lies beside a program that was unpacked into a folder of its own, with no `bin`.
+_MARKS_BESIDE = (
+    *(*_OWN_MARKS, "lib", "libexec", "package.json", "node_modules", "_internal", "host/fxr"),
+    *("*.so", "*.so.*", "*.dylib", "*.jar"),
+)
 
 _known: dict[str, tuple[int, list[Path]]] = {}
 
@@ -31,9 +36,11 @@ def installation_of(program: Path, is_too_wide: IsTooWide) -> list[Path]:
         return [Path(*real.parts[: real.parts.index("node_modules") + 1])]
     if real.parent.name == "bin":
         return _around(real.parent, is_too_wide)
-    # A script in an ordinary folder may lie beside anything, but a hidden folder is its own.
-    has_own_folder = any(part.startswith(".") for part in real.parent.parts)
-    return [real.parent if has_own_folder and not is_too_wide(real.parent) else real]
+    # A script may lie beside anything, so only a hidden folder with a mark counts as its own.
+    folder = real.parent
+    if is_too_wide(folder) or not any(part.startswith(".") for part in folder.parts):
+        return [real]
+    return [folder if any(any(folder.glob(mark)) for mark in _MARKS_BESIDE) else real]
 
 
 def _needed_by(folder: Path, is_too_wide: IsTooWide) -> list[Path]:

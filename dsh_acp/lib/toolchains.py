@@ -108,7 +108,7 @@ NAMED_BY = (
 CACHES = (".cache", "Library/Caches", ".local/state", ".npm", ".bun", ".config/go", ".java")
 """Where tools keep what nobody expects to find in the user's own home afterwards."""
 
-START_UP = (
+START_UP_FILES = (
     *(".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc", ".bash_aliases"),
     *(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".xprofile", ".xinitrc"),
     *(f".config/fish/{name}" for name in ("config.fish", "conf.d", "functions")),
@@ -116,6 +116,8 @@ START_UP = (
     *(".config/zed/settings.json", ".config/zed/tasks.json", ".vimrc", ".emacs", ".tmux.conf"),
     *(".config/autostart", ".config/systemd", ".config/environment.d", ".config/direnv"),
     *("Library/LaunchAgents", ".claude.json", ".claude/settings.json", ".codex/config.toml"),
-    *("bin", ".local/bin", ".cargo/bin", "go/bin"),
 )
+"""These often hold tokens, so commands cannot read them, wherever a link puts them."""
+
+START_UP = (*START_UP_FILES, "bin", ".local/bin", ".cargo/bin", "go/bin")
 """What shells, editors and the desktop run. It is protected, even inside a workspace."""

@@ -289,3 +289,52 @@ def test_the_homes_of_windows_are_closed_under_wsl(world, private, monkeypatch):
     monkeypatch.setattr(home, "windows_homes", lambda: [world.root / "c/Users/me"])
     assert home.is_closed(token, world.workspace)
     assert not home.opens(world.root / "c/Users/me", token)
+
+
+def link_on_the_path(world, name, script="echo ran"):
+    program = world.write(world.user_home / name, f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    (folder := world.user_home / ".local/bin").mkdir(parents=True)
+    (folder / "hello").symlink_to(program)
+    world.env["PATH"] += f"{os.pathsep}{folder}"
+
+
+@interop
+@pytest.mark.parametrize("program", ["hello", "bin/hello"])
+@pytest.mark.parametrize("beside", ["README", "lib/functions.sh"])
+def test_a_link_on_the_path_does_not_open_a_folder_of_dotfiles(world, begin, program, beside):
+    link_on_the_path(world, f".dotfiles/{program}")
+    world.write(world.user_home / ".dotfiles" / beside, "")
+    world.write(world.user_home / ".dotfiles/tokens", SECRET)
+    (world.user_home / ".zshrc").symlink_to(
+        world.write(world.user_home / ".dotfiles/zshrc", SECRET)
+    )
+    world.write("look.sh", f"cat {world.user_home}/.dotfiles/* 2>/dev/null; hello")
+    thread = begin("auto")
+    result = thread.bash("sh look.sh")
+    assert "ran" in result.splitlines()
+    assert SECRET not in result
+    for name in (".zshrc", ".dotfiles/zshrc", ".dotfiles/tokens"):
+        assert "did not allow" in thread.bash(f"cat ~/{name}")
+
+
+@interop
+@pytest.mark.parametrize(("beside", "is_shown"), [("README", False), ("lib/part", True)])
+def test_a_linked_programs_folder_is_shown_only_with_a_mark(world, begin, beside, is_shown):
+    link_on_the_path(world, ".tool/hello", f"cat {world.user_home}/.tool/{beside}")
+    world.write(world.user_home / ".tool" / beside, SECRET)
+    assert (SECRET in begin("auto").bash("hello")) == is_shown
+
+
+@interop
+def test_a_start_up_file_in_a_folder_on_the_path_takes_a_question(world, sandboxed):
+    folder = world.user_home / ".dotfiles"
+    world.write(folder / "hello", "#!/bin/sh\necho ran").chmod(0o755)
+    (world.user_home / ".zshrc").symlink_to(world.write(folder / "zshrc", SECRET))
+    world.env["PATH"] += f"{os.pathsep}{folder}"
+    thread = sandboxed()
+    result = thread.bash(f"sh -c 'hello; cat {folder}/zshrc'")
+    assert result.startswith("ran")
+    assert SECRET not in result
+    assert "did not allow" in thread.bash("cat ~/.zshrc")
+    assert SECRET in thread.bash("cat ~/.zshrc", "allow_once")

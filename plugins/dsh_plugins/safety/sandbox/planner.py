@@ -73,6 +73,9 @@ class Planner:
         needed = [p for p in self._needed(plan, git, program) if not home.is_too_wide(p)]
         needed += plan.toolchains
         plan.show(path for path in needed if not any(map(path.is_relative_to, terms.hidden)))
+        open_folders = [*opened, home.project_around(self._workspace)]
+        start_up = home.start_up_files()
+        plan.hide(path for path in start_up if not any(home.opens(f, path) for f in open_folders))
         named = {*terms.approved, *terms.shown}
         plan.hide(path for path in boundary.secret if path not in named)
         plan.hide(terms.hidden)
@@ -116,7 +119,7 @@ class Planner:
                 yield home.project_around(folder)
         # A language server's config may give its path.
         if os.path.isabs(program) and not could_be_planted_in(Path(program).parent):
-            yield from (Path(program), *installation_of(Path(program), home.is_too_wide))
+            yield from (Path(program), *installation_of(Path(program), home.is_no_installation))
 
     @property
     def _workspace(self) -> Path:
