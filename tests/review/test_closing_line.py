@@ -303,3 +303,39 @@ def test_run_keeps_it_out_of_standard_output(world):
     done = world.run("run", "--mode", "auto", "Go")
     assert done.stdout == "It is written.\n"
     assert "1 file changed. Nothing was run" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "doubtful",
+    [("pytest", None), printing("pytest", ""), printing("pytest", "no tests ran in 0s", 5)],
+)
+def test_only_a_later_pass_stands_in_for_a_run_with_no_result(doubtful):
+    assert line_after(["a", ("pytest", 0), doubtful])[0] == "○"
+    assert line_after(["a", doubtful, ("pytest", 0)])[0] == "✓"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("make -C /tmp/other test", "make -C../other test", "make -C a -C ../../other test"),
+        *("make --directory=/tmp/other test", 'make -C "$OTHER" test', "pnpm --dir ../other test"),
+        *("npm --prefix ../other test", "npm test --prefix ../other", "go test ../other/..."),
+        *("pytest /tmp/other", "pytest -q ../other/test_a.py::test_b", "pytest ~/other"),
+        *("pytest $HOME/other", "uv run --directory ../other pytest", "tsc -p ../other"),
+        *("cargo test --manifest-path ../other/Cargo.toml", "python -m pytest /tmp/other"),
+    ],
+)
+def test_a_pass_that_is_pointed_at_another_folder_gets_no_tick(line):
+    assert line_after(["a", printing(line, "1 passed in 0.1s")])[0] == "○"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("make -C api test", 'make -C "$PWD" test', "pytest /project/tests", "pytest a/../tests"),
+        *("/opt/env/bin/python -m pytest", "uv run --python /usr/bin/python3 pytest"),
+        *("pytest --junitxml /tmp/a.xml --basetemp=/tmp/b", "go build -o /tmp/a ./..."),
+    ],
+)
+def test_an_outside_path_that_is_not_checked_keeps_the_tick(line):
+    assert line_after(["a", printing(line, "1 passed in 0.1s")])[0] == "✓"

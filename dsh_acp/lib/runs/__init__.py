@@ -1,7 +1,8 @@
 """What a command line that has run says about the code. The closing line and `/check` both ask.
 
-`line` finds the programs of a line with their folders and statuses, `summaries` reads what the
-runners printed, `log` finds the lines in a session's log, and `evidence` places them among changes.
+`line` finds the programs of a line with their folders and statuses, `targets` finds what they are
+pointed at, `summaries` reads what the runners printed, `log` finds the lines in a session's log,
+and `evidence` places them among changes.
 """
 
 import os
@@ -37,6 +38,13 @@ class Run(Struct, frozen=True):
     follows_a_writer: bool = False
     """Whether an earlier command of its line may have changed files."""
     precedes_a_writer: bool = False
+    targets: tuple[str, ...] = ()
+    """For a check, the absolute paths that its options and arguments point it at."""
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        """Where the code is that it ran on."""
+        return self.targets or (self.folder,)
 
     @property
     def command(self) -> str:

@@ -87,7 +87,7 @@ def _concerns_the_workspace(
 ) -> bool:
     """A pass in another folder proves nothing. A failure may still be of the workspace's code,
     unless the whole call was elsewhere, as one in a copy is."""
-    if is_here(run.folder):
+    if all(map(is_here, run.places)):
         return True
     names_it = any(str(root) in line.call.command for root in roots)
     return run.outcome != "succeeded" and (names_it or is_here(line.call.workdir or "."))
@@ -103,19 +103,22 @@ def _within_its_line(run: Run, line: Logged, timeline: Timeline) -> When:
 
 def _worth_naming(placed: Sequence[Placed]) -> list[Placed]:
     """A later run stands in for an earlier one only if it ran the same thing, and never for a
-    failure on the present files."""
+    failure on the present files. An earlier run stands in only for one on other files, as between
+    `git stash` and `git stash pop`."""
     latest: dict[tuple[object, ...], Placed] = {}
     for each in placed:
         key = (each.run.identity, each.when, each.when != "earlier" and each.run.outcome)
         latest.pop(key, None)
         latest[key] = each
-    present = [each for each in latest.values() if each.when == "now"]
-    has_a_check = any(each.run.check for each in present)
-    return [
-        each
-        for each in latest.values()
-        if _matters(each, has_a_check) and not any(_replaces(other, each) for other in present)
-    ]
+    runs = list(latest.values())
+    has_a_check = any(each.run.check for each in runs if each.when == "now")
+    kept = []
+    for index, each in enumerate(runs):
+        others = runs if each.when == "earlier" else runs[index + 1 :]
+        is_replaced = any(_replaces(other, each) for other in others if other.when == "now")
+        if _matters(each, has_a_check) and not is_replaced:
+            kept.append(each)
+    return kept
 
 
 def _matters(placed: Placed, has_a_check: bool) -> bool:
@@ -137,7 +140,7 @@ def _matters(placed: Placed, has_a_check: bool) -> bool:
 
 def _replaces(present: Placed, other: Placed) -> bool:
     new, old = present.run, other.run
-    if present is other or new.outcome not in ("succeeded", "failed"):
+    if new.outcome not in ("succeeded", "failed"):
         return False
     if old.outcome == "failed":
         # Where it was not known which part failed, the whole line stands for the run.

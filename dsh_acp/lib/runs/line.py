@@ -10,6 +10,7 @@ from dsh_acp.kernel import Failure
 from dsh_acp.lib import shell
 from dsh_acp.lib.runs import LOST, Outcome, Run
 from dsh_acp.lib.runs.summaries import Summary, summary_of
+from dsh_acp.lib.runs.targets import targets_of
 from dsh_acp.lib.shell import SimpleCommand, programs
 from dsh_acp.lib.shell.invocation import Invocation
 from dsh_acp.lib.shell.programs import Words, by_name, leading
@@ -80,15 +81,15 @@ def read_line(
                 tuple(setup) if is_plain else (line,),
                 follows_a_writer=any(writer < index for writer in writers),
                 precedes_a_writer=any(writer > index for writer in writers),
+                targets=targets_of(step.words, _check(invocation), step.folder),
             )
             runs.append(run)
     if status and not statuses and any(run.outcome == "unknown" for run in runs):
         # It is not known which part is at fault, so the whole line is named.
         whole = tuple(line.split())
         check = max(run.check for run in runs)
-        runs = [
-            structs.replace(runs[-1], words=whole, folder=folder, check=check, outcome="failed")
-        ]
+        last = structs.replace(runs[-1], words=whole, folder=folder, targets=())
+        runs = [structs.replace(last, check=check, outcome="failed")]
     is_filtered = any(step.command.is_fed or step.command.redirections for step in steps)
     is_filtered |= any(each.redirections for each in _commands(line))
     summary = summary_of(output if runs else "")

@@ -69,7 +69,8 @@ def starter(run: Run) -> str:
 
 def is_plain(run: Run, workspace: Path) -> bool:
     """Whether a run is a check of the workspace that its words alone can safely repeat."""
-    is_here = Path(run.folder).is_relative_to(workspace) and LOST not in run.folder
+    is_inside = all(Path(place).is_relative_to(workspace) for place in (run.folder, *run.targets))
+    is_here = is_inside and LOST not in run.folder
     needs_its_line = re.search(r"[$`;&|(){}<>]|\b(xargs|find) ", " ".join((*run.setup, *run.words)))
     return bool(run.check) and is_here and not needs_its_line and not _UNFIT.search(run.command)
 
