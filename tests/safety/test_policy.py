@@ -166,6 +166,9 @@ COVERED = [
     ("mise run fmt", "mise run lint:full && mise run test:ci 2>&1"),
     ("go test ./...", "go vet ./... && gofmt -w . && make lint && go mod tidy"),
     ("git add a", "git switch -c b && git commit -m x"),
+    ("npm test", "npm run test:unit && make lint-fix format-check && zig build && zig build test"),
+    *(("git add a", f"git commit {how}") for how in ("-am '-n is new'", "-mfinal", "--all -uno")),
+    ("git add a", "git add $(git diff --name-only) && git stash -u -m '-a'"),
     ("gh pr view 1", "gh pr diff 1; gh issue list; gh api user"),
     ("go build ./... && go test ./...", "go test -run X ./a; go build -o /tmp/a ."),
     ("git add a && git commit -m x", f"git -C . add -A && {COMMIT}"),
@@ -268,6 +271,15 @@ NOT_COVERED = [
     ("git clean -n", "git clean -fd"),
     ("git branch a", "git branch -D a"),
     ("git stash", "git stash drop"),
+    *(("npm test", f"npm run {task}") for task in ("build:publish", "test:db:reset", "test:prod")),
+    *(("npm test", line) for line in ("make build-and-deploy", "zig build deploy")),
+    *((first, "go mod edit -replace a=../b") for first in ("npm test", "go mod tidy")),
+    *(("git add a", f"git {how}") for how in ("rm -r .", "rm '*'", "add -f .env", "commit $HOW")),
+    *(("git add a", f"git stash {how}") for how in ("-a", "push --all", "-qam x")),
+    *(
+        ("git add a", f"git commit {how}")
+        for how in ("--amend", "-m x --amen", "--no-verify -m x", "-n", "-anm x", "-m x -n")
+    ),
     *(("git push", f"git push {how}") for how in ("-f", "-uf", "--force-with-lease", "a +b")),
     ("echo a > b", "echo a > .git/hooks/pre-commit"),
     ("echo a > b", "sed -i '1e rm a' b"),

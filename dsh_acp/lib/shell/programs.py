@@ -62,14 +62,22 @@ HAS_SUBCOMMANDS = (
 )
 HAS_TWO_SUBCOMMANDS = (
     r"(npm|pnpm|yarn|bun|mise|composer|turbo|nx) (run|run-script)|deno task|uv pip|docker compose"
-    r"|go run|gh (?!api\s)\S+|(aws|gcloud|az) \S+"
+    r"|go (run|mod)|zig build(?=\s[a-z])|gh (?!api\s)\S+|(aws|gcloud|az) \S+"
 )
 TASK_RUNNER = r"g?make|just|task|rake|gradlew?|mvnw?"
-_CHECK_TASK = r"(test|check|lint|typecheck|type-check|build|compile|verify|fmt|format)([:-]\S+)?"
+_CHECK_VERB = r"test|check|lint|typecheck|type-check|build|compile|verify|fmt|format"
+# A task's name can go on to say anything, as `build:publish` does, so only these words may follow.
+_CHECK_DETAIL = (
+    rf"{_CHECK_VERB}|{CHECK_TOOL}|tests|unit|integration|e2e|smoke|all|full|ci|fast|quick|slow|short"
+    r"|race|cov|coverage|watch|fix|types?|docs?|debug|dev|js|ts|css|go|py|python|rust|md"
+    r"|client|server|frontend|backend|web|ui|api|app|lib|cli"
+)
+_CHECK_TASK = rf"({_CHECK_VERB})([:-]({_CHECK_DETAIL}))*"
 FAMILIES = {
-    "checks": r"(go|cargo|dotnet|swift|zig|deno) (build|test|check|vet|clippy|fmt)|go mod"
-    rf"|((npm|pnpm|yarn|bun|mise)( run)?|{TASK_RUNNER}) {_CHECK_TASK}",
-    "commits": r"git (add|commit|mv|rm|branch|switch|checkout|stash)",
+    "checks": r"(go|cargo|dotnet|swift|zig|deno) (build|test|check|vet|clippy|fmt)"
+    r"|go mod (tidy|download|verify|why|graph)"
+    rf"|((npm|pnpm|yarn|bun|mise)( run)?|zig build|{TASK_RUNNER}) {_CHECK_TASK}",
+    "commits": r"git (add|commit|mv|branch|switch|checkout|stash)",
     "lookups": r"gh (api|search \S+|\S+ (view|list|diff|checks|status))",
 }
 """First words that users allow together. "Always" on one of them grants its whole family."""

@@ -21,7 +21,11 @@ _REACHES = {"sandbox": "", "network": " with the network"}
 # Each in a few words, and in full.
 _FAMILIES = {
     "checks": ("builds and checks", "the usual commands that build, test, lint and format"),
-    "commits": ("everyday git", "git's commands that stage, commit, stash and switch branches"),
+    "commits": (
+        "everyday git",
+        "git's commands that stage, move, commit and stash files, and make, rename and switch "
+        "branches",
+    ),
     "lookups": ("GitHub look-ups", "the commands of gh that view, list and search"),
 }
 _KINDS = {

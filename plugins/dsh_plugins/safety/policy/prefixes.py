@@ -11,8 +11,11 @@ _RUNS_OTHER_CODE = re.compile(
     r"(=.*)?|:::",
     re.DOTALL,
 )
-# With these flags, git does what a rewind cannot take back, or runs a command.
+# With these flags, git does what a rewind cannot take back, runs a command, skips the user's hooks
+# or takes files that it is to ignore.
 _GIT_RISKS = {
+    "add": ("f", "force"),
+    "commit": ("n", "amend no-verify"),
     "reset": ("", "hard merge keep"),
     "push": ("fd", "force force-with-lease force-if-includes delete mirror prune"),
     "branch": ("DfMCd", "force delete"),
@@ -26,7 +29,7 @@ _GIT_RISKS = {
     "mv": ("f", "force"),
     "rebase": ("x", "exec"),
     "clone": ("uc", "upload-pack config template"),
-    "stash": ("", ""),
+    "stash": ("a", "all"),
     "remote": ("", ""),
 }
 _GIT_RISKY_WORDS = {
@@ -63,7 +66,11 @@ def has_risky_flags(words: Words) -> bool:
     """Whether a word that the shell expands could make the command need an exact grant."""
     words = by_name(words)
     if words[0] == "git":
-        return "".join(git_parts(words).words[:1]) in _GIT_RISKS
+        rest = _without_messages(git_parts(words).words)
+        if rest[:1] == ("commit",):  # its message is often made by a command
+            return any(re.search(r"[$`{]", word) for word in rest)
+        # The files to add are often a glob or a command's output.
+        return "".join(rest[:1]) in _GIT_RISKS.keys() - {"add"}
     return bool(leading(words, f"gh api|{programs.TASK_RUNNER}"))
 
 
@@ -89,7 +96,7 @@ def prefixes(written: Words) -> list[Words]:
     if words[:2] == ("yarn", "workspace"):
         arguments = arguments[2:]
     arguments = git_parts(words).words if program == "git" else _from_subcommand(arguments)
-    count = 2 if leading((program, *arguments[:1]), programs.HAS_TWO_SUBCOMMANDS) else 1
+    count = 2 if leading((program, *arguments[:2]), programs.HAS_TWO_SUBCOMMANDS) else 1
     names = arguments[:count]
     if not is_known(words) and "".join(names).startswith("."):
         names = ()
@@ -129,13 +136,26 @@ def _looks_like_code(flag: str, value: str) -> bool:
     return flag in ("-c", "-e", "-E", "-r") and bool(re.search(r"[\s(;]", value))
 
 
+def _without_messages(words: Words) -> Words:
+    """A `git commit` or `git stash` without its options' values, which may look like flags."""
+    if words[:1] not in (("commit",), ("stash",)):
+        return words
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word == "--message" or re.fullmatch(r"-[aeinpqsv]*m", word):
+            next(rest, None)
+        attached = re.match(r"-[aeinpqsv]*m|--message=|-u(?=no)", word)
+        kept.append(attached[0] if attached else word)
+    return tuple(kept)
+
+
 def _is_risky_git(words: Words) -> bool:
     if not words or words[0].startswith("-") or leading(("git", words[0]), programs.EXACT):
         return True
     if words[0] == "restore" and words[1:2] not in (("--staged",), ("-S",)):
         return True
     letters, names = _GIT_RISKS.get(words[0], ("", ""))
-    for word in words[1:]:
+    for word in _without_messages(words)[1:]:
         if word.startswith("--") and word != "--":
             # Git takes any start of a long option.
             start = word[2:].partition("=")[0]
