@@ -127,6 +127,15 @@ def test_a_message_right_after_stop_leaves_a_background_subagent_at_work(
     looks_the_same_after_a_load(editor, session)
 
 
+@pytest.mark.parametrize("command", ["/status", "!sleep 3"])
+def test_a_command_right_after_stop_does_not_lift_it(world, stopped, command):
+    editor, session = stopped
+    editor.prompt(session, command)
+    assert wait_for(lambda: world.log(session, "job/end"))
+    assert world.log(session, "job/end")[0]["state"] == "stopped"
+    assert not (world.workspace / "a").exists()
+
+
 def test_stop_alone_ends_a_background_subagent_before_its_next_call(world, stopped):
     _, session = stopped
     assert wait_for(lambda: world.log(session, "job/end"))

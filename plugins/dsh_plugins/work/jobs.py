@@ -14,7 +14,16 @@ from dsh_acp.lib.output import SAVED_BYTES, Output, as_on_a_terminal, create_out
 from dsh_acp.lib.secrets.stream import MaskedStream
 from dsh_acp.seams.agent import PreStep, TurnStopping
 from dsh_acp.seams.commands import Commands, SlashCommand
-from dsh_acp.seams.events import Notice, Prompted, Reminder, Rewound, TurnEnded, Unfinished
+from dsh_acp.seams.events import (
+    Notice,
+    PromptAccepted,
+    PromptDismissed,
+    Prompted,
+    Reminder,
+    Rewound,
+    TurnEnded,
+    Unfinished,
+)
 from dsh_acp.seams.jobs import JobEnded, Jobs, JobStarted, Outcome, Remarks, Work
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
@@ -31,6 +40,7 @@ PATTERN_WAIT_SECONDS = 60
 REMARKED_BYTES = 8000
 CARD_CHARACTERS = 2000
 FOLLOW_UP_SECONDS = 2
+PROMPT_HOOK_SECONDS = 60
 
 T = TypeVar("T")
 
@@ -96,15 +106,26 @@ def _matches(pattern: str, output: bytes) -> bool:
         raise ToolError(f"`wait_for` is not a usable regular expression: {error}") from None
 
 
+class Stop:
+    """A Stop that may turn out to be the first half of a message."""
+
+    def __init__(self) -> None:
+        self.is_lifted = False
+        self.followed = anyio.Event()
+        """Set when the next prompt has gone to the model, or is known not to."""
+        self.decided = anyio.Event()
+
+
 class JobTable(Jobs):
     def __init__(self, ctx: Context, settings: Settings) -> None:
         self._ctx, self._session, self._settings = ctx, ctx[Session], settings
         self.jobs: dict[int, Job] = {}
         self._news = anyio.Event()
-        self._prompted = anyio.Event()
-        self._undecided: anyio.Event | None = None
-        """There from a Stop until it is known whether a prompt follows."""
-        ctx.on(Prompted)(self._note_prompt)
+        self._undecided: Stop | None = None
+        """There from a Stop until it is known whether a prompt for the model follows."""
+        ctx.on(Prompted)(lambda _: self._news.set())
+        ctx.on(PromptAccepted)(self._note_follow_up)
+        ctx.on(PromptDismissed)(self._note_follow_up)
         ctx.on(ChildOpened)(self._hold_after_stop)
         ctx.on(Closing)(lambda _: self._end_those_of_the_turn())
         ctx.on(Rewound)(lambda _: self._end_those_of_the_turn())
@@ -260,25 +281,29 @@ class JobTable(Jobs):
         if end.reason != "cancelled":
             self._end_those_of_the_turn()
         elif self._of_the_turn() and self._undecided is None:
-            self._undecided = anyio.Event()
-            self._ctx.spawn(self._end_unless_prompted, self._undecided, self._prompted)
+            self._undecided = Stop()
+            self._ctx.spawn(self._end_unless_prompted, self._undecided)
 
     def _end_those_of_the_turn(self) -> None:
         for job in self._of_the_turn():
             job.lifetime.cancel()
 
-    def _note_prompt(self, _: Prompted) -> None:
-        self._prompted.set()
-        self._prompted = anyio.Event()
-        self._news.set()
+    def _note_follow_up(self, event: PromptAccepted | PromptDismissed) -> None:
+        if (stop := self._undecided) and not stop.followed.is_set():
+            stop.is_lifted = isinstance(event, PromptAccepted)
+            stop.followed.set()
 
-    async def _end_unless_prompted(self, decided: anyio.Event, prompted: anyio.Event) -> None:
+    async def _end_unless_prompted(self, stop: Stop) -> None:
         """Zed sends a message that is typed during a turn as a Stop and then a prompt."""
         try:
-            with anyio.move_on_after(FOLLOW_UP_SECONDS) as waiting:
-                if not self._session.transcript.prompts and not self._session.transcript.in_turn:
-                    await prompted.wait()
-            if waiting.cancelled_caught:
+            with anyio.move_on_after(FOLLOW_UP_SECONDS):
+                await stop.followed.wait()
+            # A message may wait for its hooks, but a slow command must not put off the Stop.
+            waiting = self._session.transcript.prompts
+            if waiting and not waiting[0].typed.lstrip().startswith(("/", "!")):
+                with anyio.move_on_after(PROMPT_HOOK_SECONDS):
+                    await stop.followed.wait()
+            if not stop.is_lifted:
                 self._end_those_of_the_turn()
                 return
             for job in self._of_the_turn():
@@ -286,14 +311,14 @@ class JobTable(Jobs):
                 self._session.append(Notice(f"Job {job.id}, {code(job.title)}, goes on."))
         finally:
             self._undecided = None
-            decided.set()
+            stop.decided.set()
 
     def _hold_after_stop(self, child: ChildOpened) -> None:
         """Hold a subagent's steps and calls while it is not known whether Stop was meant for it."""
 
         async def hold(_: object, next: Next[T]) -> T:
             if self._undecided:
-                await self._undecided.wait()
+                await self._undecided.decided.wait()
                 await anyio.lowlevel.checkpoint()
             return await next()
 
