@@ -212,8 +212,8 @@ def test_in_plan_mode_the_answer_is_the_plan(world):
     assert (done.returncode, done.stdout) == (0, "1. Do it.\n")
 
 
-@pytest.mark.parametrize("command", ["/undo 99", "/stauts"])
+@pytest.mark.parametrize("command", ["/undo 99", "/stauts", "!false"])
 def test_a_slash_command_that_fails(world, command):
-    status, last = ending(world, command)
-    assert (status, last["reason"], last["answer"]) == (1, "error", "")
-    assert last["error"]
+    status, last = ending(world, *AUTO, command)
+    assert (status, last["reason"]) == (1, "error")
+    assert last["error"] not in ("", last["answer"])

@@ -343,3 +343,13 @@ def test_the_model_is_told_when_no_sandbox_works(world):
     world.configure(f'[sandbox]\nprovider = "{other_system}"')
     world.turn(*world.open(), call("bash", command="true"))
     assert "No sandbox works here" in str(world.model.requests[-1].body)
+
+
+@pytest.mark.parametrize("mode", ["ask", "auto"])
+def test_a_redirection_to_the_outside_works_once_it_is_allowed(world, sandboxed, mode):
+    target = world.write(world.root / "outside/old.txt", "").with_name("new.txt")
+    rule = f'[permissions]\nallow.writes = ["{target.parent}/**"]'
+    thread = sandboxed(mode, rule if mode == "auto" else "")
+    thread.bash(f"echo hi > {target}", "allow_once")
+    assert target.read_text() == "hi\n"
+    assert len(thread.asked) == (mode == "ask")

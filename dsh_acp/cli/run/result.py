@@ -1,6 +1,7 @@
 """How a `run` ended: its exit status, and the last thing on its standard output."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from dsh_acp.lib.change_log import changed_in
 from dsh_acp.lib.outcome import Outcome, Reason
 from dsh_acp.lib.wording import listed
 from dsh_acp.seams.data import Json, encode
-from dsh_acp.seams.events import Answered, Record
+from dsh_acp.seams.events import Answered, Event, Record, Reminder, Replied, ToolFinished
 
 EXIT_STATUSES: dict[Reason, int] = {
     "completed": 0,
@@ -49,8 +50,7 @@ class Result:
 
     def note(self, outcome: Outcome, records: Sequence[Record], blobs: Path) -> None:
         self.logged = outcome
-        answers = (record.event for record in records if isinstance(record.event, Answered))
-        self._failed_command = next((answer.text for answer in answers if answer.failed), "")
+        self._failed_command = _failed_command([record.event for record in records])
         self._changed = [path for path, net in changed_in(records, blobs).items() if net.is_work]
 
     def end(self, reason: Reason, error: str = "") -> None:
@@ -82,8 +82,8 @@ class Result:
         print(encode(value).decode(), file=self._stdout, flush=True)
 
     def _print_answer(self, outcome: Outcome) -> None:
-        is_one_screen = self._stdout.isatty() and sys.stderr.isatty()
-        if not (is_one_screen and outcome.answer.strip() in "".join(self.streamed)):
+        is_one_place = os.path.sameopenfile(self._stdout.fileno(), sys.stderr.fileno())
+        if not (is_one_place and outcome.answer.strip() in "".join(self.streamed)):
             print(harmless(outcome.answer.strip("\n")), file=self._stdout)
 
     def _verdict(self) -> str:
@@ -100,7 +100,10 @@ class Result:
         if self._end:
             return structs.replace(outcome, reason=self._end[0], error=self._end[1])
         if self._failed_command and outcome.reason == "completed" and not self._verdict():
-            return structs.replace(outcome, reason="error", error=self._failed_command, answer="")
+            answer = "" if outcome.answer == self._failed_command else outcome.answer
+            return structs.replace(
+                outcome, reason="error", error=self._failed_command, answer=answer
+            )
         if outcome.is_cut_short or self._verdict() in ("", "passed"):
             return outcome
         reason = "check_failed" if self._verdict() == "failed" else "check_unknown"
@@ -125,6 +128,19 @@ class Result:
             "usage": spent.as_usage(),
             "cost": spent.whole_cost,
         }
+
+
+def _failed_command(logged: Sequence[Event]) -> str:
+    """What went wrong with a slash command or a `!COMMAND`, if anything did."""
+    is_the_users = not any(isinstance(event, Replied) for event in logged)
+    for event in logged:
+        if isinstance(event, Answered) and event.failed:
+            return event.text
+        if isinstance(event, Reminder) and event.source == "shell" and is_the_users:
+            statuses = (each.exit_code for each in logged if isinstance(each, ToolFinished))
+            if status := next(filter(None, statuses), 0):
+                return f"The command exited with status {status}."
+    return ""
 
 
 def _explained(outcome: Outcome) -> str:

@@ -96,14 +96,14 @@ class _Line:
         if self._command.reach not in ("sandbox", "network"):
             return [], Terms()
         concerns, terms = await git.openings(self.parts, self._command.workdir, self._places)
-        wanted = list(self._command.writable)
+        wanted = [*self._command.writable, *await self._redirected_outside()]
         edited = [path for part in self.parts for path in part.files_edited()]
         for path in (*self._files_written(), *edited):
             if await self._places.is_protected(path, await self._places.resolve(path)):
                 wanted.append(path)
         granted = access.granted_folders(self._situation, "writable")
         approved = list(granted) if self._command.is_fresh else []
-        for path in (*wanted, *await self._pnpm_store()):
+        for path in dict.fromkeys((*wanted, *await self._pnpm_store())):
             concern = await access.writing(path, self._situation)
             real = await self._places.resolve(path)
             if concern and concern.firm:
@@ -116,6 +116,16 @@ class _Line:
         approved += terms.approved
         downloads = await self._may_download()
         return concerns, structs.replace(terms, approved=tuple(approved), downloads=downloads)
+
+    async def _redirected_outside(self) -> list[Path]:
+        """The outside files that the sandbox must open, as the user or a rule allows the write."""
+        found = []
+        for path in self._files_written():
+            if not await self._places.is_writable(await self._places.resolve(path)):
+                is_allowed = await access.writing(path, self._situation) is None
+                if is_allowed or self._situation.mode == "ask":
+                    found.append(path)
+        return found if found and await self._can_be_split() else []
 
     async def denied_but_readable(self) -> list[Concern]:
         """Landlock cannot hide a file in a folder that the command may write."""
@@ -137,8 +147,11 @@ class _Line:
         if not await self._can_be_split():
             return [Concern(permit=whole)]
         concerns = await self._reading_concerns()
+        is_confined = self._command.reach in ("sandbox", "network")
+        opened = await self._redirected_outside() if is_confined else []
         for path in self._files_written():
-            concerns += filter(None, [await access.writing(path, self._situation)])
+            if path not in opened:  # `beyond_the_boundary` asks about those
+                concerns += filter(None, [await access.writing(path, self._situation)])
         named = []
         for part in self.parts:
             permits = await self._missing_permits(part, whole)
