@@ -171,11 +171,14 @@ class Changes(Protocol):
         *,
         claim_all: bool = False,
         committed: Mapping[str, bytes] | None = None,
+        committed_then: Mapping[str, Mapping[int, bytes]] | None = None,
     ) -> list[Work]:
         """The session's own hunks from this record on, in these files or in all, sorted by path.
 
         Uncertain changes count as somebody else's, unless `claim_all` is set. Hunks that a file's
         `committed` version already has are left out. Unsaved text counts as the file.
+        `committed_then` has the version that was committed at the `seq` of a `FilesChanged`. A
+        change towards that version, such as a stash, does not count as committed work.
         """
 
     def by_others(self, since: int) -> list[str]:

@@ -222,3 +222,101 @@ def test_pr_has_the_models_words_and_the_logs_checks(world, thread):
     assert "```\nMend the third line\n```" in said and "It was broken." in said
     assert "`pytest -q` failed after the last change" in said
     assert "`ruff check --no-cache .` passed before the last change" in said
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["git stash -u", "git stash pop"],
+        ["git stash -u", "git commit --allow-empty -m Between", "git stash pop"],
+        ["git add -N .; git diff --binary >.git/p; git reset --hard", "git apply .git/p"],
+    ],
+)
+def test_the_users_work_that_is_set_aside_and_brought_back_stays_out(world, file, lines):
+    for name in ("bin", "gone"):
+        world.write(name, "\0a")
+    commit_all(world)
+    world.write("a.txt", numbered(20, _3="mine").replace("line 9\n", ""))
+    world.write("bin", "\0b")
+    world.write("notes", "mine\n")
+    (world.workspace / "gone").unlink()
+    thread = Thread(world)
+    thread.write("b.txt", "ours\n")
+    thread.edit("a.txt", "line 15\n", "ours\n")
+    for line in lines:
+        thread.run(line)
+    assert "Left out" not in thread.type("/commit Ours")
+    assert git(world, "show", "--format=", "--name-only") == b"a.txt\nb.txt\n"
+    assert shown(world, "HEAD:a.txt") == numbered(20, _15="ours")
+
+
+def test_a_pop_onto_newer_work_claims_none_of_the_users_lines(world, thread):
+    thread.edit("a.txt", "line 9\n", "first\n")
+    world.write("a.txt", numbered(20, _3="mine", _9="first, mended"))
+    thread.run("git stash")
+    thread.run("sed -i 15s/.*/ours/ a.txt; git add a.txt")
+    thread.run("git stash pop")
+    assert "others' changes: `a.txt:9`" in thread.type("/commit Ours")
+    assert shown(world, "HEAD:a.txt") == numbered(20, _15="ours")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git diff --cached --name-only | xargs git add",
+        "sed -i s/mine/tidy/ a.txt; git add a.txt",
+        "git add notes",
+    ],
+)
+def test_a_commit_to_which_a_hook_adds_the_users_work_is_taken_back(world, thread, script):
+    hook(world, script)
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    world.write("a.txt", numbered(20, _3="ours", _15="mine"))
+    world.write("notes", "mine\n")
+    said = thread.type("/commit Ours")
+    assert "Nothing was committed" in said and "a hook added changes" in said
+    assert subjects(world) == ["All"]
+    assert git(world, "status", "--porcelain") == b" M a.txt\n?? notes\n"
+
+
+def test_the_index_gets_what_a_hook_added(world, thread):
+    world.write("gen.txt", "old\n")
+    commit_all(world)
+    hook(world, "echo new | tee gen.txt >'more gen'; git add gen.txt 'more gen'")
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    world.write("a.txt", numbered(20, _3="ours", _15="mine"))
+    assert "`gen.txt`, `more gen`" in thread.type("/commit Ours")
+    assert git(world, "status", "--porcelain") == b" M a.txt\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["mv a.txt d.txt"],
+        ["git mv a.txt d.txt; sed -i 9s/line/ours/ d.txt"],
+        ["cp a.txt d.txt", "rm a.txt"],
+        ["mv a.txt c.txt", "mv c.txt d.txt"],
+        ["mv notes d.txt"],
+    ],
+)
+def test_a_moved_file_with_the_users_lines_stays_out(world, thread, lines):
+    world.write("a.txt", numbered(20, _3="mine"))
+    world.write("notes", "mine\n")
+    for line in [*lines, "echo ours >b.txt"]:
+        thread.run(line)
+    assert "`d.txt`" in thread.type("/commit Move").partition("Left out")[2]
+    assert git(world, "show", "--format=", "--name-status") == b"A\tb.txt\n"
+
+
+def test_a_move_whose_new_file_stays_out_deletes_nothing(world, thread):
+    thread.run("mv a.txt d.txt")
+    world.write("d.txt", numbered(20, _3="mine"))
+    assert "nothing to commit" in thread.type("/commit Move")
+
+
+def test_moves_of_the_threads_own_work_are_committed(world, thread):
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    for line in ("mv a.txt c.txt", "mv c.txt d.txt", "echo more >>d.txt"):
+        thread.run(line)
+        assert "Left out" not in thread.type("/commit Move")
+        assert git(world, "status", "--porcelain") == b""

@@ -98,6 +98,9 @@ def test_committing_a_thread_commits_nobody_elses_line(world, seed):
         story.tell(5)
         if story.chance.random() < 0.5:
             git(world, "add", NAMES[0])
+        if story.chance.random() < 0.7:
+            story.threads[who].run("git stash")
+            story.threads[who].run("git stash pop")
         files, head, staged = [*map(story.read, NAMES)], story.in_git("HEAD"), story.in_git("")
         said = story.threads[who].type("/commit Mine")
         new_head, new_staged = story.in_git("HEAD"), story.in_git("")

@@ -259,3 +259,53 @@ def test_a_subagent_works_in_its_parents_worktree(world, thread):
     world.model.script(delegating, bash("echo 1 >b"), say("Done."), say("Done."))
     thread.editor.prompt(thread.id, "Go")
     assert (copy / "b").exists() and "`b`" in thread.type("/diff --stat")
+
+
+def test_tracked_files_that_are_left_out_do_not_look_deleted(world, file):
+    world.configure('[permissions]\ndeny.reads = [".env.*"]')
+    for name in (".env.example", ".env.live", "sparse", "gone"):
+        world.write(name, "A=1\n")
+    commit_all(world)
+    git(world, "update-index", "--skip-worktree", "sparse")
+    for name in ("sparse", "gone"):
+        (world.workspace / name).unlink()
+    thread = Thread(world)
+    copy = move(thread)
+    assert not list(copy.glob(".env.*"))
+    thread.edit("a.txt", "line 3\n", "ours\n")
+    assert "Committed" in thread.type("/commit Ours")
+    thread.run("git commit -am Rest")
+    assert git(world, "diff", "--name-status", "HEAD", "dsh/try") == b"M\ta.txt\nD\tgone\n"
+
+
+@pytest.mark.parametrize("answer", ["reject_once", "allow_once"])
+def test_a_merge_asks_before_it_removes_uncommitted_work(world, thread, file, answer):
+    world.write("a.txt", numbered(20, _3="mine"))
+    notes = world.write("notes.md", "mine\n")
+    copy = move(thread)
+    thread.run("git checkout .; git clean -fd; echo 1 >new")
+    thread.editor.answer = lambda _: answer
+    thread.type("/worktree merge")
+    assert "`a.txt`, `notes.md`" in str(thread.editor.questions()[-1])
+    is_kept = answer == "reject_once"
+    assert ("mine" in file.read_text()) == notes.exists() == copy.exists() == is_kept
+    assert (world.workspace / "new").exists()
+
+
+def test_a_merge_that_keeps_uncommitted_work_does_not_ask(world, thread):
+    world.write("a.txt", numbered(20, _3="mine"))
+    world.write("notes.md", "mine")
+    move(thread)
+    thread.run(r"sed -i 4s/line/ours/ a.txt; printf '\nours\n' >>notes.md")
+    assert "Merged `a.txt`, `notes.md`" in thread.type("/worktree merge")
+    assert not thread.editor.questions()
+
+
+def test_an_edit_in_a_cache_keeps_the_worktree_until_it_is_taken_back(world, thread):
+    world.write("node_modules/x/i.js", "old\n")
+    copy = move(thread)
+    thread.edit("node_modules/x/i.js", "old", "new")
+    assert "holds `node_modules/x/i.js`" in thread.type("/worktree merge")
+    assert move(thread) == copy
+    thread.edit("node_modules/x/i.js", "new", "old")
+    assert "The worktree is removed" in thread.type("/worktree merge")

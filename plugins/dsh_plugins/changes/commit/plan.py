@@ -1,6 +1,7 @@
 """Works out a commit: the session's hunks on top of HEAD, and what the index should then hold."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from anyio.to_thread import run_sync
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 from dsh_acp.kernel import Context
 from dsh_acp.lib import git, merging
 from dsh_acp.lib.versions import version_of
-from dsh_acp.seams.changes import ABSENT, Change, Changes, FilesChanged, Hunk, State, Work
+from dsh_acp.seams.changes import ABSENT, Change, Changes, Hunk, State, Work
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.worktrees import Version
 from dsh_plugins.changes.commit import repository
+from dsh_plugins.changes.commit.history import History, history_of
+from dsh_plugins.changes.commit.moves import Moves
 from dsh_plugins.changes.commit.repository import Repository
 
 NewVersions = tuple[Version | None, Version | None]
@@ -43,8 +46,8 @@ async def plan_commit(ctx: Context) -> Plan:
     recorded, plan = ctx[Changes], Plan(await repository.look(ctx))
     nets = (await run_sync(recorded.since, 0)).values()
     plan.uncertain = [n.path for n in nets if n.uncertain and n.is_to_a_file and not n.ignored]
-    chains = await run_sync(_chains, list(ctx[Session].all(FilesChanged)), recorded)
-    names = await _names_in(ctx, plan.repository.top, chains)
+    history = await history_of(ctx, plan.repository.top)
+    names = await _names_in(ctx, plan.repository.top, history.chains)
     in_head, in_index = await repository.read(ctx, plan.repository, names.values())
     untracked = [name for name in names.values() if name not in in_head and name not in in_index]
     ignored = await git.ignored_among(ctx[Processes], plan.repository.top, untracked)
@@ -53,17 +56,22 @@ async def plan_commit(ctx: Context) -> Plan:
     plan.elsewhere = [path for path in left if path not in names]
     paths = {path for path, name in names.items() if name not in ignored}
     committed = {path: v.data for path in paths if (v := in_head.get(names[path]))}
-    work = await recorded.work(0, paths, committed=committed)
+    await history.read_heads(ctx, plan.repository, {path: names[path] for path in paths})
+    work_in = partial(recorded.work, 0, committed_then=history.committed_then())
+    work = await work_in(paths, committed=committed)
     # The index may hold an earlier version of the session's hunks, to be brought up to date.
     differing = {path for path in paths if in_index.get(names[path]) != in_head.get(names[path])}
     staged = {path: v.data for path in differing if (v := in_index.get(names[path]))}
-    unstaged = {each.path: each for each in await recorded.work(0, differing, committed=staged)}
-    planner = Planner(plan, recorded, chains, unstaged)
+    unstaged = {each.path: each for each in await work_in(differing, committed=staged)}
+    planner = Planner(plan, history, unstaged)
 
     def add_all() -> None:
         for each in work:
             name = names[each.path]
             planner.add(each, name, in_head.get(name), in_index.get(name))
+        stuck = {path for path, _ in plan.tangled if names[path] not in plan.files}
+        moves = Moves(history, {path: in_head.get(names[path]) for path in paths})
+        planner.leave_out(moves.left_out(stuck), names)
 
     await run_sync(add_all)
     return plan
@@ -75,15 +83,6 @@ async def still_holds(ctx: Context, plan: Plan) -> bool:
         return False
     _, staged = await repository.read(ctx, plan.repository, plan.files)
     return {name: staged.get(name) for name in plan.files} == plan.was_staged
-
-
-def _chains(logged: Sequence[FilesChanged], recorded: Changes) -> dict[str, list[Change]]:
-    """The session's changes to each file, also to one that ends as it began: HEAD may differ."""
-    chains: dict[str, list[Change]] = {}
-    for change in (change for event in logged for change in recorded.load(event.changes)):
-        if change.is_to_a_file and not change.uncertain:
-            chains.setdefault(change.path, []).append(change)
-    return chains
 
 
 async def _names_in(ctx: Context, top: Path, paths: Iterable[str]) -> dict[str, str]:
@@ -101,14 +100,17 @@ async def _names_in(ctx: Context, top: Path, paths: Iterable[str]) -> dict[str, 
 
 
 class Planner:
-    def __init__(
-        self,
-        plan: Plan,
-        recorded: Changes,
-        chains: dict[str, list[Change]],
-        unstaged: dict[str, Work],
-    ) -> None:
-        self._plan, self._recorded, self._chains, self._unstaged = plan, recorded, chains, unstaged
+    def __init__(self, plan: Plan, history: History, unstaged: dict[str, Work]) -> None:
+        self._plan, self._history, self._unstaged = plan, history, unstaged
+
+    def leave_out(self, paths: set[str], names: dict[str, str]) -> None:
+        plan = self._plan
+        for path in sorted(paths):
+            if names[path] in plan.files:
+                del plan.files[names[path]], plan.was_staged[names[path]]
+                plan.staged.pop(names[path], None)
+                plan.tangled.append((path, 0))
+        plan.shown = [work for work in plan.shown if work.path not in paths]
 
     def add(self, work: Work, name: str, head: Version | None, staged: Version | None) -> None:
         new, new_staged = (self._whole if work.lines is None else self._by_hunks)(
@@ -130,32 +132,19 @@ class Planner:
         return new, _with_hunks(unstaged, staged, skipped=left)[0]
 
     def _whole(self, work: Work, head: Version | None, staged: Version | None) -> NewVersions:
-        now = version_of(work.now, self._recorded.content)
+        now = version_of(work.now, self._history.content)
         is_known = now is not None or work.now.kind in ("absent", "folder")
         if is_known and now == head:
             return head, staged
         if not is_known or (before := self._leading_to_now(work, head)) is None:
-            self._plan.tangled.append((work.path, 0))
+            if not is_known or work.change.before != work.now:
+                self._plan.tangled.append((work.path, 0))
             return head, staged
         self._plan.shown.append(replace(work, change=replace(work.change, before=before)))
         return now, now if self._leading_to_now(work, staged) else staged
 
     def _leading_to_now(self, work: Work, version: Version | None) -> State | None:
-        """The state that holds this version, if the session alone leads from it to the present."""
-        state = work.now
-        for change in reversed(self._chains[work.path]):
-            if change.after != state or change.contested:
-                break
-            state = change.before
-            if self._holds(state, version):
-                return state
-        return None
-
-    def _holds(self, state: State, version: Version | None) -> bool:
-        if version is None:
-            return state.kind in ("absent", "folder")
-        held = version_of(state, self._recorded.content)
-        return held is not None and held.data == version.data
+        return self._history.leading_to(work.now, self._history.chains[work.path], version)
 
     def _as_shown(self, work: Work, head: Version | None, new: Version | None) -> Work:
         """The commit's own diff, in which the lines around the hunks are HEAD's."""

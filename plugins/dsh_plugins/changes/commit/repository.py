@@ -46,11 +46,13 @@ check_out head
 COPYFILE_DISABLE=1 tar -cf - -C "$scratch" head staged
 """
 # The commit is made from an index of its own, as `git commit --only` does it. The real one is
-# touched only after that has worked.
+# touched only after that has worked. A hook's `git add` takes whole files, and with them what was
+# left out. That has happened if the patch of what was left out no longer applies to the commit.
 _COMMIT = """
 tar -xf - -C "$scratch"
 mkdir -p "$scratch/head" "$scratch/staged"
 git_dir=$(git rev-parse --absolute-git-dir)
+apply="git apply --cached --whitespace=nowarn --no-ignore-whitespace"
 enter() {
   git -C "$scratch/$1" --git-dir="$git_dir" --work-tree=. update-index --add --remove --replace \\
     -z --stdin <"$scratch/$1-names"
@@ -62,15 +64,41 @@ enter() {
   git read-tree ${1:+--reset} "${1:---empty}"
   enter head
   git write-tree >"$scratch/tree"
+  planned=$(cat "$scratch/tree")
+  git ls-files --others --exclude-standard >"$scratch/untracked"
+  cp -p "$scratch/index" "$scratch/everything"
+  everything=$(
+    GIT_INDEX_FILE="$scratch/everything"
+    git add --update --ignore-errors >/dev/null 2>&1 || :
+    git write-tree
+  )
   git commit --file="$scratch/message"
+  git diff-tree -r -z --name-only "$planned" HEAD >"$scratch/by-hooks"
+  [ -s "$scratch/by-hooks" ] || exit 0
+  xargs -0 git --literal-pathspecs diff-tree -p --binary "$planned" "$everything" -- \\
+    <"$scratch/by-hooks" >"$scratch/left-out"
+  git read-tree HEAD
+  if git diff-tree -r --name-only "$planned" HEAD | grep -Fxf "$scratch/untracked" ||
+    { [ -s "$scratch/left-out" ] && ! $apply --check "$scratch/left-out"; }
+  then
+    if [ -n "$1" ]; then git update-ref -m "Take back a commit" HEAD "$1"
+    else git update-ref -d HEAD; fi
+    echo "The commit was taken back: a hook added changes that are not this thread's, in the files"
+    echo "named above. Commit or stash those changes yourself, and then try again."
+    exit 1
+  fi
 )
+planned=$(cat "$scratch/tree")
 [ ! -s "$scratch/unstaged-names" ] ||
-  git --literal-pathspecs reset -q --pathspec-file-nul \\
+  git --literal-pathspecs reset -q "$planned" --pathspec-file-nul \\
     --pathspec-from-file="$scratch/unstaged-names"
 enter staged
+[ ! -s "$scratch/by-hooks" ] || xargs -0 -n 1 sh -c \\
+  'git --literal-pathspecs diff-tree -p --binary "$1" HEAD -- "$2" | $0' "$apply" "$planned" \\
+  <"$scratch/by-hooks"
 git update-index -q --refresh >/dev/null || :
 printf '\\0'
-git diff-tree -r -z --name-only "$(cat "$scratch/tree")" HEAD
+cat "$scratch/by-hooks"
 """
 
 Versions = Mapping[str, Version | None]

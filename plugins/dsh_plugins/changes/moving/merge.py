@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import merging
+from dsh_acp.lib.asking import confirm
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.patches import MAX_FILE_BYTES, diff_of_change
 from dsh_acp.lib.restorer import Restorer
@@ -23,6 +24,7 @@ from dsh_acp.seams.messages import new_call_id
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Call, Intent, Tools
 from dsh_acp.seams.worktrees import Version, Worktree, Worktrees
+from dsh_plugins.changes.moving.losses import loses_work
 
 MAX_DIFFS = 10
 
@@ -47,6 +49,7 @@ async def merge(ctx: Context, worktree: Worktree) -> tuple[list[str], list[tuple
         raise Failure(f"Nothing was merged. Save these in the editor first: {named(unsaved)}.")
     outcomes: dict[str, Merged] = {}
     planned: list[Change] = []
+    at_risk: list[str] = []
 
     def plan() -> None:
         for path, name in names.items():
@@ -57,8 +60,13 @@ async def merge(ctx: Context, worktree: Worktree) -> tuple[list[str], list[tuple
             outcome = outcomes[path] = _merged(base, ours, theirs)
             if outcome.result != theirs:
                 planned.append(Change(path, now[path], _state(outcome.result, now[path], recorded)))
+                if loses_work(Path(worktree.original, name), theirs, outcome.result):
+                    at_risk.append(path)
 
     await run_sync(plan)
+    if at_risk and not await _may_overwrite(ctx, at_risk):
+        outcomes |= {path: Merged(None, files[names[path]][0], (0,)) for path in at_risk}
+        planned = [change for change in planned if change.path not in at_risk]
     restorer = Restorer(ctx.scope[Files], cwd, recorded.content)
     paths = [change.path for change in planned]
 
@@ -86,6 +94,12 @@ async def merge(ctx: Context, worktree: Worktree) -> tuple[list[str], list[tuple
     await ctx[Worktrees].mark_merged(worktree, bases)
     conflicts = [(path, line) for path, each in outcomes.items() for line in each.conflicts]
     return sorted(restorer.done), [*conflicts, *((path, 0) for path in sorted(failed))]
+
+
+async def _may_overwrite(ctx: Context, paths: list[str]) -> bool:
+    question = "Overwrite uncommitted work in the workspace?"
+    detail = f"The worktree has removed or rewritten uncommitted changes in {named(paths)}."
+    return await confirm(ctx, "/worktree", question, detail, "Overwrite", "Leave these files alone")
 
 
 def _merged(base: Version | None, ours: Version | None, theirs: Version | None) -> Merged:

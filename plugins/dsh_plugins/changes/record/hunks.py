@@ -4,8 +4,9 @@ The log has a file's versions before and after each of the session's calls. What
 one call's end and the next one's start, or between the last and the present, is somebody else's.
 """
 
+import hashlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from dsh_acp.seams.turns import accepted_prompts
 class Step(Struct, frozen=True):
     change: Change
     prompt: str
+    seq: int
 
 
 def steps_in(
@@ -37,7 +39,7 @@ def steps_in(
             for change in load(record.event.changes):
                 chain = chains.setdefault(change.path, [])
                 if claim_all or (start := taken_back((s.change for s in chain), change)) is None:
-                    chain.append(Step(change, prompt))
+                    chain.append(Step(change, prompt, record.seq))
                 else:
                     del chain[start:]
 
@@ -53,6 +55,7 @@ def work_in(
     now: State,
     content: Callable[[State], bytes | None],
     committed: bytes | None,
+    committed_then: Mapping[int, bytes],
 ) -> Work | None:
     """The session's work in one file, or None if none of it is left."""
 
@@ -78,7 +81,7 @@ def work_in(
         tracker.move_to(before, None)
         tracker.move_to(after, step.prompt)
         if in_commit is not None:
-            tracker.forget_what_is_in(in_commit)
+            tracker.forget_what_is_in(in_commit, merging.lines_of(committed_then.get(step.seq)))
     tracker.move_to(present, None)
     work = Work(net, now, prompts, present, tuple(tracker.hunks))
     is_new_and_empty = net.before == ABSENT and now == net.after and not present
@@ -93,10 +96,24 @@ class Tracker:
         self._lines: Lines = ()
         self._prompts: dict[tuple[Lines, Lines], tuple[str, ...]] = {}
         """Of each hunk so far, so that one which `/redo` brings back keeps its prompts."""
+        self._earlier: dict[bytes, list[Hunk]] = {}
+        """By its digest, the hunks of each version from which the session alone has led here."""
+        self._set_aside: set[bytes] = set()
+        """The lines of shared hunks that the session removed. They return as shared."""
 
     def move_to(self, lines: Lines, prompt: str | None) -> None:
         """`prompt` is the one behind the change, or None if somebody else made it."""
-        if lines != self._lines and (self.hunks or prompt is not None):
+        if lines == self._lines:
+            return
+        if prompt is None:
+            self._earlier.clear()
+        else:
+            self._earlier[_digest(self._lines)] = self.hunks
+            shared = {line for hunk in self.hunks if hunk.shared for line in hunk.new}
+            self._set_aside |= {line for line in shared.difference(lines) if line.strip()}
+        if (earlier := self._earlier.get(_digest(lines))) is not None:
+            self.hunks = earlier
+        elif self.hunks or prompt is not None:
             edits = merging.edits_between(self._lines, lines)
             if prompt is None:
                 edits = self._beside_the_hunks(edits)
@@ -105,11 +122,20 @@ class Tracker:
                 self.hunks = []  # among equal lines, an insertion and a deletion can cancel out
         self._lines = lines
 
-    def forget_what_is_in(self, other: Lines) -> None:
-        edits = merging.as_edits(self.hunks)
-        present = merging.already_in(merging.without(self._lines, self.hunks), edits, other)
-        pairs = zip(self.hunks, edits, strict=True)
-        self.hunks = [hunk for hunk, edit in pairs if edit not in present]
+    def forget_what_is_in(self, commit: Lines, commit_then: Lines | None) -> None:
+        """Drops the hunks that have been committed since they were made.
+
+        A hunk that was in the commit even then only removed somebody's uncommitted change, as a
+        stash does. It stays, so that bringing the change back cancels it and is no new work.
+        """
+        base, edits = merging.without(self._lines, self.hunks), merging.as_edits(self.hunks)
+        present = merging.already_in(base, edits, commit)
+        if present and commit_then is not None:
+            present -= merging.already_in(base, edits, commit_then)
+        if present:
+            pairs = zip(self.hunks, edits, strict=True)
+            self.hunks = [hunk for hunk, edit in pairs if edit not in present]
+            self._earlier.clear()
 
     def _after(self, edits: Sequence[Edit], prompt: str | None) -> Iterator[Hunk]:
         shift = 0
@@ -132,7 +158,8 @@ class Tracker:
         for edit in merging.edits_between(old, new):
             removed = tuple(old[edit.start : edit.end])
             known = self._prompts.setdefault((removed, edit.new), prompts)
-            yield Hunk(at + edit.start, removed, edit.new, known)
+            shared = not self._set_aside.isdisjoint(edit.new)
+            yield Hunk(at + edit.start, removed, edit.new, known, shared)
             at += len(edit.new) - len(removed)
 
     def _beside_the_hunks(self, edits: Sequence[Edit]) -> list[Edit]:
@@ -150,6 +177,10 @@ class Tracker:
                         edit = Edit(hunk.start, hunk.start, both[: len(edit.new)])
             moved.append(edit)
         return moved
+
+
+def _digest(lines: Lines) -> bytes:
+    return hashlib.sha256(b"".join(lines)).digest()
 
 
 def _groups(hunks: Sequence[Hunk], edits: Sequence[Edit], is_own: bool) -> list[list[Hunk | Edit]]:

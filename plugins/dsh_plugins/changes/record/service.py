@@ -96,6 +96,7 @@ class SessionChanges(Changes):
         *,
         claim_all: bool = False,
         committed: Mapping[str, bytes] | None = None,
+        committed_then: Mapping[str, Mapping[int, bytes]] | None = None,
     ) -> list[Work]:
         from dsh_acp.lib.merging import MAX_BYTES
         from dsh_plugins.changes.record import hunks
@@ -108,7 +109,11 @@ class SessionChanges(Changes):
         now |= await self.capture(changed_since, keep=True, unsaved=True)
         content = partial(self.content, limit=MAX_BYTES)
         in_commit = {} if committed is None else {name: committed.get(name, b"") for name in names}
-        found = (hunks.work_in(chains[n], now[n], content, in_commit.get(n)) for n in names)
+        then = committed_then or {}
+        found = (
+            hunks.work_in(chains[n], now[n], content, in_commit.get(n), then.get(n, {}))
+            for n in names
+        )
         return await run_sync(list, filter(None, found))
 
     def by_others(self, since: int) -> list[str]:

@@ -17,7 +17,7 @@ from dsh_acp.kernel import Failure
 from dsh_acp.lib.caches import is_cache
 from dsh_acp.lib.naming import named
 from dsh_acp.lib.programs import SYSTEM_PATH, find_program
-from dsh_plugins.changes.worktrees.checkout import names
+from dsh_plugins.changes.worktrees.checkout import names, output
 
 MAX_IGNORED_BYTES = 100 * 2**20
 """Of one ignored file or folder that holds no packages. A larger one is linked."""
@@ -91,6 +91,18 @@ class Copier:
         for name in outermost({*ignored, *caches}):
             name = os.path.join(folder, name)
             self._copy_ignored(name, _is_too_large(self._original / name))
+
+    def mark_left_out(self) -> None:
+        """Tell the copy's git which tracked files were left out, or it takes them for deleted."""
+        tagged = names(self._original, "--cached", "-t")
+        absent = {*self._unreadable, *(name[2:] for name in tagged if name.startswith("S "))}
+        left_out = (
+            name
+            for name in names(self._top, "--deleted")
+            if name in absent or self._is_withheld(self._original / name)
+        )
+        if listed := b"".join(os.fsencode(f"{name}\0") for name in left_out):
+            output(self._top, "update-index", "--skip-worktree", "-z", "--stdin", input=listed)
 
     def doubts(self) -> list[str]:
         doubts = []

@@ -21,6 +21,7 @@ from dsh_acp.lib.storage import save
 from dsh_acp.seams.worktrees import Contents, Version, Worktree
 from dsh_plugins.changes.worktrees import checkout
 from dsh_plugins.changes.worktrees.copying import is_a_cache, outermost, outside_caches
+from dsh_plugins.changes.worktrees.edited import EditedCaches
 
 KINDS: dict[str, Literal["file", "executable", "link"]] = {
     "100644": "file",
@@ -43,6 +44,7 @@ class Record:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.lock = folder / "in-use"
+        self.edited = EditedCaches(folder / "edited.jsonl")
         self._git_dir = folder / "git"
 
     def note(self) -> Note | None:
@@ -95,6 +97,7 @@ class Record:
         others = [name.rstrip("/") for name in new if name.endswith("/")]
         ignored, _ = outside_caches(top, ignored, known)
         others += (name for name in outermost(ignored) if _has_news(top / name, note.made))
+        others += sorted(set(self.edited.changed(top)).difference(known, new, others))
         rest = [named(others)] if others else []
         return Contents(files, patch, (*rest, *checkout.stray_commits(note.worktree, note.commits)))
 

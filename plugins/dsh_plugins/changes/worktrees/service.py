@@ -29,6 +29,7 @@ from dsh_acp.seams.processes import FindVariables
 from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
+from dsh_acp.seams.tools import Execute, Result
 from dsh_acp.seams.worktrees import Contents, Start, Version, Worktree, Worktrees
 from dsh_plugins.changes.worktrees import checkout, repointing
 from dsh_plugins.changes.worktrees.copying import Copier
@@ -110,6 +111,7 @@ class LocalWorktrees(Worktrees):
             copier = Copier(original, top, is_withheld)
             copier.copy_all()
             doubts = earlier(copier.listed)
+            copier.mark_left_out()
             worktree.workspace.mkdir(parents=True, exist_ok=True)
             doubts += [*copier.doubts(), *repointing.repoint(original, top, copier)]
             record.begin(worktree, copier.listed)
@@ -145,6 +147,12 @@ class LocalWorktrees(Worktrees):
         def lead_to_the_copy(wanted: FindVariables) -> list[tuple[str, str]]:
             # Hooks and servers run outside the sandbox, and keep their trusted PATH.
             return [] if wanted.with_secrets else list(self.variables(worktree).items())
+
+        @ctx.wrap(Execute)
+        async def note_edits(point: Execute, next: Next[Result]) -> Result:
+            if point.intent.writes and not point.intent.restores:
+                await run_sync(record.edited.note, Path(worktree.top), point.intent.writes)
+            return await next()
 
         @ctx.wrap(Confine)
         async def hide_what_was_withheld(_: Confine, next: Next[Terms]) -> Terms:
