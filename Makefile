@@ -44,7 +44,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff format --quiet
 
 snapshots: $(INSTALLED)
-	$(BIN)/pytest -q tests/standard/test_snapshots.py --rewrite-snapshots
+	$(BIN)/pytest -q tests/agent/test_snapshots.py --rewrite-snapshots
 
 # Needs Node.js. The protocol's tests run again here, with every frame checked against its schema.
 interop: $(INSTALLED) $(NPM)

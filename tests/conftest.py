@@ -1,4 +1,7 @@
+import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -56,3 +59,29 @@ def looks_the_same_after_a_load(world):
         return loaded
 
     return check
+
+
+@pytest.fixture
+def opened(world):
+    """An editor and its session, in which nothing asks."""
+    world.configure('mode = "auto"')
+    return world.open()
+
+
+@pytest.fixture
+def server():
+    """An entry for the test's own MCP server, as `.mcp.json` has it."""
+    script = str(Path(__file__).parent / "servers/mcp_server.py")
+    return lambda *arguments: {"command": sys.executable, "args": [script, *arguments]}
+
+
+@pytest.fixture
+def told(world):
+    """What the latest request said outside its tool results."""
+
+    def text():
+        history = world.model.requests[-1].history
+        said = (m["content"] for m in history if m["role"] == "user")
+        return "\n".join(c if isinstance(c, str) else json.dumps(c) for c in said)
+
+    return text

@@ -204,15 +204,15 @@ class SnapshotStore:
         return self.folder / "files" / name
 
     def _write(self, chunks: Iterable[bytes]) -> str:
-        draft, digest = self._file(f"draft-{os.urandom(6).hex()}"), sha256()
+        temp_file, digest = self._file(f"draft-{os.urandom(6).hex()}"), sha256()
         try:
-            with draft.open("wb") as file:
+            with temp_file.open("wb") as file:
                 for chunk in chunks:
                     digest.update(chunk)
                     file.write(chunk)
-            draft.replace(self._file(digest.hexdigest()))
+            temp_file.replace(self._file(digest.hexdigest()))
         finally:
-            draft.unlink(missing_ok=True)
+            temp_file.unlink(missing_ok=True)
         return digest.hexdigest()
 
     def _select(self, query: str, *values: object) -> list[Any]:

@@ -34,7 +34,7 @@ class Call(Struct, frozen=True):
     """The call that made this one, if the model did not."""
     by_user: bool = False
     """Whether it carries out a command that the user typed, and so is no use of a tool.
-    A shell line of such a call is asked about only if the question is firm."""
+    A shell line of such a call is asked about only if the question needs the user."""
 
 
 class Whole(Struct, frozen=True):
@@ -147,7 +147,7 @@ class Verdict(Struct, frozen=True):
     reason: str = ""
     """For the model when it denies, and for the user when it asks."""
     grant: Grant | None = None
-    firm: bool = False
+    needs_user: bool = False
     """Whether only the user may answer the question, and no hook."""
 
     def __post_init__(self) -> None:
@@ -184,7 +184,7 @@ class Approve(Point[Verdict]):
     """Turning "ask" into "allow" or "deny". With no middleware, it is "deny".
 
     The user is asked last. The guard keeps other middleware from overruling their no, and from
-    allowing a firm question in their place.
+    answering in their place when a verdict has `needs_user`.
     """
 
     stages = ("guard", "outer", "rows", "user")
@@ -195,7 +195,7 @@ class Approve(Point[Verdict]):
 
 
 class AskUser(Point[Verdict]):
-    """The user is about to be asked. Middleware may answer instead, but never allows a firm one."""
+    """The user is about to be asked. Middleware may answer instead, but not allow `needs_user`."""
 
     card: ToolCalled
     verdict: Verdict

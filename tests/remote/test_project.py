@@ -11,7 +11,7 @@ from harness.threads import Thread, numbered
 
 pytestmark = pytest.mark.interop
 
-MCP_SERVER = Path(__file__).parents[1] / "standard/mcp_server.py"
+MCP_SERVER = Path(__file__).parents[1] / "servers/mcp_server.py"
 
 
 def hooks(command):

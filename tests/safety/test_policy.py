@@ -1,6 +1,6 @@
 """The policy's specification: from a line, the grants and the mode to a verdict.
 
-Nothing runs here. `test_readers.py` shows that the sandbox holds a line to its verdict.
+Nothing runs here. `test_read_only_lines.py` shows that the sandbox holds a line to its verdict.
 """
 
 import shlex

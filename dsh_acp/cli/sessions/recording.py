@@ -37,7 +37,7 @@ class Recording:
         cards = [e for e in everything if isinstance(e, events.ToolCalled)]
         self.titles = {card.id: card.title for card in cards}
         self.names = {card.id: card.name for card in cards}
-        self._spellings = _spellings(self.header.cwd, cards)
+        self._workspace_names = _workspace_names(self.header.cwd, cards)
         self.results = {e.id: e for e in everything if isinstance(e, events.ToolFinished)}
         started = {e.id for e in everything if isinstance(e, events.ToolStarted)}
         started -= {card.id for card in cards if card.name in TALK}
@@ -54,7 +54,7 @@ class Recording:
 
     def moved(self, text: str, to: str, spell: Callable[[str], str] = str) -> str:
         """The text with the recorded workspace's path replaced by `to`."""
-        names = "|".join(re.escape(spell(name)) for name in self._spellings)
+        names = "|".join(re.escape(spell(name)) for name in self._workspace_names)
         return re.sub(rf"{_PATH_BEGINS}(?:{names})(?![\w-])", lambda _: spell(to), text)
 
     def prompts(self) -> Iterator[str]:
@@ -73,7 +73,7 @@ def _script(log: Sequence[Event]) -> bytes:
     return b"".join(encode(to_line(Record(0, 0, event))) + b"\n" for event in said)
 
 
-def _spellings(workspace: str, cards: Sequence[events.ToolCalled]) -> list[str]:
+def _workspace_names(workspace: str, cards: Sequence[events.ToolCalled]) -> list[str]:
     """The workspace's names, longest first. The editor may have opened it through a link."""
     paths = {Path(at.path) for card in cards for at in card.locations}
     paths |= {Path(card.workdir) for card in cards if card.workdir}

@@ -11,7 +11,7 @@ from tree_sitter import Language, Node, Parser
 from dsh_acp.lib.shell import Pipeline
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
-_MAX_MENDS = 5
+_MAX_FIXES = 5
 _CHAINS = ("list", "pipeline", "redirected_statement", "negated_command")
 _PLAIN = ("command", "declaration_command", "unset_command", "variable_assignment", "test_command")
 _OPERATORS = ("&&", "||", "|", "|&", "&", "!")
@@ -30,15 +30,15 @@ def tree_of(line: str) -> tuple[Node, bytes]:
     """The tree, and the text that its positions count in."""
     source = line.encode(errors="replace")
     root = _PARSER.parse(source).root_node
-    for _ in range(_MAX_MENDS):
-        fixed = _mended(root, source)
+    for _ in range(_MAX_FIXES):
+        fixed = _fixed(root, source)
         if fixed == source:
             break
         source, root = fixed, _PARSER.parse(fixed).root_node
     return root, source
 
 
-def _mended(root: Node, source: bytes) -> bytes:
+def _fixed(root: Node, source: bytes) -> bytes:
     """The same line to bash, spelled so as to get round two faults of tree-sitter-bash 0.25.
 
     After a long pipe it can take the next line for more arguments, and it loses a lone `-` before

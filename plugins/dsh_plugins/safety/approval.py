@@ -38,7 +38,7 @@ def apply(ctx: Context) -> None:
             verdict = await next()
             if verdict.decision != "allow":
                 return verdict
-            if id not in said and original.verdict.firm:
+            if id not in said and original.verdict.needs_user:
                 await ask(original)
             return said.get(id, verdict)
         finally:
@@ -46,7 +46,7 @@ def apply(ctx: Context) -> None:
 
     @ctx.wrap(Approve, at="user")
     async def approve(point: Approve, _: Next[Verdict]) -> Verdict:
-        if point.call.by_user and point.intent.command and not point.verdict.firm:
+        if point.call.by_user and point.intent.command and not point.verdict.needs_user:
             return Verdict("allow")  # they typed it, or have just agreed to it
         asking = AskUser(point.card, point.verdict, point.call, point.intent)
         return await ctx.run(asking, lambda: ask(point))

@@ -83,7 +83,7 @@ def test_nothing_about_a_new_session_comes_before_its_id(client):
 
 
 def test_an_mcp_server_is_started_and_its_secret_is_never_shown(shared, client):
-    script = Path(__file__).parents[2] / "standard/mcp_server.py"
+    script = Path(__file__).parents[2] / "servers/mcp_server.py"
     stdio = {
         "type": "stdio",
         "name": "shop",

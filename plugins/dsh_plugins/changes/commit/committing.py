@@ -66,7 +66,7 @@ async def _run_git(ctx: Context, plan: Plan, message: str, subject: str) -> str:
     line = shlex.join(["git", "commit", "-m", subject])
     intent = Intent(line, run, command=Command(line, session.cwd, is_fresh=True))
     result = await ctx[Tools].perform(call, "execute", intent)
-    head = (await repository.look(ctx)).head
+    head = (await repository.current(ctx)).head
     if head == plan.repository.head:
         said = block(result.text)
         session.append(Reminder("commit", f"The user tried to commit your work. Git said:\n{said}"))

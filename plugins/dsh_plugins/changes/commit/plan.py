@@ -43,7 +43,7 @@ class Plan(Struct):
 
 
 async def plan_commit(ctx: Context) -> Plan:
-    recorded, plan = ctx[Changes], Plan(await repository.look(ctx))
+    recorded, plan = ctx[Changes], Plan(await repository.current(ctx))
     nets = (await run_sync(recorded.since, 0)).values()
     plan.uncertain = [n.path for n in nets if n.uncertain and n.is_to_a_file and not n.ignored]
     history = await history_of(ctx, plan.repository.top)
@@ -79,7 +79,7 @@ async def plan_commit(ctx: Context) -> Plan:
 
 async def still_holds(ctx: Context, plan: Plan) -> bool:
     """Whether HEAD and the index are as the plan found them."""
-    if await repository.look(ctx) != plan.repository:
+    if await repository.current(ctx) != plan.repository:
         return False
     _, staged = await repository.read(ctx, plan.repository, plan.files)
     return {name: staged.get(name) for name in plan.files} == plan.was_staged

@@ -114,7 +114,7 @@ class Repository(Struct, frozen=True):
     recent_messages: str
 
 
-async def look(ctx: Context) -> Repository:
+async def current(ctx: Context) -> Repository:
     try:
         printed = await _output(ctx, ctx[Session].cwd, _LOOK)
     except Failure as failure:

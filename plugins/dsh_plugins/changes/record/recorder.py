@@ -142,7 +142,9 @@ class Recorder:
 
         cards = (card for card in reversed(self._session.all(ToolCalled)) if card.id == call.id)
         card = next(cards, ToolCalled(call.id, call.name, intent.title, "execute"))
-        question = Verdict("ask", f"{loss} If you allow this, you are not asked again.", firm=True)
+        question = Verdict(
+            "ask", f"{loss} If you allow this, you are not asked again.", needs_user=True
+        )
         verdict = await self._ctx.run(Approve(card, question, call, intent), nobody_to_ask)
         if verdict.decision != "allow":
             return Result((Text(f"{loss} {verdict.reason}"),), failed=True, refused=True)

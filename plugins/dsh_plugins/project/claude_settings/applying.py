@@ -102,10 +102,12 @@ class Applied:
         broken = [path for path, settings in self._files.items() if settings.unreadable]
         if broken and verdict.decision != "deny":
             name = code(label_of(self._ctx[Session], broken[0]))
-            return Verdict("ask", f"{name} cannot be read, and may forbid this.", firm=True)
+            return Verdict("ask", f"{name} cannot be read, and may forbid this.", needs_user=True)
         asks = any(pattern.finds(call) for pattern in _patterns(self._all, "ask"))
         if asks and verdict.decision != "deny":
-            return Verdict("ask", "A rule in Claude Code's settings asks about this.", firm=True)
+            return Verdict(
+                "ask", "A rule in Claude Code's settings asks about this.", needs_user=True
+            )
         allows = any(pattern.covers(call) for pattern in _patterns(self._all, "allow"))
         is_plain = verdict is point.by_default and not (intent.command or intent.writes)
         return Verdict("allow") if allows and is_plain else verdict

@@ -73,7 +73,7 @@ def apply(ctx: Context) -> None:
         verdict = await next()
         if runner and runner.loaded.unreadable and verdict.decision != "deny":
             reason = f"{runner.loaded.unreadable[0]} cannot be read, and may hold a hook for this."
-            return Verdict("ask", reason, firm=True)
+            return Verdict("ask", reason, needs_user=True)
         return verdict
 
     @ctx.on(Checkup)

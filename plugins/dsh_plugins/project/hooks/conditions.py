@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dsh_acp.lib.patterns import Pattern, Subject
-from dsh_acp.lib.shell import parse, readers
+from dsh_acp.lib.shell import parse, read_only
 from dsh_acp.lib.shell.invocation import Invocation, git_parts, is_harmless_variable
 from dsh_acp.seams.data import Json
 from dsh_acp.seams.session import Session
@@ -41,9 +41,9 @@ def may_allow(condition: Pattern | None, call: Subject) -> bool:
         names = git_parts(invocation.tool).folders
         if not condition.covers_command(invocation):
             is_literal = all(word.kind == "literal" for word in command.words)
-            if not (is_literal and invocation.words and readers.is_plain(invocation.words)):
+            if not (is_literal and invocation.words and read_only.is_plain(invocation.words)):
                 return False
-            names += tuple(name.text for name in readers.files_named(invocation.words))
+            names += tuple(name.text for name in read_only.files_named(invocation.words))
         if not all(_is_inside(name, call) for name in names):
             return False
     return line.is_sure

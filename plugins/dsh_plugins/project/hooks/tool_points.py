@@ -84,7 +84,7 @@ class ToolPoints:
         outcome = _without_rewrite(outcome)
         if outcome.decision == "deny":
             return Verdict("deny", f"A hook refused this call. {outcome.reason}".strip())
-        if outcome.decision == "allow" and not point.verdict.firm:
+        if outcome.decision == "allow" and not point.verdict.needs_user:
             return Verdict("allow")
         answered = anyio.Event()
         message = f"dsh-acp needs your permission: {point.card.title}"

@@ -58,7 +58,7 @@ class Concern(Struct, frozen=True):
     reason: str = ""
     permit: Permit | None = None
     """The grant that would settle it."""
-    firm: bool = False
+    needs_user: bool = False
     """Whether only the user may answer, and no hook."""
     is_context: bool = False
     """Whether it only adds words to a question that other concerns raise."""
@@ -68,7 +68,7 @@ async def reading(path: Path, situation: Situation) -> Concern | None:
     places = situation.places
     real = await places.resolve(path)
     if await places.is_secret(real):
-        return Concern(f"{code(str(real))} may hold credentials.", firm=True)
+        return Concern(f"{code(str(real))} may hold credentials.", needs_user=True)
     if await places.is_readable(real) or await situation.allows(Subject(reads=[real])):
         return None
     if any(map(real.is_relative_to, granted_folders(situation))):
@@ -78,7 +78,7 @@ async def reading(path: Path, situation: Situation) -> Concern | None:
     if home.parts_in_home(real) is not None:
         place = real if home.is_too_wide(folder) else folder
         permit = None if home.is_too_wide(place) else Permit("readable", (str(place),))
-    return Concern(f"{code(str(real))} is outside the workspace.", permit, firm=True)
+    return Concern(f"{code(str(real))} is outside the workspace.", permit, needs_user=True)
 
 
 async def writing(path: Path, situation: Situation) -> Concern | None:
@@ -86,11 +86,11 @@ async def writing(path: Path, situation: Situation) -> Concern | None:
     real = await places.resolve(path)
     if await places.is_protected(path, real) or await places.is_secret(real):
         reason = "is protected: a change to it can run code or loosen policy."
-        return Concern(f"{code(str(real))} {reason}", firm=True)
+        return Concern(f"{code(str(real))} {reason}", needs_user=True)
     if await situation.allows(Subject(writes=[real])):
         return None
     if not await places.is_writable(real):
-        return Concern(f"{code(str(real))} is outside the workspace.", firm=True)
+        return Concern(f"{code(str(real))} is outside the workspace.", needs_user=True)
     if situation.mode == "auto" or places.is_temporary(real):
         return None
     return Concern(permit=Permit("edits") if await places.in_workspace(real) else None)

@@ -44,7 +44,7 @@ class Gate:
         theirs = await others()
         if theirs.decision == "deny":
             return theirs
-        if ours.firm:
+        if ours.needs_user:
             return ours
         if theirs.decision == "ask" and theirs is not point.by_default:
             return structs.replace(

@@ -40,7 +40,7 @@ async def openings(
     commands = [
         git_parts(part.words).words
         for part in parts
-        if part.program == "git" and not part.looks_like_reader
+        if part.program == "git" and not part.looks_read_only
     ]
     commands = [words for words in commands if words]
     installs = any(leading(part.invocation.tool, NODE_INSTALL) for part in parts)
@@ -74,19 +74,23 @@ async def openings(
         reviewed.append(top / ".husky")
         if repository and not any(".husky" in hooks.parts for hooks in repository.hook_folders()):
             keys.append("core.hookspath")
-            concerns.append(Concern("It sets up husky, whose git hooks you then run.", firm=True))
+            concerns.append(
+                Concern("It sets up husky, whose git hooks you then run.", needs_user=True)
+            )
         if not await places.kind(top / ".husky/_"):
-            concerns.append(Concern(f"It may create {code('.husky/_')}.", firm=True))
+            concerns.append(Concern(f"It may create {code('.husky/_')}.", needs_user=True))
             approved.append(top / ".husky/_")
     if hooks and repository:
-        concerns.append(Concern("It installs git hooks, which you then run.", firm=True))
+        concerns.append(Concern("It installs git hooks, which you then run.", needs_user=True))
         approved += repository.hook_folders()[-1:] or [repository.common_dir / "hooks"]
         if any("lfs" in part.words for part in hooks):
             reviewed.append(top / ".git/config")
             keys += [f"filter.lfs.{key}" for key in ("clean", "smudge", "process", "required")]
     if keys or (sets_config and not is_only_git):
         which = f" to set {', '.join(map(code, keys))}" if keys else ""
-        concerns.append(Concern(f"It may change the protected `.git/config`{which}.", firm=True))
+        concerns.append(
+            Concern(f"It may change the protected `.git/config`{which}.", needs_user=True)
+        )
     if keys or sets_config or (may_set_config and is_only_git):
         reviewed.append(top / ".git/config")
     return concerns, Terms(

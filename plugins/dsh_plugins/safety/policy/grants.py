@@ -67,8 +67,8 @@ def summarize(permits: Sequence[Permit]) -> str:
     whole = describe(permits, "`{}`".format)
     if len(whole) <= MAX_BUTTON_CHARACTERS:
         return whole
-    lasting = [permit.outlasts_the_session for permit in permits]
-    lifetime = " in this workspace" if all(lasting) else "" if any(lasting) else " for this session"
+    stored = [permit.outlasts_the_session for permit in permits]
+    lifetime = " in this workspace" if all(stored) else "" if any(stored) else " for this session"
     for short in (map(_named, permits), (_KINDS[permit.kind] for permit in permits)):
         text = _listed(list(dict.fromkeys(short))) + lifetime
         if len(text) <= MAX_BUTTON_CHARACTERS:
@@ -87,10 +87,10 @@ def _named(permit: Permit) -> str:
 def describe(permits: Sequence[Permit], quote: Callable[[str], str]) -> str:
     """Their scope and lifetime, as in "`ruff` with any arguments, in this workspace"."""
     prefixes = [quote(shlex.join(p.words)) for p in permits if p.kind == "prefix"]
-    lasting = [f"{_listed(prefixes)} with any arguments"] if prefixes else []
-    lasting += [_scope(p, quote) for p in permits if p.outlasts_the_session and p.kind != "prefix"]
-    passing = [_scope(p, quote) for p in permits if not p.outlasts_the_session]
-    groups = {"in this workspace": lasting, "for this session": passing}
+    stored = [f"{_listed(prefixes)} with any arguments"] if prefixes else []
+    stored += [_scope(p, quote) for p in permits if p.outlasts_the_session and p.kind != "prefix"]
+    temporary = [_scope(p, quote) for p in permits if not p.outlasts_the_session]
+    groups = {"in this workspace": stored, "for this session": temporary}
     return "; ".join(f"{_listed(what)}, {lifetime}" for lifetime, what in groups.items() if what)
 
 
@@ -148,11 +148,11 @@ class Grants:
     def _keep(self, permits: list[Permit]) -> None:
         changed = set(permits) ^ set(self.held())
         if any(permit.outlasts_the_session for permit in changed):
-            lasting = [permit for permit in permits if permit.outlasts_the_session]
-            self._ledger().write(msgspec.to_builtins(lasting))
+            stored = [permit for permit in permits if permit.outlasts_the_session]
+            self._ledger().write(msgspec.to_builtins(stored))
         if not all(permit.outlasts_the_session for permit in changed):
-            passing = tuple(permit for permit in permits if not permit.outlasts_the_session)
-            self._ctx[Session].append(SessionGrants(passing))
+            temporary = tuple(permit for permit in permits if not permit.outlasts_the_session)
+            self._ctx[Session].append(SessionGrants(temporary))
 
     def _share(self, opened: ChildOpened) -> None:
         """Keep a subagent's grants the same as its parent's. To the user they are one session."""

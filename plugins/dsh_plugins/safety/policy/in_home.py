@@ -23,11 +23,11 @@ async def reading(
         return [], ()
     places, wanted = situation.places, list(command.readable)
     shown = [*access.granted_folders(situation), *await _allowed_by_rules(situation)]
-    for spellings in [[command.workdir], *(path for part in parts for path in part.paths_named())]:
-        paths = [Path(os.path.normpath(path)) for path in spellings]
-        real = [await places.resolve(path) for path in spellings]
+    for candidates in [[command.workdir], *(path for part in parts for path in part.paths_named())]:
+        paths = [Path(os.path.normpath(path)) for path in candidates]
+        real = [await places.resolve(path) for path in candidates]
         if all([await places.is_closed(path) for path in real]):
-            there = [path for path, r in zip(spellings, real, strict=True) if await places.kind(r)]
+            there = [path for path, r in zip(candidates, real, strict=True) if await places.kind(r)]
             wanted += [path for path in there if not await places.is_in_a_secret(path)]
         else:  # a link in the home may lead to where it can read
             for path, target in zip(paths, real, strict=True):

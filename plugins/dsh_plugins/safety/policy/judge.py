@@ -60,15 +60,15 @@ async def judge(intent: Intent, situation: Situation) -> Ruling:
             return Ruling(Verdict("deny", refused))
         concerns, terms = await _concerns(intent, situation)
         if await matches(intent, situation.patterns("ask"), situation.places):
-            concerns.append(Concern("A rule in your config asks about this.", firm=True))
+            concerns.append(Concern("A rule in your config asks about this.", needs_user=True))
         if situation.mode == "plan" and intent.service == "may_write":
             concerns.append(
-                Concern("This is plan mode, and the call may change things.", firm=True)
+                Concern("This is plan mode, and the call may change things.", needs_user=True)
             )
     except Failure as failure:
         return Ruling(Verdict("deny", str(failure)))
     if intent.once:
-        concerns = [structs.replace(concern, permit=None, firm=True) for concern in concerns]
+        concerns = [structs.replace(concern, permit=None, needs_user=True) for concern in concerns]
     concerns = [c for c in concerns if c.permit is None or c.permit not in situation.held]
     if all(concern.is_context for concern in concerns):
         return Ruling(Verdict("allow"), terms=terms)
@@ -77,8 +77,8 @@ async def judge(intent: Intent, situation: Situation) -> Ruling:
     permits = _that_fit_the_card(concerns)
     if permits:
         reasons.append(f'"Always" allows {describe(permits, code)}.')
-    firm = any(concern.firm for concern in concerns)
-    return Ruling(Verdict("ask", "\n\n".join(reasons), firm=firm), permits, terms)
+    needs_user = any(concern.needs_user for concern in concerns)
+    return Ruling(Verdict("ask", "\n\n".join(reasons), needs_user=needs_user), permits, terms)
 
 
 async def _concerns(intent: Intent, situation: Situation) -> tuple[list[Concern], Terms]:

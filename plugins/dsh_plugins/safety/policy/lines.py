@@ -1,7 +1,7 @@
 """What there is to ask about a shell line, and the terms on which the sandbox runs it.
 
-A line of readers runs unasked, where it can change and reveal nothing. Any other line is judged
-command by command: each must be a plain reader, or granted.
+A line of read-only commands runs unasked, where it can change and reveal nothing. Any other line is
+judged command by command: each must be plainly read-only, or granted.
 """
 
 from pathlib import Path
@@ -37,10 +37,10 @@ class Assessment(Struct):
 async def assess(command: Command, situation: Situation) -> Assessment:
     assert situation.confinement
     if situation.confinement.level == "none":
-        return Assessment([Concern(situation.confinement.description, firm=True)])
+        return Assessment([Concern(situation.confinement.description, needs_user=True)])
     line = _Line(command, situation)
     concerns, shown = await in_home.reading(command, line.parts, situation)
-    terms = Terms() if situation.mode in READ_ONLY_MODES else await line.as_readers()
+    terms = Terms() if situation.mode in READ_ONLY_MODES else await line.as_read_only()
     if terms:
         return Assessment(concerns, structs.replace(terms, shown=shown))
     about_writing, terms = await line.beyond_the_boundary()
@@ -62,23 +62,23 @@ class _Line:
         self._is_sure = line.is_sure
         self.parts = [Part(simple, command, situation) for simple in line.commands]
 
-    async def as_readers(self) -> Terms | None:
+    async def as_read_only(self) -> Terms | None:
         """The terms on which it runs unasked, if it seems only to read."""
         command, situation = self._command, self._situation
         if not command.is_fresh or command.reach != "sandbox" or command.writable:
             return None
         for part in self.parts:
             writes_no_more = part.program == "tee" or part.only_changes_temporary_files
-            if not (part.looks_like_reader or writes_no_more):
+            if not (part.looks_read_only or writes_no_more):
                 return None
             for file in part.redirected(writes=True):
-                if not all(map(self._places.is_temporary, part.spellings(file.text))):
+                if not all(map(self._places.is_temporary, part.candidate_paths(file.text))):
                     return None
         if situation.mode == "auto":  # where a wrong guess would only be a nuisance
             return Terms(only_reads=True) if await self._is_all_plain() else None
         visible = access.granted_folders(situation)
-        for spellings in [[command.workdir], *await self._files_read(), *self._paths_assigned()]:
-            open_ones = [path for path in spellings if not await access.reading(path, situation)]
+        for candidates in [[command.workdir], *await self._files_read(), *self._paths_assigned()]:
+            open_ones = [path for path in candidates if not await access.reading(path, situation)]
             if not open_ones:
                 return None
             visible += [await self._places.resolve(path) for path in open_ones]
@@ -106,12 +106,14 @@ class _Line:
         for path in dict.fromkeys((*wanted, *await self._pnpm_store())):
             concern = await access.writing(path, self._situation)
             real = await self._places.resolve(path)
-            if concern and concern.firm:
+            if concern and concern.needs_user:
                 permit = await self._permit_to_write(real)
                 if permit and any(map(real.is_relative_to, granted)):
                     continue
-                concerns.append(Concern(f"It asks to write. {concern.reason}", permit, firm=True))
-            if (concern and concern.firm) or not await self._places.is_writable(real):
+                concerns.append(
+                    Concern(f"It asks to write. {concern.reason}", permit, needs_user=True)
+                )
+            if (concern and concern.needs_user) or not await self._places.is_writable(real):
                 approved.append(real)
         approved += terms.approved
         downloads = await self._may_download()
@@ -137,7 +139,7 @@ class _Line:
         if not names:
             return []
         reason = f"A rule forbids reading {listed(names, MAX_PARTS_NAMED)}, which this sandbox"
-        return [Concern(f"{reason} cannot hide from the command.", firm=True)]
+        return [Concern(f"{reason} cannot hide from the command.", needs_user=True)]
 
     async def ungranted(self) -> list[Concern]:
         """A concern for each part that the user has not allowed."""
@@ -159,7 +161,7 @@ class _Line:
             if permits:
                 named.append(str(part))
         if whole and any(concern.permit == whole for concern in concerns):
-            concerns = [Concern(c.reason, whole, c.firm) for c in concerns]
+            concerns = [Concern(c.reason, whole, c.needs_user) for c in concerns]
         if named and len(self.parts) > 1:
             names = [code(shortened(name, MAX_PART_CHARACTERS)) for name in named]
             reason = f"Not yet allowed: {listed(names, MAX_PARTS_NAMED)}."
@@ -207,7 +209,7 @@ class _Line:
         """
         held, exact = self._situation.held, await part.exact()
         if self._command.reach != "sandbox":
-            # Git runs what a repository's config names, so outside the sandbox it is no reader.
+            # Git runs what a repository's config names, so outside the sandbox it is not read-only.
             is_filter = part.program != "git" and await part.is_plain()
             if is_filter and not await self._is_all_plain():
                 return []
@@ -215,7 +217,7 @@ class _Line:
             return []
         elif part.edits_in_place() and not await self._reads_outside(part):
             return [] if Permit("edits") in held else [Permit("edits")]
-        if part.may_run_temporary_file() and not part.looks_like_reader:
+        if part.may_run_temporary_file() and not part.looks_read_only:
             return [None]
         if exact and exact in held:
             return []
@@ -227,7 +229,7 @@ class _Line:
         return [exact or whole]
 
     async def _whole_line(self) -> Permit | None:
-        if any(p.may_run_temporary_file() and not p.looks_like_reader for p in self.parts):
+        if any(p.may_run_temporary_file() and not p.looks_read_only for p in self.parts):
             return None
         place = await self._places.from_workspace(self._command.workdir)
         return Permit("line", (self._command.line.strip(),), self._command.reach, place)
@@ -239,7 +241,7 @@ class _Line:
             if self._command.reach != "sandbox" and (part.simple.variables or part.only_sets_up):
                 return False
             if not await part.is_plain():
-                folders.update(part.spellings("."))
+                folders.update(part.candidate_paths("."))
         for folder in folders:
             if not await self._places.in_workspace(await self._places.resolve(folder)):
                 return False
@@ -263,19 +265,23 @@ class _Line:
         return concerns
 
     async def _reads_outside(self, part: Part) -> list[Concern]:
-        paths = [path for spellings in await part.files_read(as_reader=False) for path in spellings]
+        paths = [
+            path for candidates in await part.files_read(is_read_only=False) for path in candidates
+        ]
         paths += part.glob_matches() or ()
         concerns = [await access.reading(path, self._situation) for path in dict.fromkeys(paths)]
         return list(dict.fromkeys(filter(None, concerns)))[:MAX_PARTS_NAMED]
 
     async def _files_read(self) -> list[list[Path]]:
-        return [file for part in self.parts for file in await part.files_read(as_reader=True)]
+        return [file for part in self.parts for file in await part.files_read(is_read_only=True)]
 
     def _paths_assigned(self) -> list[list[Path]]:
         values = ((part, v.text) for part in self.parts for _, v in part.simple.variables)
-        paths = (part.spellings(text) for part, text in values if text.startswith(("/", "../")))
+        paths = (
+            part.candidate_paths(text) for part, text in values if text.startswith(("/", "../"))
+        )
         return list(filter(None, paths))
 
     def _files_written(self) -> list[Path]:
         files = ((part, file) for part in self.parts for file in part.redirected(writes=True))
-        return [path for part, file in files for path in part.spellings(file.text)]
+        return [path for part, file in files for path in part.candidate_paths(file.text)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from anyio.lowlevel import checkpoint
 
 from dsh_acp.lib.patterns import Pattern, Subject
-from dsh_acp.lib.shell.readers import files_edited
+from dsh_acp.lib.shell.read_only import files_edited
 from dsh_acp.seams.tools import Intent
 from dsh_plugins.safety.policy.places import Places, originals
 
@@ -23,11 +23,11 @@ async def matches(intent: Intent, patterns: Sequence[Pattern], places: Places) -
         call.roots = await places.roots()
         for path, is_written in _paths(intent, call):
             await checkpoint()  # a rewind may write thousands
-            spellings = {path, await places.resolve(path)}
-            spellings.update(originals(await places.resolve(path), await places.copied()))
-            call.reads += spellings  # what may not be read may not be written either
+            candidates = {path, await places.resolve(path)}
+            candidates.update(originals(await places.resolve(path), await places.copied()))
+            call.reads += candidates  # what may not be read may not be written either
             if is_written:
-                call.writes += spellings
+                call.writes += candidates
     return any(pattern.finds(call) for pattern in patterns)
 
 

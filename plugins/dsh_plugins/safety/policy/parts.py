@@ -7,7 +7,7 @@ import shlex
 from itertools import islice
 from pathlib import Path
 
-from dsh_acp.lib.shell import SimpleCommand, Word, readers
+from dsh_acp.lib.shell import SimpleCommand, Word, read_only
 from dsh_acp.lib.shell.invocation import Invocation, git_parts, is_harmless_variable
 from dsh_acp.lib.shell.programs import DOWNLOAD, FILE_TOOL, TEXT_TOOL, Words, by_name, leading
 from dsh_acp.seams.tools import Command
@@ -49,17 +49,17 @@ class Part:
         return " ".join(w.text if w.kind != "literal" else shlex.quote(w.text) for w in self.given)
 
     @property
-    def looks_like_reader(self) -> bool:
+    def looks_read_only(self) -> bool:
         if any(not is_harmless_variable(n, None) for n, _ in self.simple.variables):
             return False
-        return self.only_sets_up or readers.looks_like_reader(self.words)
+        return self.only_sets_up or read_only.looks_read_only(self.words)
 
     @property
     def only_changes_temporary_files(self) -> bool:
         if not self._handles_files:
             return False
-        changed = readers.files_changed(self.words)
-        paths = [path for name in changed for path in self.spellings(name)]
+        changed = read_only.files_changed(self.words)
+        paths = [path for name in changed for path in self.candidate_paths(name)]
         return bool(paths) and all(map(self._places.is_temporary, paths))
 
     @property
@@ -77,7 +77,7 @@ class Part:
                 return False
         return True
 
-    def spellings(self, name: str) -> list[Path]:
+    def candidate_paths(self, name: str) -> list[Path]:
         """The path in each folder that the command may run in."""
         if _DEVICES.fullmatch(name):
             return []
@@ -93,39 +93,43 @@ class Part:
         return files
 
     def files_edited(self) -> list[Path]:
-        paths = [path for name in readers.files_edited(self.words) for path in self.spellings(name)]
+        paths = [
+            path
+            for name in read_only.files_edited(self.words)
+            for path in self.candidate_paths(name)
+        ]
         return [*paths, *(self.glob_matches() or ())] if paths else []
 
-    async def files_read(self, *, as_reader: bool) -> list[list[Path]]:
-        """The spellings of each file that its words and redirections name."""
+    async def files_read(self, *, is_read_only: bool) -> list[list[Path]]:
+        """The candidate paths of each file that its words and redirections name."""
         kinds = ["file", "other"]
-        # Only in the readers' sandbox does it do no harm to take a folder for a pattern.
-        if not as_reader and self.words and readers.searches_folders(self.words):
+        # Only in the read-only sandbox does it do no harm to take a folder for a pattern.
+        if not is_read_only and self.words and read_only.searches_folders(self.words):
             kinds.append("folder")
-        named = [readers.Named(word.text, True) for word in self.redirected(writes=False)]
-        if self.looks_like_reader or self._handles_files or self.program == "sed":
-            named += readers.files_named(self.words)
+        named = [read_only.Named(word.text, True) for word in self.redirected(writes=False)]
+        if self.looks_read_only or self._handles_files or self.program == "sed":
+            named += read_only.files_named(self.words)
         else:
-            named += [readers.Named(name, True) for name in self._git_folders]
+            named += [read_only.Named(name, True) for name in self._git_folders]
         files = []
         for name in named:
-            spellings = self.spellings(name.text) if 0 < len(name.text) < 1024 else []
+            candidates = self.candidate_paths(name.text) if 0 < len(name.text) < 1024 else []
             if not name.is_certain:
-                spellings = [path for path in spellings if await self._kind(path) in kinds]
-            files.append(spellings)
-        return [spellings for spellings in files if spellings]
+                candidates = [path for path in candidates if await self._kind(path) in kinds]
+            files.append(candidates)
+        return [candidates for candidates in files if candidates]
 
     def paths_named(self) -> list[list[Path]]:
-        """The spellings of each word that could be a path that it reads, or runs in."""
+        """The candidate paths of each word that could be a path that it reads, or runs in."""
         names = [".", *(word.text for word in self.redirected(writes=False))]
-        if self.words and not readers.opens_no_file(self.words):
-            changed = readers.files_changed(self.words)
+        if self.words and not read_only.opens_no_file(self.words):
+            changed = read_only.files_changed(self.words)
             words = (word.text for word in self.given if word.kind == "literal")
             names += [w.partition("=")[2] if w[:1] == "-" else w for w in words if w not in changed]
         usable = (name for name in dict.fromkeys(names) if 0 < len(name) < 1024)
         outside = (name for name in usable if "/" in name or name in (".", ".."))
         matches = ([path] for path in self.glob_matches() or ())
-        return list(filter(None, [*map(self.spellings, outside), *matches]))
+        return list(filter(None, [*map(self.candidate_paths, outside), *matches]))
 
     def glob_matches(self) -> list[Path] | None:
         """The files that this command's globs match now, or None if that cannot be relied on."""
@@ -134,7 +138,7 @@ class Part:
             if word.kind == "glob":
                 if re.search(r"\[|(^|/)\.[^/]*[*?]", word.text):  # where bash and Python differ
                     return None
-                for pattern in self.spellings(word.text):
+                for pattern in self.candidate_paths(word.text):
                     escaped = str(pattern).replace("[", "[[]")
                     found += map(Path, islice(glob.iglob(escaped), MAX_GLOB_MATCHES + 1))
         looks_like_a_flag = any(path.name.startswith("-") for path in found)
@@ -142,16 +146,16 @@ class Part:
 
     async def is_plain(self) -> bool:
         """Whether this command is read-only by its words alone, even without a sandbox."""
-        if self.only_sets_up or readers.opens_no_file(self.words):
+        if self.only_sets_up or read_only.opens_no_file(self.words):
             return all(word.kind == "literal" for word in self.given[:1])
         if self.program == "tee":
             return all(word.text == "-a" or word.text[:1] != "-" for word in self._arguments)
         if self.program == "diff":  # in a folder it follows links
             for word in self._arguments:
-                for path in self.spellings(word.text):
+                for path in self.candidate_paths(word.text):
                     if await self._kind(path) == "folder":
                         return False
-        return self._has_known_words and readers.is_plain(self.words)
+        return self._has_known_words and read_only.is_plain(self.words)
 
     def is_allowed_by_rule(self) -> bool:
         return any(pattern.covers_command(self.invocation) for pattern in self._situation.allowed)
@@ -167,14 +171,16 @@ class Part:
         if program == "git":
             rest = git_parts(tool).words
             is_checkout = rest[:1] == ("checkout",) and "-b" not in rest
-            replaced = [path for name in rest[1:] if is_checkout for path in self.spellings(name)]
+            replaced = [
+                path for name in rest[1:] if is_checkout for path in self.candidate_paths(name)
+            ]
         elif program in ("cp", "mv") and names:
             flags = (word for word in tool[1:] if word.startswith("-"))
             if self.given[-1].kind != "literal" or not all(map(_PLAIN_COPY_FLAG.fullmatch, flags)):
                 return True  # such as `-t`, with which the destination is another word
             sources = [*names[:-1], *map(str, self.glob_matches() or ())]
             replaced = []
-            for path in self.spellings(names[-1]):
+            for path in self.candidate_paths(names[-1]):
                 inside = [path / os.path.basename(source.rstrip("/")) for source in sources]
                 replaced += inside if await self._kind(path) == "folder" else [path]
         else:
@@ -182,8 +188,8 @@ class Part:
         return any([await self._kind(p) for p in replaced if not self._places.is_temporary(p)])
 
     def edits_in_place(self) -> bool:
-        is_in_place = self.program == "sed" and not readers.looks_like_reader(self.words)
-        return is_in_place and self._has_known_words and readers.has_plain_sed_script(self.words)
+        is_in_place = self.program == "sed" and not read_only.looks_read_only(self.words)
+        return is_in_place and self._has_known_words and read_only.has_plain_sed_script(self.words)
 
     async def exact(self) -> Permit | None:
         """The grant for exactly these words, or None if they do not tell the whole effect."""
@@ -199,7 +205,7 @@ class Part:
         tool = self.invocation.tool
         if leading(tool, TEXT_TOOL):
             return []  # where it is not plain, it is as good as an interpreter
-        if tool[0] == "git" and readers.looks_like_reader(tool):
+        if tool[0] == "git" and read_only.looks_read_only(tool):
             return []
         if self.simple.is_fed and not is_known(tool):
             return []
@@ -227,7 +233,7 @@ class Part:
         if permit.kind not in ("prefix", "family") or not self.words:
             return False
         wanted = [prefix.words for prefix in self.prefixes()]
-        if not wanted and self._has_known_words and readers.is_plain(self.words):
+        if not wanted and self._has_known_words and read_only.is_plain(self.words):
             wanted = [self.words]
         return bool(wanted) and all(_covers(permit, words) for words in wanted)
 
@@ -239,7 +245,7 @@ class Part:
             flag, _, attached = word.partition("=")
             name = attached if attached and word.startswith("-") else word
             is_data = _FLAG_BEFORE_DATA.fullmatch(flag if name is attached else before)
-            if not is_data and any(map(self._places.is_temporary, self.spellings(name))):
+            if not is_data and any(map(self._places.is_temporary, self.candidate_paths(name))):
                 return True
         return False
 

@@ -104,12 +104,12 @@ class Places:
         return opened is None or len(_prefix(opened)) <= max(around)
 
     async def is_protected(self, path: Path, real: Path) -> bool:
-        for spelling, roots in (
+        for candidate, roots in (
             (Path(normpath(path)), self._boundary.workspace),
             (real, await self._folders(self._boundary.workspace)),
         ):
-            root = _innermost(spelling, roots)
-            if _PROTECTED.search(f"/{spelling.relative_to(root or '/')}/"):
+            root = _innermost(candidate, roots)
+            if _PROTECTED.search(f"/{candidate.relative_to(root or '/')}/"):
                 return True
         writable = await self.writable()
         if _innermost(real, writable) and not _opening(real, writable):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dsh_acp.lib import git
-from dsh_acp.lib.shell import readers
+from dsh_acp.lib.shell import read_only
 from dsh_acp.lib.shell.invocation import commands_in
 
 _SHA1_DIGITS = 40
@@ -33,7 +33,7 @@ class TrackedFiles:
                 self._tracked_in[path] = {file for file in tracked if file.is_relative_to(path)}
         tools = [call.likely_tool for _, call in commands_in(line) if call.likely_tool]
         runs_git = any(words[0] == "git" for words in tools)
-        gets_all = runs_git and not any(map(readers.searches_folders, tools))
+        gets_all = runs_git and not any(map(read_only.searches_folders, tools))
         needed = [path for path in denied if gets_all or _TEMPLATE.fullmatch(path.name)]
         blobs = _index_entries([path for path in needed if self._tracked_in[path]])
         hidden = []

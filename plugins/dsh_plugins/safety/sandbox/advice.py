@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dsh_acp.lib import home, toolchains
-from dsh_acp.lib.shell import readers
+from dsh_acp.lib.shell import read_only
 from dsh_acp.lib.shell.invocation import Invocation, commands_in
 from dsh_acp.lib.shell.programs import CHORE, leading
 from dsh_acp.seams.markdown import code
@@ -235,7 +235,7 @@ def _link_targets(folders: list[Path], plan: Plan) -> Iterator[Path]:
 def _is_a_program(invocation: Invocation) -> bool:
     """Whether a command is more than a shell built-in or a file tool, whose errors are clear."""
     tool = invocation.likely_tool
-    return not (readers.looks_like_reader(tool) or leading(tool, CHORE))
+    return not (read_only.looks_read_only(tool) or leading(tool, CHORE))
 
 
 def _is_socket(path: Path) -> bool:

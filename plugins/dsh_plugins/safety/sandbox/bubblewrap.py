@@ -64,9 +64,9 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
             words += ["--ro-bind", os.devnull, path]
     for path, private in plan.stand_ins.items():
         words += ["--bind", private, path]
-    for spelling, real in plan.links.items():
-        if spelling.parent != TMP:
-            words += ["--symlink", real, spelling]
+    for name, real in plan.links.items():
+        if name.parent != TMP:
+            words += ["--symlink", real, name]
     for socket in _host_sockets():
         covered = any(map(socket.is_relative_to, gone))
         bound = any(map(socket.is_relative_to, (*shown, *plan.rules)))
@@ -103,9 +103,9 @@ def _program(name: str) -> str:
 
 def _still_needed() -> Iterator[Path]:
     for path in filter(os.path.exists, _STILL_NEEDED):
-        for spelling in {path, *existing([path])}:
-            if any(map(spelling.is_relative_to, _EMPTIED)) and spelling.exists():
-                yield spelling
+        for name in {path, *existing([path])}:
+            if any(map(name.is_relative_to, _EMPTIED)) and name.exists():
+                yield name
 
 
 def _host_sockets() -> set[Path]:

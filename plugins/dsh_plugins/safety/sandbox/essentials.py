@@ -1,4 +1,4 @@
-"""What a reader sees of the system: its programs, their libraries and a few files of `/etc`."""
+"""What a read-only line sees of the system: programs, libraries and a few files of `/etc`."""
 
 import os
 from functools import cache

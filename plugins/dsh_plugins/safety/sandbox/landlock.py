@@ -17,7 +17,7 @@ from dsh_plugins.safety.sandbox import restrict
 from dsh_plugins.safety.sandbox.plan import Plan
 
 _DEVICES = ("null", "zero", "full", "tty", "ptmx", "pts", "shm")
-_FOR_READERS = ("/dev/urandom", "/dev/random", "/proc/cpuinfo", "/proc/meminfo")
+_FOR_READ_ONLY_LINES = ("/dev/urandom", "/dev/random", "/proc/cpuinfo", "/proc/meminfo")
 
 
 def confinement() -> Confinement:
@@ -32,7 +32,7 @@ def confinement() -> Confinement:
 def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
     secrets = {path for path, access in plan.rules.items() if access == "none"}
     roots = [path for path, access in plan.rules.items() if access != "none"]
-    roots += map(Path, _FOR_READERS) if plan.is_closed else [Path("/")]
+    roots += map(Path, _FOR_READ_ONLY_LINES) if plan.is_closed else [Path("/")]
     devices = _DEVICES[:3] if plan.only_reads else _DEVICES
     writable: list[str] = []
     for path in (path for path, access in plan.rules.items() if access == "write"):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from dsh_acp.lib.shell import SimpleCommand, Word, readers
+from dsh_acp.lib.shell import SimpleCommand, Word, read_only
 from dsh_acp.lib.shell.invocation import unwrapped
 
 MAX_LINES = 60
@@ -26,7 +26,7 @@ def in_command(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
     """The paths that a command names, with `~`, variables and globs as outside the sandbox."""
     words = tuple(word.text for word in command.words)
     named = [redirection.file for redirection in command.redirections]
-    if words and not readers.opens_no_file(words):
+    if words and not read_only.opens_no_file(words):
         named += command.words
     for word in named:
         for folder in command.folders:
@@ -35,7 +35,7 @@ def in_command(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
 
 def changed_by(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
     """The paths that a command's redirections write, or that `cp`, `mkdir` or `rm` would change."""
-    changed = readers.files_changed(unwrapped(tuple(word.text for word in command.words)))
+    changed = read_only.files_changed(unwrapped(tuple(word.text for word in command.words)))
     named = [redirection.file for redirection in command.redirections if redirection.writes]
     for word in (*named, *(word for word in command.words if word.text in changed)):
         for folder in command.folders:
@@ -44,7 +44,7 @@ def changed_by(command: SimpleCommand, workdir: Path) -> Iterator[Path]:
 
 def follows_links(command: SimpleCommand) -> bool:
     words = unwrapped(tuple(word.text for word in command.words))
-    return bool(words) and readers.follows_links(words)
+    return bool(words) and read_only.follows_links(words)
 
 
 def in_output(output: str, workdir: Path, symptom: str = "") -> list[Path]:

@@ -80,7 +80,7 @@ def restrict(
 def _refuse_what_landlock_cannot() -> None:
     """A seccomp filter against sockets, and against changing a file's mode, owner or times."""
     if os.uname().machine not in _REFUSED_CALLS:
-        raise OSError("a reader needs bubblewrap on this kind of processor")
+        raise OSError("a read-only line needs bubblewrap on this kind of processor")
     architecture, refused = _REFUSED_CALLS[os.uname().machine]
     load, jump_if_equal, jump_if_at_least, answer = 0x20, 0x15, 0x35, 0x06
     allow, refuse = (answer, 0, 0, 0x7FFF0000), (answer, 0, 0, 0x50000 | errno.EPERM)

@@ -63,9 +63,9 @@ def drop_old_objects(store: SnapshotStore, max_bytes: int) -> None:
         if lost < now - MAX_DAYS * DAY or (total > max_bytes and lost < now - DAY):
             path.unlink(missing_ok=True)
             total -= size
-    for draft in (*store.folder.glob("files/draft-*"), *store.folder.glob("git/*/draft-*")):
-        if draft.stat().st_mtime < now - DAY:
-            draft.unlink(missing_ok=True)
+    for temp_file in (*store.folder.glob("files/draft-*"), *store.folder.glob("git/*/draft-*")):
+        if temp_file.stat().st_mtime < now - DAY:
+            temp_file.unlink(missing_ok=True)
 
 
 def _needed(store: Path, oldest: float) -> set[str]:

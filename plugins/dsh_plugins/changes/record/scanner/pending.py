@@ -20,10 +20,10 @@ class Pending(Struct, frozen=True):
     time: int
 
     def save(self, store: Path, session: str) -> None:
-        draft = store / "pending" / f"draft-{session}"
-        draft.parent.mkdir(exist_ok=True)
-        draft.write_text(json.dumps(msgspec.to_builtins(self)))
-        draft.replace(self._path(store, session))
+        temp_file = store / "pending" / f"draft-{session}"
+        temp_file.parent.mkdir(exist_ok=True)
+        temp_file.write_text(json.dumps(msgspec.to_builtins(self)))
+        temp_file.replace(self._path(store, session))
 
     def remove(self, store: Path, session: str) -> None:
         self._path(store, session).unlink(missing_ok=True)

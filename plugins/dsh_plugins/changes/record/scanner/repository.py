@@ -187,19 +187,19 @@ class Repository:
 
     def _copy(self, source: str, target: str) -> None:
         """Copy an object that cannot be hard-linked: another file system's or user's."""
-        draft = f"{self.objects}/draft-{os.urandom(6).hex()}"
+        temp_file = f"{self.objects}/draft-{os.urandom(6).hex()}"
         try:
             self._room -= os.lstat(source).st_size
             if self._room < 0:
                 self.is_kept = False
                 return
-            shutil.copyfile(source, draft)
-            os.replace(draft, target)
+            shutil.copyfile(source, temp_file)
+            os.replace(temp_file, target)
         except FileNotFoundError:
             return
         except OSError:
             self.is_kept = False
-            Path(draft).unlink(missing_ok=True)
+            Path(temp_file).unlink(missing_ok=True)
 
 
 class Repositories:
@@ -292,5 +292,5 @@ def _opened(folder: str) -> Iterator[int]:
 
 
 def _is_an_object(entry: os.DirEntry[str]) -> bool:
-    is_draft = entry.name.startswith(("tmp_", ".tmp", "multi-pack-index"))
-    return not is_draft and entry.is_file(follow_symlinks=False)
+    is_temporary = entry.name.startswith(("tmp_", ".tmp", "multi-pack-index"))
+    return not is_temporary and entry.is_file(follow_symlinks=False)

@@ -53,14 +53,14 @@ async def forward(
     try:
         headers = [(name, value) for name, value in request.headers if name not in _FOR_ONE_HOP]
         has_body = any(name in (b"content-length", b"transfer-encoding") for name, _ in headers)
-        onward = httpx2.Request(
+        forwarded = httpx2.Request(
             request.method.decode(),
             address,
             headers=headers,
             content=client.body() if has_body else None,
             extensions={"timeout": httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()},
         )
-        response = await send_pinned(http, onward, addresses)
+        response = await send_pinned(http, forwarded, addresses)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise Failure(f"Cannot reach {address}: {error or type(error).__name__}") from None
     try:

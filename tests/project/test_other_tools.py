@@ -9,7 +9,7 @@ import pytest
 from harness import call, say
 from harness.git import git
 
-SERVER = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
+SERVER = [sys.executable, str(Path(__file__).parents[1] / "servers/mcp_server.py")]
 ENTRY = {"command": SERVER[0], "args": SERVER[1:]}
 BOM_AND_CRLF = pytest.mark.parametrize(
     "saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")], ids=["", "from Windows"]

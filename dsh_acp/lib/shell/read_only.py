@@ -1,7 +1,7 @@
 """Which commands only read.
 
-`looks_like_reader` is a guess, and is enough for a line that runs in the readers' sandbox. Beside a
-command that needs the usual sandbox, nothing holds a reader back, so there it must be `is_plain`.
+`looks_read_only` is a guess, and is enough for a line that runs in the read-only sandbox. Beside a
+command that needs the usual sandbox, nothing enforces the guess, so there it must be `is_plain`.
 """
 
 import re
@@ -105,14 +105,14 @@ class Named(Struct, frozen=True):
     """If not, it is more likely a pattern, and counts only if there is such a file."""
 
 
-def looks_like_reader(words: Words) -> bool:
+def looks_read_only(words: Words) -> bool:
     words = unwrapped(words)
     if not words:
         return True
     if words.count("xargs") + words.count("-exec") > MAX_INNER_COMMANDS:
         return False
     if words[0] == "xargs":
-        return looks_like_reader(_after_xargs(words))
+        return looks_read_only(_after_xargs(words))
     if words[0] == "find" and "-exec" in words:
         return _find_runs_readers(words)
     if _has_flag(_WRITES_OR_RUNS, words):
@@ -251,7 +251,7 @@ def _find_runs_readers(words: Words) -> bool:
     start = words.index("-exec")
     end = next((n for n in range(start, len(words)) if words[n] in (";", "+")), len(words))
     rest = (*words[:start], *words[end + 1 :])
-    return looks_like_reader(words[start + 1 : end]) and looks_like_reader(rest)
+    return looks_read_only(words[start + 1 : end]) and looks_read_only(rest)
 
 
 def _program(words: Words) -> str:
