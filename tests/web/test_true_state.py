@@ -311,7 +311,8 @@ def test_a_followed_session_equals_its_export_and_children_lie_within_parents(wo
         "(batches) => treeOf(batches)",
         json.loads(exported.partition('id="log">')[2].partition("</script>")[0]),
     )
-    assert wait_for(lambda: page.evaluate("treeOf()") == whole)
+    wait_for(lambda: page.evaluate("treeOf()") == whole)
+    assert page.evaluate("treeOf()") == whole
     agents = []
 
     def check(node):

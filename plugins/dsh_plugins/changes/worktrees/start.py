@@ -19,20 +19,22 @@ from dsh_acp.seams.worktrees import WorkspaceNoted
 needs = (Boundary, Changes, Session)
 wants = (Target,)
 
+END_SECONDS = 1
+
 
 class Noter:
     def __init__(self, ctx: Context) -> None:
         self._ctx, self._session = ctx, ctx[Session]
-        self._looked: anyio.Event | None = None
+        self._asked: anyio.Event | None = None
         self._found: WorkspaceNoted | None = None
 
     def begin(self, _: PromptAccepted) -> None:
         is_new = not (self._session.last(WorkspaceNoted) or self._session.last(Replied))
-        if is_new and not self._looked and git.checkout_of(self._session.cwd):
-            self._looked = anyio.Event()
-            self._ctx.spawn(self._look, self._looked)
+        if is_new and not self._asked and git.checkout_of(self._session.cwd):
+            self._asked = anyio.Event()
+            self._ctx.spawn(self._ask_git, self._asked)
 
-    async def _look(self, looked: anyio.Event) -> None:
+    async def _ask_git(self, asked: anyio.Event) -> None:
         from dsh_plugins.changes.worktrees.uncommitted import noted
 
         try:
@@ -40,14 +42,16 @@ class Noter:
         except Failure:
             self._found = None  # a rerun will say that the start is not known
         finally:
-            looked.set()
+            asked.set()
 
-    async def log(self, _: PreExecute | TurnStopping, next: Next[object]) -> object:
-        if self._looked:
-            await self._looked.wait()
-            found, self._found, self._looked = self._found, None, None
-            if found:
-                self._session.append(found)
+    async def log(self, point: PreExecute | TurnStopping, next: Next[object]) -> object:
+        if asked := self._asked:
+            # A slow git must not hold up an answer. The note then waits for a later call.
+            with anyio.move_on_after(END_SECONDS if isinstance(point, TurnStopping) else None):
+                await asked.wait()
+                found, self._found, self._asked = self._found, None, None
+                if found:
+                    self._session.append(found)
         return await next()
 
 

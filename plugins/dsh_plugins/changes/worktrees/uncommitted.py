@@ -45,7 +45,7 @@ def uncommitted(top: Path) -> list[str]:
 async def noted(ctx: Context) -> WorkspaceNoted | None:
     if (top := git.checkout_of(ctx[Session].cwd.resolve())) is None:
         return None
-    commit = await run_sync(head_of, top)
+    commit = await run_sync(head_of, top, abandon_on_cancel=True)
     if Path.home().resolve().is_relative_to(top):  # a whole home folder is never copied
         return WorkspaceNoted(commit)
     names = await run_sync(uncommitted, top, abandon_on_cancel=True)

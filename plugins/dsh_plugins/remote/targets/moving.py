@@ -38,7 +38,7 @@ class MovedFiles(Files):
         self._here, self._there = ctx[Files], there
         self._boundary, self._session = ctx[Boundary], ctx[Session]
         self._announced: dict[str, Path] = {}
-        self._fetched: dict[Path, bytes | OSError] = {}
+        self._fetched: dict[Path, tuple[Path, bytes | OSError]] = {}
 
     def announce(self, card: ToolCalled) -> None:
         if card.kind == "read" and len(card.locations) == 1:
@@ -52,13 +52,13 @@ class MovedFiles(Files):
         files = self._at(path)
         if not isinstance(files, RemoteFiles) or path not in self._announced.values():
             return await files.resolve(path)
-        real, content = await files.fetch(path)
+        fetched = self._fetched.get(path) or await files.fetch(path)
         if path in self._announced.values():
-            self._fetched[path] = content
-        return real
+            self._fetched[path] = fetched
+        return fetched[0]
 
     async def read(self, path: Path) -> bytes:
-        content = self._fetched.pop(path, None)
+        _, content = self._fetched.pop(path, (path, None))
         self._announced = {id: other for id, other in self._announced.items() if other != path}
         if isinstance(content, OSError):
             raise content

@@ -292,7 +292,11 @@ class LogFold {
       if (logs.has(session)) logs.get(session).resume(agent);
       else logs.set(session, new LogFold(this.#timeline, agent, this.#depth + 1));
     }
-    if (ended) Object.assign(this.#agents.get(session), { end: time, reason: ended });
+    if (!ended) return;
+    // The subagent's own log has the last word on its end, whichever log is read first.
+    const agent = this.#agents.get(session);
+    agent.end ??= time;
+    agent.reason ??= ended;
   }
 
   #rewind(seq, backTo) {
