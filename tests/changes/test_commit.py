@@ -219,7 +219,7 @@ def test_pr_has_the_models_words_and_the_logs_checks(world, thread):
     world.model.summary = say("Fix the third line\n\nIt was broken.")
     said = thread.type("/pr")
     assert "Fix line three" in world.model.side_requests[-1].text
-    assert "```\nMend the third line\n```" in said and "It was broken." in said
+    assert "```\nFix the third line\n```" in said and "It was broken." in said
     assert "`pytest -q` failed after the last change" in said
     assert "`ruff check --no-cache .` passed before the last change" in said
 

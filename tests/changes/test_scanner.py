@@ -31,17 +31,17 @@ class Watching:
     def __init__(self, root, store, watch=True, max_bytes=2**30):
         self.scanner = Scanner(Setup(root, store.folder, str(root), set(), max_bytes, watch))
         self.bookmark = None
-        self.first = self.look()
+        self.first = self.scan()
 
-    def look(self):
+    def scan(self):
         request = ScanRequest("s", "command", safe_git.command(), 8 * MB, since=self.bookmark)
-        findings = self.scanner.look(request)
+        findings = self.scanner.scan(request)
         self.scanner.tidy()
         self.bookmark = findings.bookmark
         return findings
 
     def changed(self):
-        return [change.path for change in self.look().changes]
+        return [change.path for change in self.scan().changes]
 
 
 @pytest.fixture
@@ -100,9 +100,9 @@ def test_the_fast_path_finds_exactly_what_a_full_scan_finds(root, store, seed):
     for _ in range(30):
         before, line = tree(root), "; ".join(random_command(rng) for _ in range(rng.randint(1, 5)))
         subprocess.run(["bash", "-c", line], cwd=root, capture_output=True)
-        changes, after = fast.look().changes, tree(root)
+        changes, after = fast.scan().changes, tree(root)
         states = [(change.path, change.before, change.after) for change in changes]
-        assert states == [(c.path, c.before, c.after) for c in full.look().changes], line
+        assert states == [(c.path, c.before, c.after) for c in full.scan().changes], line
         differing = {path for path in before | after if before.get(path) != after.get(path)}
         assert {change.path for change in changes} == differing, line
         for path, (kind, _, content), _ in states:
@@ -112,7 +112,7 @@ def test_the_fast_path_finds_exactly_what_a_full_scan_finds(root, store, seed):
 
 
 @needs_inotify
-def test_the_fast_path_looks_only_at_what_changed(root, store, monkeypatch):
+def test_the_fast_path_scans_only_what_changed(root, store, monkeypatch):
     for number in range(50):
         (root / str(number)).touch()
     watching, looked_at, stamp = Watching(root, store), [], trees._stamp
@@ -140,7 +140,7 @@ def test_a_clean_file_is_not_copied_and_outlasts_its_repository(root, store):
     watching = Watching(root, store)
     assert max(size for _, size, _, _ in store.listing()) < MB / 10
     subprocess.run(["rm", "-rf", ".git", "d/a"], cwd=root, check=True)
-    [change] = watching.look().changes
+    [change] = watching.scan().changes
     assert store.read(change.before[2]) == data
 
 
@@ -159,7 +159,7 @@ def test_a_file_that_git_converts_comes_back_as_it_was(root, store, attributes, 
     commit(root, "-c", setting, "-c", "core.safecrlf=false")
     watching = Watching(root, store)
     (root / "a").unlink()
-    [change] = watching.look().changes
+    [change] = watching.scan().changes
     assert store.read(change.before[2]) == data
 
 
@@ -213,10 +213,10 @@ def test_the_oldest_copies_go_when_the_store_is_full_but_none_that_is_needed(roo
     watching = Watching(root, store, max_bytes=4 * MB)
     for _ in range(10):
         write(root / "a", os.urandom(2 * MB))
-        watching.look()
+        watching.scan()
     assert size_of(store.folder) < 9 * MB
     (root / "kept").unlink()
-    [change] = watching.look().changes
+    [change] = watching.scan().changes
     assert store.read(change.before[2]) == kept
 
 
