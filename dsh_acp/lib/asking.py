@@ -18,7 +18,7 @@ async def confirm(
     answers = [Answer("allow_once", yes, "allow_once"), Answer("reject_once", no, "reject_once")]
 
     async def ask() -> str:
-        answer = await ctx.scope[User].choose(card_of(ctx, call), answers)
+        answer = await ctx.scope[User].choose(card_of(ctx, call.id), answers)
         return yes if answer == "allow_once" else no
 
     result = await ctx.scope[Tools].perform(call, "other", Intent(question, ask, detail=detail))
@@ -40,5 +40,5 @@ async def reason_given(ctx: Context, card: ToolCalled, question: str) -> str:
     return ""
 
 
-def card_of(ctx: Context, call: Call) -> ToolCalled:
-    return next(card for card in reversed(ctx.scope[Session].all(ToolCalled)) if card.id == call.id)
+def card_of(ctx: Context, call_id: str) -> ToolCalled:
+    return next(card for card in reversed(ctx.scope[Session].all(ToolCalled)) if card.id == call_id)

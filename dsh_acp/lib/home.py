@@ -146,8 +146,7 @@ def config_files(workspace: Path) -> list[Path]:
 
 def toolchain_paths(workspace: Path) -> list[Path]:
     """The user's toolchains, configs and downloads, which commands can read with no question."""
-    fixed = (re.sub(r"/[^/]*\*.*", "", pattern) for pattern in toolchains.DOWNLOADS)
-    folders = places((*toolchains.INSTALLED, *toolchains.SHARED, *fixed))
+    folders = places((*toolchains.INSTALLED, *toolchains.SHARED, *toolchains.DOWNLOAD_TOPS))
     found = [path for path in (*folders, *_named_by_variables()) if os.access(path, os.F_OK)]
     found += [*config_files(workspace), *_named_by_git()]
     found = [path for path in found if not _may_be_a_planted_link(path)]

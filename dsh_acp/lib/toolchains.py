@@ -4,6 +4,8 @@ Paths are relative to the home. A tool that is in no table still works: it is fo
 PATH, and keeps its files in the private home. A row only lets it use what the user already has.
 """
 
+import re
+
 CONFIG_FILES = (
     # JavaScript
     *(".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".config/.bunfig.toml"),
@@ -71,6 +73,9 @@ DOWNLOADS = (
     *(".nuget/packages/*", ".pub-cache/hosted/*"),
 )
 """Folders that hold one download in each entry. Commands can use those, and add their own."""
+
+DOWNLOAD_TOPS = tuple(re.sub(r"/[^/]*\*.*", "", pattern) for pattern in DOWNLOADS)
+"""Each of those, up to the folder before its first wildcard."""
 
 MAVEN_REPOSITORY = ".m2/repository"
 GRADLE_CACHES = ".gradle/caches"

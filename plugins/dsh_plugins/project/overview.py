@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from dsh_acp.kernel import Context
-from dsh_acp.lib.setup_files import claude_plugins, label_of
+from dsh_acp.lib.setup_files import label_of
 from dsh_acp.lib.setup_places import CONFIG, project_files
 from dsh_acp.seams.checkup import Checkup, Finding
 from dsh_acp.seams.markdown import code
@@ -31,8 +31,8 @@ def apply(ctx: Context) -> None:
         from dsh_acp.lib.claude_plugins import REGISTER, enabled_plugins
         from dsh_acp.lib.setup_places import claude_home
 
-        missing = enabled_plugins(trust, session.local_cwd)[1]
-        found = [SetupFile(p.root, f"the plugin {code(p.name)}") for p in claude_plugins(ctx)]
+        enabled, missing = enabled_plugins(trust, session.local_cwd)
+        found = [SetupFile(p.root, f"the plugin {code(p.name)}") for p in enabled]
         absent = "Claude Code has not installed it here"
         register = claude_home() / REGISTER
         return found + [SetupFile(register, f"the plugin {code(id)}", absent) for id in missing]

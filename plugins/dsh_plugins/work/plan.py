@@ -31,7 +31,7 @@ def apply(ctx: Context) -> None:
             raise ToolError("The session is not in plan mode.")
 
         async def ask() -> str:
-            card = card_of(ctx, call)
+            card = card_of(ctx, call.id)
             answer = await ctx[User].choose(card, ANSWERS)
             if answer is None:
                 return "The user did not accept the plan. Ask what should change."

@@ -8,12 +8,12 @@ proving     those tests in copies of the workspace, with and without the change
 service     all of that in order, and `words` for what the user reads
 """
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta
 
 from dsh_acp.kernel import Context, Table
+from dsh_acp.lib.lazy import Lazy
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.checks import Check, Checks
@@ -23,9 +23,6 @@ from dsh_acp.seams.files import Files
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import Tools
 from dsh_acp.seams.worktrees import Worktrees
-
-if TYPE_CHECKING:
-    from dsh_plugins.changes.checks.service import ProjectChecks
 
 needs = (Boundary, Commands, Files, Session, Tools)
 wants = (Changes, Worktrees)
@@ -37,22 +34,13 @@ class Settings(Table, frozen=True):
     """The commands that `/check` and `/goal` run."""
 
 
-class LoadedLater:
-    def __init__(self, ctx: Context, settings: Settings) -> None:
-        self._ctx, self._settings = ctx, settings
-
-    @cached_property
-    def _service(self) -> "ProjectChecks":
+def apply(ctx: Context, settings: Settings) -> None:
+    def load() -> Checks:
         from dsh_plugins.changes.checks.service import ProjectChecks
 
-        return ProjectChecks(self._ctx, self._settings.checks)
+        return ProjectChecks(ctx, settings.checks)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._service, name)
-
-
-def apply(ctx: Context, settings: Settings) -> None:
-    checks = LoadedLater(ctx, settings)
+    checks = Lazy(load)
     ctx.provide(Checks, checks)
 
     @ctx[Commands].add(ctx, hint="a command, or list")

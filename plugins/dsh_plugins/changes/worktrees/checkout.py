@@ -33,10 +33,15 @@ def names(cwd: Path, *words: str, env: Mapping[str, str] | None = None) -> list[
     return list(dict.fromkeys(os.fsdecode(listed).split("\0")[:-1]))
 
 
+def head_of(top: Path) -> str:
+    """The commit that is checked out, or "" before the first."""
+    return git.run(top, "rev-parse", "--quiet", "--verify", "HEAD").stdout.decode().strip()
+
+
 def create(worktree: Worktree) -> tuple[str, ...]:
     """Give the empty folder a `.git` with the original's HEAD. Returns the commits it begins at."""
     top, original = Path(worktree.top), Path(worktree.original)
-    head = git.run(original, "rev-parse", "--quiet", "--verify", "HEAD").stdout.decode().strip()
+    head = head_of(original)
     if worktree.branch:
         if not head:
             raise Failure("The repository has no commit yet. Make one first.")

@@ -32,6 +32,11 @@ def is_a_cache(folder: Path, *, ignored: bool = True) -> bool:
     )
 
 
+def is_direct(path: Path) -> bool:
+    """Whether no folder on the way to a path is a link, which could lead out of its checkout."""
+    return os.path.realpath(path.parent) == str(path.parent)
+
+
 def outside_caches(
     top: Path, untracked: Iterable[str], tracked: Iterable[str]
 ) -> tuple[list[str], set[str]]:
@@ -147,7 +152,7 @@ class Copier:
             return False
         # Git's index may still name files in a folder that has since become a link.
         if source.parent not in self._folders:
-            if os.path.realpath(source.parent) != str(source.parent):
+            if not is_direct(source):
                 return False
             target.parent.mkdir(parents=True, exist_ok=True)
             self._folders.add(source.parent)

@@ -9,6 +9,7 @@ from dsh_acp.lib import merging
 from dsh_acp.lib.naming import named
 from dsh_acp.seams.changes import ABSENT, State, Work
 from dsh_acp.seams.worktrees import Worktree
+from dsh_plugins.changes.worktrees.copying import is_direct
 
 
 def take_back(
@@ -34,8 +35,7 @@ def _put_back(path: Path, work: Work, content: Callable[[State], bytes | None]) 
     before, data = work.change.before, content(work.change.before)
     if work.lines is not None:
         data = merging.joined(merging.without(work.lines, work.hunks))
-    is_behind_a_link = os.path.realpath(path.parent) != str(path.parent)
-    if is_behind_a_link or before.kind == "unknown" or (before.kind == "file" and data is None):
+    if not is_direct(path) or before.kind == "unknown" or (before.kind == "file" and data is None):
         return False
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

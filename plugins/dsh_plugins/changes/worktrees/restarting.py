@@ -9,8 +9,9 @@ from pathlib import Path
 from dsh_acp.lib import git
 from dsh_acp.lib.naming import named
 from dsh_acp.seams.worktrees import Start, Version, Worktree
-from dsh_plugins.changes.worktrees.checkout import delete_folder, names, output
-from dsh_plugins.changes.worktrees.uncommitted import head_of, uncommitted
+from dsh_plugins.changes.worktrees.checkout import delete_folder, head_of, names, output
+from dsh_plugins.changes.worktrees.copying import is_direct
+from dsh_plugins.changes.worktrees.uncommitted import uncommitted
 
 
 def go_back(
@@ -64,7 +65,7 @@ def _check_out(top: Path, paths: set[str], commit: str) -> None:
 
 def _remove(top: Path, paths: Iterable[str]) -> None:
     for path in (top / name for name in paths):
-        if not _is_direct(path) or not os.path.lexists(path):
+        if not is_direct(path) or not os.path.lexists(path):
             continue
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -82,7 +83,7 @@ def _write(top: Path, files: Mapping[str, Version | None]) -> list[str]:
         path = top / name
         if version is None:
             continue
-        if not _is_direct(path):
+        if not is_direct(path):
             stuck.append(name)
             continue
         try:
@@ -95,8 +96,3 @@ def _write(top: Path, files: Mapping[str, Version | None]) -> list[str]:
         except OSError:
             stuck.append(name)
     return stuck
-
-
-def _is_direct(path: Path) -> bool:
-    """Whether no folder on the way to a path is a link, which could lead out of the copy."""
-    return os.path.realpath(path.parent) == str(path.parent)

@@ -12,17 +12,12 @@ from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import UNKNOWN, Change, Changes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.worktrees import WorkspaceNoted
-from dsh_plugins.changes.worktrees.checkout import output
+from dsh_plugins.changes.worktrees.checkout import head_of, output
 from dsh_plugins.changes.worktrees.copying import outside_caches
 
 MAX_FILES = 2000
 MAX_BYTES = 50 * 2**20
 """Of all copies together. The largest files go without."""
-
-
-def head_of(top: Path) -> str:
-    """The commit that is checked out, or "" before the first."""
-    return git.run(top, "rev-parse", "--quiet", "--verify", "HEAD").stdout.decode().strip()
 
 
 def uncommitted(top: Path) -> list[str]:

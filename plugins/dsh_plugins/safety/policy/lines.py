@@ -43,10 +43,11 @@ async def assess(command: Command, situation: Situation) -> Assessment:
     terms = Terms() if situation.mode in READ_ONLY_MODES else await line.as_read_only()
     if terms:
         return Assessment(concerns, structs.replace(terms, shown=shown))
-    about_writing, terms = await line.beyond_the_boundary()
+    outside = await line.redirected_outside()
+    about_writing, terms = await line.beyond_the_boundary(outside)
     concerns += [*about_writing, *await line.denied_but_readable()]
     if situation.mode == "ask" or command.reach != "sandbox":
-        concerns += await line.ungranted()
+        concerns += await line.ungranted(outside)
     if concerns:
         limits = {"sandbox": situation.confinement.description, "network": _NETWORK}
         concerns.append(Concern(limits.get(command.reach, _NO_SANDBOX), is_context=True))
@@ -91,12 +92,12 @@ class _Line:
                 visible.append(top)
         return Terms(only_reads=True, visible=tuple(visible))
 
-    async def beyond_the_boundary(self) -> tuple[list[Concern], Terms]:
+    async def beyond_the_boundary(self, outside: list[Path]) -> tuple[list[Concern], Terms]:
         """The protected files and outside paths that it is to change."""
         if self._command.reach not in ("sandbox", "network"):
             return [], Terms()
         concerns, terms = await git.openings(self.parts, self._command.workdir, self._places)
-        wanted = [*self._command.writable, *await self._redirected_outside()]
+        wanted = [*self._command.writable, *outside]
         edited = [path for part in self.parts for path in part.files_edited()]
         for path in (*self._files_written(), *edited):
             if await self._places.is_protected(path, await self._places.resolve(path)):
@@ -119,8 +120,10 @@ class _Line:
         downloads = await self._may_download()
         return concerns, structs.replace(terms, approved=tuple(approved), downloads=downloads)
 
-    async def _redirected_outside(self) -> list[Path]:
+    async def redirected_outside(self) -> list[Path]:
         """The outside files that the sandbox must open, as the user or a rule allows the write."""
+        if self._command.reach not in ("sandbox", "network"):
+            return []
         found = []
         for path in self._files_written():
             if not await self._places.is_writable(await self._places.resolve(path)):
@@ -141,7 +144,7 @@ class _Line:
         reason = f"A rule forbids reading {listed(names, MAX_PARTS_NAMED)}, which this sandbox"
         return [Concern(f"{reason} cannot hide from the command.", needs_user=True)]
 
-    async def ungranted(self) -> list[Concern]:
+    async def ungranted(self, outside: list[Path]) -> list[Concern]:
         """A concern for each part that the user has not allowed."""
         whole = await self._whole_line()
         if whole and whole in self._situation.held:
@@ -149,10 +152,8 @@ class _Line:
         if not await self._can_be_split():
             return [Concern(permit=whole)]
         concerns = await self._reading_concerns()
-        is_confined = self._command.reach in ("sandbox", "network")
-        opened = await self._redirected_outside() if is_confined else []
         for path in self._files_written():
-            if path not in opened:  # `beyond_the_boundary` asks about those
+            if path not in outside:  # `beyond_the_boundary` asks about those
                 concerns += filter(None, [await access.writing(path, self._situation)])
         named = []
         for part in self.parts:

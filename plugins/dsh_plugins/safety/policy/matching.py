@@ -23,8 +23,8 @@ async def matches(intent: Intent, patterns: Sequence[Pattern], places: Places) -
         call.roots = await places.roots()
         for path, is_written in _paths(intent, call):
             await checkpoint()  # a rewind may write thousands
-            candidates = {path, await places.resolve(path)}
-            candidates.update(originals(await places.resolve(path), await places.copied()))
+            real = await places.resolve(path)
+            candidates = {path, real, *originals(real, await places.copied())}
             call.reads += candidates  # what may not be read may not be written either
             if is_written:
                 call.writes += candidates

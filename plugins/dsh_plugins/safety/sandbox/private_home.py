@@ -20,14 +20,16 @@ from urllib.parse import quote, unquote
 from dsh_acp.lib import git, home, toolchains
 from dsh_acp.lib.programs import search_path
 from dsh_acp.lib.storage import write_atomically
+from dsh_acp.lib.toolchains import DOWNLOAD_TOPS
 from dsh_plugins.safety.sandbox.links import opened
 
 _NOT_A_DOWNLOAD = re.compile(r"\.(?!mise).*|__dirlock|.*\.(lck|lock|part|tmp)|envs\.toml")
 _GIT_CONDITION = re.compile(rb'("gitdir(?:/i)?:)([~.])(?=/)')
 _LINKED_BY_NAME = (*toolchains.CONFIG_FILES, *toolchains.CARGO_DOWNLOADS)
-# Each pattern of downloads, split before its first wildcard.
-_TOPS = tuple(re.sub(r"/[^/]*\*.*", "", pattern) for pattern in toolchains.DOWNLOADS)
-_RESTS = [each.removeprefix(top) for each, top in zip(toolchains.DOWNLOADS, _TOPS, strict=True)]
+# What follows each top in its pattern.
+_RESTS = [
+    each.removeprefix(top) for each, top in zip(toolchains.DOWNLOADS, DOWNLOAD_TOPS, strict=True)
+]
 
 
 def place_for(workspace: str, data: Path) -> Path:
@@ -122,7 +124,7 @@ class PrivateHome:
             return is_taken
 
     def _downloads(self) -> Iterator[tuple[str, Path]]:
-        for top, rest, users in zip(_TOPS, _RESTS, home.places(_TOPS), strict=True):
+        for top, rest, users in zip(DOWNLOAD_TOPS, _RESTS, home.places(DOWNLOAD_TOPS), strict=True):
             sources = [users, *([self.fallback.folder / top] if self.fallback else [])]
             for source in sources:
                 if os.access(source, os.F_OK):
@@ -211,5 +213,5 @@ def _is_in_home(folder: str) -> bool:
 @cache
 def _has_own_rule(name: str) -> bool:
     """Whether a link to the whole of it would keep a tool from adding to its downloads."""
-    tops = (*_TOPS, toolchains.MAVEN_REPOSITORY, toolchains.GRADLE_CACHES)
+    tops = (*DOWNLOAD_TOPS, toolchains.MAVEN_REPOSITORY, toolchains.GRADLE_CACHES)
     return any(f"{top}/".startswith(f"{name}/") or name.startswith(f"{top}/") for top in tops)

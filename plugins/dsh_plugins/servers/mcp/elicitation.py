@@ -10,8 +10,9 @@ from mcp.shared.exceptions import MCPError
 from msgspec import Struct, field
 
 from dsh_acp.kernel import Context, Failure
+from dsh_acp.lib.asking import card_of
 from dsh_acp.seams.browser import open_browser
-from dsh_acp.seams.events import Notice, ToolCalled
+from dsh_acp.seams.events import Notice
 from dsh_acp.seams.markdown import code
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.tools import ToolError
@@ -75,13 +76,16 @@ class Questions:
             Answer("reject_once", "Give up", "reject_once"),
         ]
         note = f"When you are done at {code(pages[-1].url)}, the call can be made again."
-        if await caller.ctx[User].choose(_card_of(caller), answers, note) != "allow_once":
+        if (
+            await caller.ctx[User].choose(card_of(caller.ctx, caller.call_id), answers, note)
+            != "allow_once"
+        ):
             raise ToolError("The MCP server needs the user to finish on a page, and they did not.")
         return await request()
 
     async def _ask(self, caller: Caller, params: types.ElicitRequestParams) -> types.ElicitResult:
         user, message = caller.ctx[User], self._message(params)
-        card = _card_of(caller)
+        card = card_of(caller.ctx, caller.call_id)
         if not isinstance(params, types.ElicitRequestURLParams):
             filled = await user.fill(card, message, params.requested_schema)
             content = filled.content
@@ -102,11 +106,6 @@ class Questions:
 
     def _message(self, params: types.ElicitRequestParams) -> str:
         return f"The MCP server {code(self._server)} asks: {code(params.message[:MAX_MESSAGE])}"
-
-
-def _card_of(caller: Caller) -> ToolCalled:
-    cards = reversed(caller.ctx[Session].all(ToolCalled))
-    return next(card for card in cards if card.id == caller.call_id)
 
 
 def _pages_in(error: MCPError) -> list[types.ElicitRequestURLParams]:
