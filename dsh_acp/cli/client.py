@@ -8,7 +8,8 @@ import anyio
 from anyio.abc import AnyByteStream
 
 from dsh_acp import __version__
-from dsh_acp.cli.render import Renderer, harmless, texts
+from dsh_acp.cli.escaping import harmless
+from dsh_acp.cli.render import Renderer, texts
 from dsh_acp.lib.peer import INTERNAL_ERROR, NO_SUCH_METHOD, Peer, RpcError
 from dsh_acp.seams.data import Json
 

@@ -11,9 +11,9 @@ import msgspec
 
 import dsh_acp
 from dsh_acp.boot import boot
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.flags import add_option_flags, flag_layers
 from dsh_acp.cli.masking import masked
-from dsh_acp.cli.render import harmless
 from dsh_acp.config import shorthands
 from dsh_acp.kernel import ConfigError, Plugin, Row
 from dsh_acp.seams.config import Config, Tree, WorkspaceConfig

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import anyio
 
-from dsh_acp.cli.render import harmless
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.kernel import Failure, did_you_mean
 from dsh_acp.seams.browser import open_browser
 from dsh_acp.seams.credentials import ProviderInfo

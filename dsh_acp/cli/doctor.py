@@ -10,9 +10,9 @@ import anyio
 
 from dsh_acp.acp.probe_session import probe_session, usable_model
 from dsh_acp.boot import boot
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.flags import add_option_flags, flag_layers
 from dsh_acp.cli.probe import probe
-from dsh_acp.cli.render import harmless
 from dsh_acp.config import find_home
 from dsh_acp.diagnostics import diagnostics_file
 from dsh_acp.kernel import Failure, Scope

@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio
 
 from dsh_acp.cli.dialog import ask, choose
-from dsh_acp.cli.render import harmless
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.seams.credentials import Providers
 from dsh_acp.seams.data import Json

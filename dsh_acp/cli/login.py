@@ -14,8 +14,8 @@ from dsh_acp.acp.probe_session import probe_session
 from dsh_acp.boot import boot
 from dsh_acp.cli import local_models, logout
 from dsh_acp.cli.dialog import Terminal, ask, choose, named_provider
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.flags import add_option_flags
-from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.seams.credentials import Credentials, Pick, ProviderInfo, Providers, variable
 from dsh_acp.seams.llm import ModelError

@@ -2,22 +2,16 @@
 
 import difflib
 import os
-import re
 from typing import TextIO
 
 from dsh_acp.acp.view import FOOTNOTE
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.seams.data import Json
 
 BOLD, DIM, RED, GREEN = "1", "2", "31", "32"
 MAX_OUTPUT_LINES = 12
 
-# Escape codes and direction marks could redraw the screen, and so disguise what is being approved.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKS = {"pending": "○", "in_progress": "◐", "completed": "●"}
-
-
-def harmless(text: str) -> str:
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 class Renderer:

@@ -190,8 +190,8 @@ class Context:
         return middleware
 
     def _hook(self, kind: type, hook: Hook) -> None:
-        self.scope.hooks[kind].append(hook)
-        self.effect(lambda: self.scope.hooks[kind].remove(hook))
+        self.scope.add_hook(kind, hook)
+        self.effect(partial(self.scope.remove_hook, kind, hook))
 
 
 async def _answer(hook: Hook, question: Question[Any]) -> object:

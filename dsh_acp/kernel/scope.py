@@ -35,6 +35,8 @@ class Scope:
         self.mounts: dict[str, Mount] = {}
         self.providers: defaultdict[Key[Any], list[Context]] = defaultdict(list)
         self.hooks: defaultdict[type, list[Hook]] = defaultdict(list)
+        self._in_order: dict[type, tuple[Hook, ...]] = {}
+        self._chains: dict[type, tuple[Hook, ...]] = {}
         self.owner = Context(self, "owner", rank=-1)
         """For whoever made the scope. What it registers outlasts every row."""
         self._changing = anyio.Lock(fast_acquire=True)
@@ -62,11 +64,23 @@ class Scope:
             return max(candidates, key=lambda ctx: ctx.rank)
         return self.parent.provider(key) if self.parent else None
 
-    def hooks_for(self, kind: type) -> list[Hook]:
-        outer = self.parent.hooks_for(kind) if self.parent else []
-        return outer + sorted(self.hooks[kind], key=lambda hook: hook.ctx.rank)
+    def add_hook(self, kind: type, hook: Hook) -> None:
+        self.hooks[kind].append(hook)
+        self._forget_the_order(kind)
 
-    def middleware_for(self, point: type[Point[Any]]) -> list[Hook]:
+    def remove_hook(self, kind: type, hook: Hook) -> None:
+        self.hooks[kind].remove(hook)
+        self._forget_the_order(kind)
+
+    def hooks_for(self, kind: type) -> tuple[Hook, ...]:
+        """The hooks of the scopes around this one, and then its own, in the order of their rows."""
+        if kind not in self._in_order:
+            outer = self.parent.hooks_for(kind) if self.parent else ()
+            own = sorted(self.hooks[kind], key=lambda hook: hook.ctx.rank)
+            self._in_order[kind] = (*outer, *own)
+        return self._in_order[kind]
+
+    def middleware_for(self, point: type[Point[Any]]) -> tuple[Hook, ...]:
         """The point's middleware, from the outermost to the innermost."""
 
         def place(hook: Hook) -> float:
@@ -75,7 +89,10 @@ class Scope:
             is_row = hook.ctx.scope is self and hook.ctx.rank != self.owner.rank
             return point.stages.index("rows" if is_row else "outer")
 
-        return sorted((hook for hook in self.hooks_for(point) if hook.wraps), key=place)
+        if point not in self._chains:
+            wrapping = (hook for hook in self.hooks_for(point) if hook.wraps)
+            self._chains[point] = tuple(sorted(wrapping, key=place))
+        return self._chains[point]
 
     def problems(self) -> list[str]:
         """What is wrong in this scope and those around it: the causes, not the consequences."""
@@ -145,6 +162,12 @@ class Scope:
         if self.parent and self in self.parent.children:
             self.parent.children.remove(self)
 
+    def _forget_the_order(self, kind: type) -> None:
+        self._in_order.pop(kind, None)
+        self._chains.pop(kind, None)
+        for child in self.children:
+            child._forget_the_order(kind)
+
     def _mount(self, row: Row) -> Mount:
         new, old = Mount(self, row), self.mounts.get(row.id)
         if old is None:
@@ -168,6 +191,8 @@ class Scope:
                 mount.rank = rank
                 if mount.ctx:
                     mount.ctx.rank = rank
+            for kind in self.hooks:
+                self._forget_the_order(kind)
             await self._settle()
 
     async def _settle(self) -> None:

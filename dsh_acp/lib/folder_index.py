@@ -12,13 +12,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from errno import EACCES, ENOENT, ENOTDIR
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inotify_simple import INotify, flags
 from msgspec import Struct
 
 from dsh_acp.kernel import Context
 from dsh_acp.lib.caches import is_cache
 from dsh_acp.seams.boundary import PROTECTED
+
+if TYPE_CHECKING:
+    from inotify_simple import INotify
 
 MAX_FOLDERS = 50_000
 PROTECTED_NAMES = frozenset(name.partition("/")[0] for name in PROTECTED)
@@ -26,7 +29,6 @@ _WITH_SECRETS = frozenset(
     {".envrc", ".flaskenv", ".dev.vars", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc"}
 )
 
-_EVENTS = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB
 _COARSEST_CLOCK_NS = 2 * 10**9
 
 
@@ -53,9 +55,7 @@ class FolderIndex:
         self._lock = threading.Lock()
         self._is_closed = False
         self._inotify: INotify | None = None
-        if sys.platform == "linux":
-            with suppress(OSError):  # the user's other programs may have used up the instances
-                self._inotify = INotify()
+        self._events = 0
 
     @property
     def is_watched(self) -> bool:
@@ -68,6 +68,8 @@ class FolderIndex:
         The first call may take long, and can be made in a thread.
         """
         with self._lock:
+            if not (self.is_complete or self._is_closed or self._inotify):
+                self._start_watching()
             if stale := sorted(self._stale() if self.root in self._folders else [self.root]):
                 self._list_all(stale)
                 found = self._found.items()
@@ -82,6 +84,8 @@ class FolderIndex:
 
     def _stale(self) -> list[str]:
         if self._inotify:
+            from inotify_simple import flags
+
             events = self._inotify.read(timeout=0)
             if any(event.mask & flags.Q_OVERFLOW for event in events):
                 return list(self._folders)
@@ -151,11 +155,21 @@ class FolderIndex:
             if folder := self._folders.pop(path, None):
                 paths += folder.children
 
+    def _start_watching(self) -> None:
+        if sys.platform != "linux":
+            return
+        from inotify_simple import INotify, flags  # it loads ctypes, and runs `ldconfig`
+
+        changes = flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO | flags.ATTRIB
+        self._events = changes | flags.ONLYDIR | flags.DONT_FOLLOW
+        with suppress(OSError):  # the user's other programs may have used up the instances
+            self._inotify = INotify()
+
     def _watch(self, path: str) -> None:
         if self._inotify is None:
             return
         try:
-            watch = self._inotify.add_watch(path, _EVENTS | flags.ONLYDIR | flags.DONT_FOLLOW)
+            watch = self._inotify.add_watch(path, self._events)
             self._watched[watch] = path
         except OSError as error:
             if error.errno not in (ENOENT, ENOTDIR, EACCES):

@@ -61,11 +61,12 @@ async def ignored_among(processes: Processes, cwd: Path, paths: Collection[str])
     return {name.removeprefix("./") for name in os.fsdecode(done.stdout).split("\0")[:-1]}
 
 
-def command() -> tuple[tuple[str, ...], dict[str, str]]:
-    """The first words and the whole environment of a safe git, for whoever starts it itself."""
+def command(path: str) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The first words and the whole environment of a safe git, given a trusted PATH."""
     # Started from a git hook, we inherit GIT_DIR and its like, which name another repository.
-    inherited = {k: v for k, v in os.environ.items() if not re.match("GIT_(?!CONFIG_)", k)}
-    return _GIT, {**inherited, **_ENVIRONMENT, "PATH": trusted_path()}
+    variables = os.environ.items()
+    inherited = {k: v for k, v in variables if k[:4] != "GIT_" or k.startswith("GIT_CONFIG_")}
+    return _GIT, {**inherited, **_ENVIRONMENT, "PATH": path}
 
 
 def run(
@@ -76,7 +77,7 @@ def run(
     seconds: float = SECONDS,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `cwd`. If git is not installed, the status is 127, as in a shell."""
-    program, usual = command()
+    program, usual = command(trusted_path())
     argv, env = (*program, "-C", str(cwd), *words), {**usual, **(env or {})}
     try:
         return subprocess.run(argv, input=input, env=env, capture_output=True, timeout=seconds)

@@ -34,11 +34,11 @@ class Ledger:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Failure(f"{self._path} cannot be read: {error}. Fix or delete it.") from None
 
-    def write(self, entries: list[Json]) -> None:
+    def write(self, entries: list[Json], *, sync: bool = True) -> None:
         stored = {"version": FORMAT, "workspace": self._workspace, "entries": entries}
         with suppress(OSError):
             stored["folder"] = [os.stat(self._workspace).st_ino, self._cloned()]
-        save(self._path, f"{json.dumps(stored)}\n".encode())
+        save(self._path, f"{json.dumps(stored)}\n".encode(), sync=sync)
 
     def _is_another_folder(self, stored: list[int] | None) -> bool:
         """A clone that takes a renamed folder's place gets nothing of what was decided there."""

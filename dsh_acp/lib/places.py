@@ -28,7 +28,8 @@ class Places:
             former = [*before.get("formerly", ()), *filter(None, [formerly])]
             entry = {"marks": sorted(_marks(cwd)), "formerly": former}
             if entry != before:
-                Ledger(self._folder, cwd).write([entry])
+                # The next turn would write lost marks again, but not a former name.
+                Ledger(self._folder, cwd).write([entry], sync=bool(former))
 
     def is_known(self, cwd: Path) -> bool:
         return bool(self._entry(cwd))

@@ -9,6 +9,7 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 # An editor started from a desktop may pass on a short PATH, or none.
@@ -37,6 +38,16 @@ def search_path() -> list[str]:
 def trusted_path() -> str:
     """The PATH of a program that runs outside the sandbox with no question."""
     return os.pathsep.join(_trusted(search_path()))
+
+
+def pinned_path() -> str:
+    """The trusted PATH with its links resolved, so that it stays safe without being checked again."""
+    return _pinned(os.environ.get("PATH"), len(_writable))
+
+
+@lru_cache(maxsize=1)
+def _pinned(_path: str | None, _writable_folders: int) -> str:
+    return os.pathsep.join(dict.fromkeys(map(os.path.realpath, _trusted(search_path()))))
 
 
 def find_program(name: str, first: Iterable[str] = ()) -> str | None:

@@ -32,13 +32,13 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, sync: bool =
         raise
 
 
-def save(path: Path, data: bytes) -> None:
+def save(path: Path, data: bytes, *, sync: bool = True) -> None:
     """Write one of the agent's own files, which only the user may read. Raises `Failure`."""
     with _writing(path):
         real = path.resolve()  # it may be a link into a repository of dotfiles
         with suppress(FileNotFoundError):
             real.chmod(0o600)
-        write_atomically(real, data, mode=0o600)
+        write_atomically(real, data, mode=0o600, sync=sync)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ A later row shadows an earlier one's entry of the same name.
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, field
@@ -82,18 +83,23 @@ class Registered(Struct, frozen=True):
     """For each sign-in that needs only a browser, the words on the editor's button."""
 
 
-class _FindRegistered(Question[Registered]):
-    def combine(self, answers: list[Registered]) -> Registered:
-        found = Registered()
-        for answer in answers:
-            for table in Registered.__struct_fields__:
-                getattr(found, table).update(getattr(answer, table))
-        return found
+class _FindRegistered:
+    """Each listener returns the `Registered` that its row adds, which is always the same."""
 
 
 def registered(ctx: Context) -> Registered:
     """The providers, wires and sign-ins that the rows of this scope and its parents have added."""
-    return ctx.collect_nowait(_FindRegistered())
+    return _combined(tuple([hook.function for hook in ctx.scope.hooks_for(_FindRegistered)]))
+
+
+@lru_cache(maxsize=8)  # each step asks a dozen times
+def _combined(listeners: tuple[Callable[[_FindRegistered], Registered], ...]) -> Registered:
+    found = Registered()
+    for listener in listeners:
+        added = listener(_FindRegistered())
+        for table in Registered.__struct_fields__:
+            getattr(found, table).update(getattr(added, table))
+    return found
 
 
 def add_provider(ctx: Context, name: str, provider: Provider) -> None:

@@ -34,7 +34,9 @@ class Watching:
         self.first = self.scan()
 
     def scan(self):
-        request = ScanRequest("s", "command", safe_git.command(), 8 * MB, since=self.bookmark)
+        request = ScanRequest(
+            "s", "command", safe_git.command(os.environ["PATH"]), 8 * MB, since=self.bookmark
+        )
         findings = self.scanner.scan(request)
         self.scanner.tidy()
         self.bookmark = findings.bookmark

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dsh_acp.cli import SUBCOMMANDS
+from dsh_acp.cli.program import SUBCOMMANDS
 from dsh_acp.config import shorthands
 from harness import World
 

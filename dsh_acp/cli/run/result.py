@@ -9,7 +9,7 @@ from typing import TextIO
 
 from msgspec import structs
 
-from dsh_acp.cli.render import harmless
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.lib.change_log import changed_in
 from dsh_acp.lib.outcome import Outcome, Reason
 from dsh_acp.lib.wording import listed

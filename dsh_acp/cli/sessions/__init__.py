@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from dsh_acp.boot import boot
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.flags import add_limit_flags, count
-from dsh_acp.cli.render import harmless
 from dsh_acp.kernel import Failure, Scope
 from dsh_acp.lib.outcome import Spent
 from dsh_acp.lib.snapshot_store import SnapshotStore, size_of

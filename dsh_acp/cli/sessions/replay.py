@@ -12,7 +12,7 @@ from msgspec import structs
 
 from dsh_acp.acp.probe_session import Nobody
 from dsh_acp.boot import boot
-from dsh_acp.cli.render import harmless
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.sessions.beginning import commands_left_out
 from dsh_acp.cli.sessions.recording import Recording
 from dsh_acp.cli.sessions.scratch import copy_as_it_began

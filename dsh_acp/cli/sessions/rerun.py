@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from dsh_acp.acp.probe_session import probe_session, usable_model
-from dsh_acp.cli.render import harmless
+from dsh_acp.cli.escaping import harmless
 from dsh_acp.cli.sessions.attempt import Task, attempt, judge
 from dsh_acp.cli.sessions.beginning import asks_in, commands_left_out, start_of
 from dsh_acp.cli.sessions.recording import Recording

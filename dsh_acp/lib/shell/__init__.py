@@ -1,5 +1,6 @@
 """What a bash line would run, as far as that can be told without running it."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -52,6 +53,7 @@ def pipelines(line: str) -> tuple[Pipeline, ...]:
     return pipelines_of(line)
 
 
+@lru_cache(maxsize=8)  # the policy, the sandbox and the recorder each read the same line
 def parse(line: str) -> Line:
     """Raises `Failure` for a line that is nested too deeply, or that holds a NUL."""
     from dsh_acp.lib.shell.reader import read  # it loads tree-sitter

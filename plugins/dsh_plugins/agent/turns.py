@@ -24,6 +24,8 @@ needs = (Session,)
 provides = (Agent,)
 
 WITHDRAWN = "Stop withdrew this while it waited. Send it again if you still want it:"
+SYNC_AFTER_STOP_SECONDS = 0.002
+"""Time for the answer to leave first."""
 
 log = logging.getLogger(__name__)
 
@@ -112,8 +114,13 @@ class Turns(Agent):
                 self._session.end_turn(TurnEnded("error", str(turn.outcome)))
             else:
                 self._session.end_turn(TurnEnded(turn.outcome))
+            if turn.outcome == "cancelled":
+                # What is appended outlasts a kill, so Stop need not wait for the disk too.
+                turn.ended.set()
+                await anyio.sleep(SYNC_AFTER_STOP_SECONDS)
             await self._session.sync()
         except Failure as failure:
+            log.error("the end of the turn was not saved: %s", failure)
             turn.outcome = failure
         finally:
             turn.ended.set()

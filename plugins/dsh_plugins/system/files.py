@@ -4,12 +4,12 @@ import errno
 import os
 import stat
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from anyio.to_thread import run_sync
 
 from dsh_acp.kernel import Context
+from dsh_acp.lib.real_paths import RealPaths
 from dsh_acp.lib.storage import write_atomically
 from dsh_acp.seams.files import MAX_FILE_BYTES, Entry, Files
 
@@ -39,15 +39,7 @@ class LocalFiles(Files):
         return Path(os.path.realpath(path))
 
     async def resolve_all(self, paths: Sequence[Path]) -> list[Path]:
-        # Most are in the same few folders, and every write asks about twenty.
-        real_folder, resolved = cache(os.path.realpath), []
-        for path in paths:
-            folder, name = os.path.split(path)
-            real = Path(real_folder(folder), name)
-            if ".." in path.parts or os.path.islink(real):
-                real = await self.resolve(path)
-            resolved.append(real)
-        return resolved
+        return list(map(RealPaths().of, paths))
 
     async def names(self, folder: Path) -> list[str]:
         with os.scandir(folder) as entries:

@@ -17,6 +17,7 @@ from msgspec import Struct
 from dsh_acp.kernel import Context
 from dsh_acp.lib import git
 from dsh_acp.lib.naming import named
+from dsh_acp.lib.programs import pinned_path
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import Change, GitChanged, State
 from dsh_acp.seams.events import Notice
@@ -83,7 +84,7 @@ class CommandWatch:
         """Check every file, while no command waits for that."""
         for scanner in await self._join():
             request = ScanRequest(
-                "", "", git.command(), self._changes.output_bytes, everything=True
+                "", "", git.command(pinned_path()), self._changes.output_bytes, everything=True
             )
             try:
                 await run_sync(scanner.scan, request, abandon_on_cancel=True)
@@ -192,7 +193,7 @@ class CommandWatch:
         request = ScanRequest(
             id,
             "" if not kinds else "job" if kinds == {"job"} else "command",
-            git.command(),
+            git.command(pinned_path()),
             self._changes.output_bytes,
             since=window.note.bookmark if window else None,
         )

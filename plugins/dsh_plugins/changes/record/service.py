@@ -225,9 +225,9 @@ def apply(ctx: Context) -> None:
             ctx.spawn(changes.recorder.prepare)
 
     @ctx.wrap(Opened)
-    async def finish_what_a_kill_cut_short(_: Opened, next: Next[None]) -> None:
+    async def finish_what_a_kill_cut_short(opened: Opened, next: Next[None]) -> None:
         await next()
-        if any(changes.store.folder.glob(f"pending/{ctx[Session].id}.*")):
+        if not opened.new and any(changes.store.folder.glob(f"pending/{ctx[Session].id}.*")):
             await changes.recorder.finish_after_a_kill()
 
     async def log_what_jobs_did(_: Submit | TurnStopping, next: Next[None]) -> None:

@@ -9,6 +9,7 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import anyio
@@ -45,9 +46,12 @@ class Sources:
         self._public: set[str] = set()
         self._next_search = 0.0
         self._project = home.project_around(self._session.local_cwd)  # commands can read all of it
-        self._configs = home.config_places(self._session.local_cwd.resolve())
         # What a reopened session has read is compared with the file before any walk ends.
         self.add(Path(path) for path in {seen.path for seen in self._session.all(FileSeen)})
+
+    @cached_property
+    def _configs(self) -> list[str]:
+        return home.config_places(self._session.local_cwd.resolve())
 
     async def prepare(self) -> None:
         """Walk the workspace while the user types."""
@@ -103,7 +107,7 @@ class Sources:
             is_harmless = secret.value in self._public or self._was_written_by_the_model(secret)
             if secret.value not in published and (looks_issued(secret.value) or not is_harmless):
                 # Masked everywhere, a password that is the project's name would hide its paths.
-                is_word = secret.value in str(self._session.cwd)
+                is_word = secret.is_word or secret.value in str(self._session.cwd)
                 secrets.append(Secret(secret.name, secret.value, is_word))
         known().add(*secrets)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from dsh_acp.lib import home
 from dsh_acp.lib.programs import SYSTEM_PATH, find_program
 from dsh_acp.seams.processes import Confinement, Launch
-from dsh_plugins.safety.sandbox.plan import Plan, existing
+from dsh_plugins.safety.sandbox.plan import Plan
 from dsh_plugins.safety.sandbox.temp import TMP
 
 # Services listen here, some on sockets that `/proc/net/unix` does not list.
@@ -44,7 +44,7 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
     if plan.is_closed:
         emptied, shown = sorted(lent), []
     else:
-        emptied, shown = existing(_EMPTIED), [*_still_needed(), *lent]
+        emptied, shown = plan.real.existing(_EMPTIED), [*_still_needed(plan), *lent]
     gone, closed = [TMP, *emptied], home.closed_folders()
     for folder in emptied:
         words += ["--tmpfs", folder]
@@ -55,7 +55,8 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
             words += ["--bind" if access == "write" else "--ro-bind", path, path]
         elif path.is_dir():
             # In a folder that merely looked empty, git would take the files for deleted.
-            holds_a_rule = any(path in other.parents for other in (*plan.rules, *plan.stand_ins))
+            others = (other for other in (*plan.rules, *plan.stand_ins) if other != path)
+            holds_a_rule = any(home.is_inside(other, path) for other in others)
             # Some tools list each folder above the project.
             mode = "0555" if path in closed else "0111" if holds_a_rule else "0000"
             words += ["--perms", mode, "--tmpfs", path]
@@ -68,8 +69,8 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
         if name.parent != TMP:
             words += ["--symlink", real, name]
     for socket in _host_sockets():
-        covered = any(map(socket.is_relative_to, gone))
-        bound = any(map(socket.is_relative_to, (*shown, *plan.rules)))
+        covered = any(home.is_inside(socket, folder) for folder in gone)
+        bound = any(home.is_inside(socket, path) for path in (*shown, *plan.rules))
         if (bound or not covered) and plan.access(socket) != "none":
             words += ["--ro-bind", os.devnull, socket]
     for folder in (*emptied, Path("/")):
@@ -88,8 +89,8 @@ def lost_a_socket(output: str) -> bool:
 def lent_from_tmp(launch: Launch, plan: Plan) -> set[Path]:
     """What the private `/tmp` would hide, though programs need it."""
     used = (str(launch.cwd), os.path.expanduser("~"), sys.prefix, launch.argv[0])
-    real = [os.path.realpath(name) for name in used if os.path.exists(name)]
-    names = map(str, (*plan.rules, *(plan.links if plan.is_closed else real)))
+    others = plan.links if plan.is_closed else plan.real.existing(map(Path, used))
+    names = map(str, (*plan.rules, *others))
     tops = {name.split("/")[2] for name in names if name.startswith(f"{TMP}/")}
     return {TMP / top for top in tops} - plan.links.keys()
 
@@ -101,10 +102,10 @@ def _program(name: str) -> str:
     raise FileNotFoundError(errno.ENOENT, "Not installed", name)
 
 
-def _still_needed() -> Iterator[Path]:
+def _still_needed(plan: Plan) -> Iterator[Path]:
     for path in filter(os.path.exists, _STILL_NEEDED):
-        for name in {path, *existing([path])}:
-            if any(map(name.is_relative_to, _EMPTIED)) and name.exists():
+        for name in {path, plan.real.of(path)}:
+            if any(home.is_inside(name, folder) for folder in _EMPTIED):
                 yield name
 
 

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
 
 from dsh_acp.lib import git, home
+from dsh_acp.lib.real_paths import RealPaths
 from dsh_acp.seams.boundary import PROTECTED_IN_GIT
 
 Access = Literal["none", "read", "write"]
@@ -37,6 +39,8 @@ class Plan(Struct, frozen=True):
     gateway_port: int | None = None
     ports: tuple[int, ...] = ()
     """Those of the user's localhost that it may reach, where it has no private network."""
+    real: RealPaths = field(default_factory=RealPaths)
+    """For use while the plan is made."""
 
     def access(self, path: Path) -> Access:
         # By name, since `Path.parents` would cost each command milliseconds.
@@ -65,33 +69,38 @@ class Plan(Struct, frozen=True):
         return sorted(self.rules.items(), key=lambda rule: len(rule[0].parts))
 
     def allow(self, access: Access, paths: Iterable[Path]) -> None:
-        self.rules.update(dict.fromkeys(existing(paths), access))
+        self.rules.update(dict.fromkeys(self.real.existing(paths), access))
 
     def protect(self, paths: Iterable[Path]) -> None:
         # Only where writing was allowed: a link with a protected name must not lay a secret open.
-        self.rules.update({p: "read" for p in existing(paths) if self.access(p) == "write"})
+        self.rules.update(
+            {p: "read" for p in self.real.existing(paths) if self.access(p) == "write"}
+        )
 
     def hide(self, paths: Iterable[Path]) -> None:
-        self.rules.update({p: "none" for p in existing(paths) if self.access(p) != "none"})
+        self.rules.update(
+            {p: "none" for p in self.real.existing(paths) if self.access(p) != "none"}
+        )
 
     def show(self, paths: Iterable[Path]) -> None:
         """Let the command read these paths, under the given names too."""
-        names = sorted({os.path.abspath(path) for path in paths if os.path.exists(path)})
-        spelled = {Path(name): Path(os.path.realpath(name)) for name in names}
+        there = (path for path in paths if os.access(path, os.F_OK))
+        names = sorted(set(map(_absolute, there)), key=str)
+        spelled = {name: self.real.of(name) for name in names}
         for real in sorted(spelled.values(), key=lambda path: len(path.parts)):
             if self.access(real) == "none":
                 self.rules[real] = "read"
         for name, real in spelled.items():
             # Where the way to it is visible, as in `/home` that links to `/var/home`, go that way.
             if name != real and self.access(name) != "none":
-                name = Path(os.path.realpath(name.parent), name.name)
+                name = self.real.in_its_real_folder(name)
             is_hidden = name != real and self.access(name) == "none"
             if is_hidden and not any(map(name.is_relative_to, self.links)):
                 self.links[name] = real
 
 
-def existing(paths: Iterable[Path]) -> list[Path]:
-    return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]
+def _absolute(path: Path) -> Path:
+    return path if path.is_absolute() and ".." not in path.parts else Path(os.path.abspath(path))
 
 
 def git_folder(workspace: Path) -> Path | None:
@@ -130,9 +139,14 @@ def worktree_markers(git_folder: Path) -> Iterator[Path]:
 
 
 def protected_in_git(folder: Path) -> Iterator[Path]:
-    yield from (folder / name for name in PROTECTED_IN_GIT)
+    yield from _protected_names_in(folder)
     for inner in (*_git_folders_in(f"{folder}/worktrees"), *_git_folders_in(f"{folder}/modules")):
         yield from protected_in_git(inner)
+
+
+@lru_cache(maxsize=256)
+def _protected_names_in(folder: Path) -> list[Path]:
+    return [folder / name for name in PROTECTED_IN_GIT]
 
 
 def _git_folders_in(folder: str) -> Iterator[Path]:

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from msgspec import structs
@@ -12,6 +11,7 @@ from msgspec import structs
 from dsh_acp.kernel import Context
 from dsh_acp.lib import home, pnpm, toolchains
 from dsh_acp.lib.installations import could_be_planted_in, installation_of
+from dsh_acp.lib.real_paths import RealPaths
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.processes import Launch
@@ -21,7 +21,6 @@ from dsh_plugins.safety.sandbox.environment import SIGNER
 from dsh_plugins.safety.sandbox.essentials import essentials
 from dsh_plugins.safety.sandbox.plan import (
     Plan,
-    existing,
     git_folder,
     protected_in_git,
     worktree_markers,
@@ -35,7 +34,7 @@ _CS_DARWIN_USER_TEMP_DIR = 65537
 class Planner:
     def __init__(self, ctx: Context, temp: TempFolder) -> None:
         self._ctx, self._boundary, self._temp = ctx, ctx[Boundary], temp
-        self._first_seen: dict[Path, str] = {}
+        self._first_seen: dict[Path, Path] = {}
         self._machine_temps = machine_temp_folders()
         for folder in self._machine_temps[:1]:  # for the file tools
             self._boundary.allow_writing(ctx, folder)
@@ -52,11 +51,11 @@ class Planner:
         boundary, temp = self._boundary, self._temp.folder()
         is_closed = terms.visible is not None
         plan = Plan({}, temp, network, is_closed=is_closed, only_reads=terms.only_reads)
-        git, private = self._git_folders(), self.private_home(terms, may_write=may_write)
-        own = [*self._writable(), *git]
-        plan.own.extend(existing([*own, *terms.approved, *terms.shown]))
-        opened = existing([*plan.own, *boundary.readable, *(terms.visible or ())])
-        plan.hide(f for f in home.closed_folders() if not any(map(f.is_relative_to, opened)))
+        git, private = self._git_folders(plan.real), self.private_home(terms, may_write=may_write)
+        own = [*self._writable(plan.real), *git]
+        plan.own.extend(plan.real.existing([*own, *terms.approved, *terms.shown]))
+        opened = plan.real.existing([*plan.own, *boundary.readable, *(terms.visible or ())])
+        plan.hide(f for f in home.closed_folders() if not _is_in_any(f, opened))
         plan.allow("read", boundary.readable)
         plan.allow("write" if may_write else "read", own)
         plan.allow("write", [temp, *self._machine_temps])
@@ -69,11 +68,12 @@ class Planner:
             plan.show(terms.shown)  # what is asked for by name opens all the same
         if may_write:
             self._open_for_writing(plan, terms, git)
-        plan.toolchains.extend(home.toolchain_paths(self._workspace))
+        workspace = plan.real.of(self._ctx[Session].cwd)
+        plan.toolchains.extend(home.toolchain_paths(workspace))
         needed = [p for p in self._needed(plan, git, program) if not home.is_too_wide(p)]
         needed += plan.toolchains
-        plan.show(path for path in needed if not any(map(path.is_relative_to, terms.hidden)))
-        open_folders = [*opened, home.project_around(self._workspace)]
+        plan.show(path for path in needed if not _is_in_any(path, terms.hidden))
+        open_folders = [*opened, home.project_around(workspace)]
         start_up = home.start_up_files()
         plan.hide(path for path in start_up if not any(home.opens(f, path) for f in open_folders))
         named = {*terms.approved, *terms.shown}
@@ -83,7 +83,7 @@ class Planner:
 
     def with_pnpm_store(self, plan: Plan, launch: Launch) -> Plan:
         """The plan with pnpm's store. With mounts it is a private one, and otherwise read-only."""
-        top = home.project_around(self._workspace)
+        top = home.project_around(plan.real.of(self._ctx[Session].cwd))
         store = pnpm.store(top) if pnpm.is_used(top, launch.argv[-1]) else None
         if store is None:
             return plan
@@ -103,7 +103,7 @@ class Planner:
         plan.allow("write", _unwritable(terms.approved, plan))
         opened = _with_git_config([*terms.approved, *terms.reviewed], git)
         # A file can be made or replaced only in an open folder. The review minds the rest.
-        closed = self._protected(git) - opened
+        closed = self._protected(git, plan.real) - opened
         plan.protect(p for p in closed if not any(p in path.parents for path in terms.approved))
         if TMP in SIGNER.parents:  # where the private `/tmp` would hide it
             plan.allow("read", [SIGNER])
@@ -115,41 +115,41 @@ class Planner:
             yield from essentials()
         else:
             yield from (SIGNER, Path(sys.prefix), Path(sys.base_prefix))
-            for folder in existing([*self._boundary.workspace, self._ctx[Session].local_cwd]):
+            folders = {*self._boundary.workspace, self._ctx[Session].local_cwd}
+            for folder in plan.real.existing(folders):
                 yield home.project_around(folder)
         # A language server's config may give its path.
         if os.path.isabs(program) and not could_be_planted_in(Path(program).parent):
             yield from (Path(program), *installation_of(Path(program), home.is_no_installation))
 
-    @property
-    def _workspace(self) -> Path:
-        return Path(os.path.realpath(self._ctx[Session].cwd))
-
     def unapproved(self, terms: Terms) -> set[Path]:
         """The protected paths that a command is not free to change."""
-        agents, git = self._ctx[Home], self._git_folders()
-        paths = self._protected(git) | _in_real_folders([agents.config / "config.toml"])
+        agents, real = self._ctx[Home], RealPaths()
+        git = self._git_folders(real)
+        paths = self._protected(git, real)
+        paths.add(real.in_its_real_folder(agents.config / "config.toml"))
         # Sessions are written in the agent's home all the time.
-        return (
-            paths
-            - _in_real_folders([agents.config, agents.data])
-            - _with_git_config(terms.approved, git)
-        )
+        paths -= set(map(real.in_its_real_folder, (agents.config, agents.data)))
+        return paths - _with_git_config(terms.approved, git)
 
-    def _protected(self, git_folders: list[Path]) -> set[Path]:
+    def _protected(self, git_folders: list[Path], real: RealPaths) -> set[Path]:
         pointers = filter(os.path.isfile, (root / ".git" for root in self._boundary.workspace))
         in_git = (path for folder in git_folders for path in protected_in_git(folder))
-        return _in_real_folders([*self._boundary.protected, *pointers, *in_git])
+        return set(map(real.in_its_real_folder, [*self._boundary.protected, *pointers, *in_git]))
 
-    def _writable(self) -> Iterator[Path]:
+    def _writable(self, real: RealPaths) -> Iterator[Path]:
         for folder in self._boundary.writable:
             # A command may since have put a link in its place.
-            real = os.path.realpath(folder)
-            if self._first_seen.setdefault(folder, real) == real:
+            target = real.of(folder)
+            if self._first_seen.setdefault(folder, target) == target:
                 yield folder
 
-    def _git_folders(self) -> list[Path]:
-        return list(filter(None, map(git_folder, existing(self._boundary.workspace))))
+    def _git_folders(self, real: RealPaths) -> list[Path]:
+        return list(filter(None, map(git_folder, real.existing(self._boundary.workspace))))
+
+
+def _is_in_any(path: Path, folders: Iterable[Path]) -> bool:
+    return any(home.is_inside(path, folder) for folder in folders)
 
 
 def _download_folders() -> list[Path]:
@@ -176,15 +176,6 @@ def _with_git_config(paths: Iterable[Path], git_folders: list[Path]) -> set[Path
     if any(path.match(".git/config") for path in opened):
         opened.update(folder / "config" for folder in git_folders)
     return opened
-
-
-def _in_real_folders(paths: Iterable[Path]) -> set[Path]:
-    """The paths with the links among their folders resolved. A path that is itself a link stays."""
-    real, found = cache(os.path.realpath), set()
-    for path in paths:
-        folder, name = os.path.split(path)
-        found.add(path if real(folder) == folder else Path(real(folder), name))
-    return found
 
 
 def machine_temp_folders() -> list[Path]:

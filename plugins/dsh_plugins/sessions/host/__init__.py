@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import anyio
@@ -56,8 +56,7 @@ class Host(Sessions):
                 self._begin(ctx, opening, chosen or {}) if is_new else self._restore(ctx, opening)
             )
             if opening.parent is None:
-                for moment in (PromptAccepted, TurnEnded):
-                    ctx.on(moment)(lambda _: self._places.note(Path(session.header.cwd)))
+                self._keep_the_place_noted(ctx, Path(session.header.cwd))
             ctx.provide(Opening, opening)
             ctx.provide(Session, session)
             ctx.provide(Options, Options(ctx, session))
@@ -131,6 +130,12 @@ class Host(Sessions):
         # Not in the caller's task, which may belong to a plugin that has to stop.
         self._ctx.spawn(load)
         await done.wait()
+
+    def _keep_the_place_noted(self, ctx: Context, cwd: Path) -> None:
+        """Note the folder after each turn, and before the first, which a kill may cut short."""
+        note_once = cache(partial(self._places.note, cwd))
+        ctx.on(PromptAccepted)(lambda _: note_once())
+        ctx.on(TurnEnded)(lambda _: self._places.note(cwd))
 
     async def _retry_shared_rows(self) -> None:
         """A row of the process that failed may have been fixed since."""

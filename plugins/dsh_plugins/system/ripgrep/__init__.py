@@ -2,7 +2,6 @@
 
 import os
 import re
-import sysconfig
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -164,6 +163,8 @@ def _match(path: Path, line: str) -> Match:
 
 def _local_launch(arguments: list[str], cwd: Path, can_confine: bool) -> Launch:
     # Editors start us by our full path, so the folder of our own scripts may not be on PATH.
+    import sysconfig
+
     scripts = sysconfig.get_path("scripts")
     if program := find_program("rg", first=[scripts]):
         return Launch((program, *arguments), cwd, "host")

@@ -2,8 +2,12 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+
+from dsh_plugins.changes.record.scanner.stamps import is_recent
 
 SECONDS = 60
 ALWAYS_IGNORED = (".env", ".env*.local", ".env*.recovered-*")
@@ -34,18 +38,14 @@ class Git:
             process = self.start(git_dir, *words, cwd=cwd)
         except OSError:
             return None
-        with process:
-            try:
-                output, _ = process.communicate(os.fsencode(input), SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                return None
-        return os.fsdecode(output) if process.returncode in (0, 1) else None
+        return _answer_of(process, input)
 
 
 class IgnoreRules:
     def __init__(self, git: Git, root: Path, store: Path) -> None:
         self._git, self._root = git, root
+        self._waiting: subprocess.Popen[bytes] | None = None
+        self._waiting_has_read: tuple[int, ...] | None = None
         self._empty = store / "rules"  # a repository, so that the workspace need not be one
         for name in ("objects", "refs", "info"):
             (self._empty / name).mkdir(parents=True, exist_ok=True)
@@ -75,17 +75,56 @@ class IgnoreRules:
             return set()
         above = f"./{self._root.relative_to(self.top)}/"  # a leading colon would be magic
         asked = {(above + path).rstrip("/"): path for path in paths}
-        answer = self._git.ask(
-            self._empty,
-            f"--work-tree={self.top}",
-            *("-c", f"core.excludesFile={self.top}/.git/info/exclude"),
-            *("check-ignore", "--no-index", "-z", "--stdin"),
-            cwd=str(self.top),
-            input="\0".join(asked) + "\0",
-        )
+        if self._waiting and not self._is_up_to_date(self._waiting):
+            with self._waiting:
+                self._waiting.kill()
+            self._waiting = None
+        process, self._waiting = self._waiting or self._start(), None
+        answer = _answer_of(process, "\0".join(asked) + "\0") if process else None
         if answer is None:
             return {path for path in paths if os.path.basename(path).startswith(".env")}
         return {asked[path] for path in answer.split("\0")[:-1]}
+
+    def get_ready(self) -> None:
+        """Start the git for the next question. It reads each `.gitignore` only when it is asked."""
+        if self._waiting is None and (version := self._read_at_the_start()):
+            self._waiting, self._waiting_has_read = self._start(), version
+
+    def _is_up_to_date(self, waiting: subprocess.Popen[bytes]) -> bool:
+        return waiting.poll() is None and self._waiting_has_read == self._read_at_the_start()
+
+    def _read_at_the_start(self) -> tuple[int, ...] | None:
+        """The version of the folder and the file that git opens at once. None if it is unsure."""
+        version: list[int] = []
+        with suppress(OSError):
+            version.append(self.top.stat().st_ino)
+            exclude = os.stat(f"{self.top}/.git/info/exclude")
+            if is_recent(exclude.st_ctime_ns, time.time_ns()):
+                return None
+            version += exclude.st_ino, exclude.st_ctime_ns
+        return tuple(version)
+
+    def _start(self) -> subprocess.Popen[bytes] | None:
+        try:
+            return self._git.start(
+                self._empty,
+                f"--work-tree={self.top}",
+                *("-c", f"core.excludesFile={self.top}/.git/info/exclude"),
+                *("check-ignore", "--no-index", "-z", "--stdin"),
+                cwd=str(self.top),
+            )
+        except OSError:
+            return None
+
+
+def _answer_of(process: subprocess.Popen[bytes], input: str) -> str | None:
+    with process:
+        try:
+            output, _ = process.communicate(os.fsencode(input), SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return None
+    return os.fsdecode(output) if process.returncode in (0, 1) else None
 
 
 def is_checkout(folder: str) -> bool:

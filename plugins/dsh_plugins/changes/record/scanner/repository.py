@@ -57,16 +57,33 @@ class Repository:
         self._copies: dict[tuple[int, ...], str] = {}
         self._linked: dict[str, int] = {}  # the time of each folder when its files were linked
         self._room = 0
-        self._helper = 0
+        self._helper: tuple[int, int] | None = None  # its process id, and the pipe for its report
 
     def start_linking(self) -> None:
-        """Have a second process link the objects while the tree is scanned. `refresh` checks it."""
-        self._helper = os.fork()
-        if not self._helper:
-            try:
-                self._link("objects", 0)
-            finally:
-                os._exit(0)
+        """Have a second process link the objects while the tree is scanned.
+
+        It reports the folders that it finished, and `refresh` does the rest.
+        """
+        report, writing = os.pipe()
+        if pid := os.fork():
+            os.close(writing)
+            self._helper = pid, report
+            return
+        try:
+            os.close(report)
+            self.is_kept = True
+            self._link("objects", time.time_ns())
+            with open(writing, "w") as pipe:
+                json.dump(self._linked, pipe)
+        finally:
+            os._exit(0)
+
+    def _finish_linking(self) -> None:
+        if self._helper:
+            (pid, report), self._helper = self._helper, None
+            with open(report) as pipe, suppress(ValueError):  # if it failed, all is left to do
+                self._linked = json.load(pipe)
+            os.waitpid(pid, 0)
 
     def read_index(self, root: Path, folder: str) -> Index:
         return Index(self._git, self._own, self.top, root, folder, self.objects)
@@ -81,9 +98,8 @@ class Repository:
         head = (self._git.ask(self._own, "rev-parse", "--quiet", "--verify", "HEAD") or "").strip()
         stashes = self._read_stashes() if refs.pop("refs/stash", "") else {}
         self.history = History(self._shared, head, refs, stashes, self._copy_files(now))
-        if self._helper:
-            os.waitpid(self._helper, 0)
-        self._helper, self._room, self.is_kept = 0, max_bytes, True
+        self._finish_linking()
+        self._room, self.is_kept = max_bytes, True
         for name in LINKED:
             self._link(name, now)
         # Git takes a folder for a repository only if it has these.

@@ -91,6 +91,8 @@ class Scanner:
         if self._is_first:
             self._is_first = False
             self._manifest.drop_the_dead()
+        if self._windows:
+            self._rules.get_ready()
         if self._copier.added > SMALL_BYTES:
             # Twice, since what this scan replaced is needed until the session has logged it.
             self._copier.added, self._trims_due = 0, 2
@@ -105,7 +107,7 @@ class Scanner:
         root, watcher = self._setup.root, Watcher(self._setup.root)
         if self._setup.watch:
             watcher.open()
-        rules = IgnoreRules(self._git, root, self._store.folder)
+        rules = self._rules = IgnoreRules(self._git, root, self._store.folder)
         self._repositories = Repositories(self._git, self._store, root, rules.top)
         self._tree = Tree(root, self._setup.skipped, rules, self._repositories, watcher)
 

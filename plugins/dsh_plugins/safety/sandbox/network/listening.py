@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from errno import EADDRINUSE
+from functools import lru_cache
 from pathlib import Path
 
 from dsh_acp.seams.jobs import Port
@@ -65,12 +66,18 @@ def is_in_use(port: int, new_socket: Callable[[int], socket.socket] = socket.soc
 
 def ports_of_other_programs() -> set[int]:
     """The loopback ports of other programs, on Linux. The agent's own forwards are left out."""
-    ours = _open_files(os.getpid())
-    found = set()
+    listeners: list[tuple[int, int]] = []
     with suppress(OSError):
         for family in LOOPBACKS:
-            found |= {port for port, inode in _listeners(family) if f"socket:[{inode}]" not in ours}
-    return found
+            listeners += _listeners(family)
+    ours = _own_among(frozenset(inode for _, inode in listeners))
+    return {port for port, inode in listeners if inode not in ours}
+
+
+@lru_cache(maxsize=1)  # the listeners seldom change between two commands
+def _own_among(inodes: frozenset[int]) -> set[int]:
+    files = _open_files(os.getpid())
+    return {inode for inode in inodes if f"socket:[{inode}]" in files}
 
 
 def _listeners(family: int) -> Iterator[tuple[int, int]]:
