@@ -133,6 +133,12 @@ def places(names: tuple[str, ...]) -> list[Path]:
 
 def config_places(workspace: Path) -> list[str]:
     """Where the toolchains' configs may be that the workspace's commands can read."""
+    variables = ("HOME", *toolchains.MOVED_BY, *toolchains.CONFIGS_NAMED_BY)
+    return _config_places(workspace, tuple(map(os.environ.get, variables)))
+
+
+@lru_cache(maxsize=64)
+def _config_places(workspace: Path, _environment: tuple[str | None, ...]) -> list[str]:
     between = [folder for folder in workspace.parents if is_inside(folder, real_home())]
     above = (f"{f}/{name}" for f in {real_home(), *between} for name in toolchains.FOUND_ABOVE)
     named = (os.environ.get(variable, "") for variable in toolchains.CONFIGS_NAMED_BY)

@@ -23,6 +23,8 @@ class Places:
 
     def note(self, cwd: Path, formerly: str = "") -> None:
         """Remember a folder as it now is. Without that, only a move goes unnoticed."""
+        if not os.path.isdir(cwd):  # it has just been moved, and its marks are needed
+            return
         with suppress(Failure, OSError):
             before = self._entry(cwd)
             former = [*before.get("formerly", ()), *filter(None, [formerly])]

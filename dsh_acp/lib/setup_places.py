@@ -27,8 +27,10 @@ SERVERS = {
 
 def folders_down_to(cwd: Path, top: Path | None) -> list[Path]:
     """The folders from the repository's `top`, if there is one, down to the workspace."""
+    if top is None or top == cwd:
+        return [cwd]
     home = Path.home()
-    if top is None or (home.is_relative_to(top) and cwd.is_relative_to(home)):
+    if home.is_relative_to(top) and cwd.is_relative_to(home):
         return [cwd]  # a repository of dotfiles is not the project's
     return [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(top)]
 

@@ -75,8 +75,8 @@ class SessionBoundary(Boundary):
         return [
             folder
             for folder in self._readable.values()
-            if not folder.is_relative_to(self._session.cwd)
-            or folder.is_relative_to(self._home.data)
+            if not home.is_inside(folder, self._session.cwd)
+            or home.is_inside(folder, self._home.data)
         ]
 
     @property

@@ -35,6 +35,8 @@ needs = (Config, Home, Store)
 wants = (WorkspaceConfig,)
 provides = (Sessions,)
 
+NOTE_AFTER_SECONDS = 0.002
+
 
 class Host(Sessions):
     def __init__(self, ctx: Context) -> None:
@@ -134,8 +136,15 @@ class Host(Sessions):
     def _keep_the_place_noted(self, ctx: Context, cwd: Path) -> None:
         """Note the folder after each turn, and before the first, which a kill may cut short."""
         note_once = cache(partial(self._places.note, cwd))
+
+        async def note_after_the_answer() -> None:
+            try:
+                await anyio.sleep(NOTE_AFTER_SECONDS)
+            finally:
+                self._places.note(cwd)
+
         ctx.on(PromptAccepted)(lambda _: note_once())
-        ctx.on(TurnEnded)(lambda _: self._places.note(cwd))
+        ctx.on(TurnEnded)(lambda _: ctx.spawn(note_after_the_answer))
 
     async def _retry_shared_rows(self) -> None:
         """A row of the process that failed may have been fixed since."""
