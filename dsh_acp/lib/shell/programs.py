@@ -1,11 +1,13 @@
 """The table of programs: what is known of a command from its first words.
 
 Each row is a regular expression for those words. Options may stand wherever a row has a space, so
-`uv run` also stands for `uv --quiet run`. To teach the agent a program, add it to one row.
+`uv run` also stands for `uv --quiet run`. In a lookahead, write a space as `\\s`.
+
+To teach the agent a program, add it to one row.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from os.path import basename
 
 Words = tuple[str, ...]
@@ -139,11 +141,14 @@ OPTION_WITH_VALUE = (
     r"|(only-|no-)?group|env-file|environment|name|prefix|filter|workspace|manifest-path)"
 )
 _OPTIONS = rf"(?:(?>(?:{OPTION_WITH_VALUE}) \S+ |[-+]\S+ )(?:(?!run )[^-+\s]\S* )??)*?"
+_ANY_WORDS = r"(?:\S++ )*?"
 
 
 def leading(words: Words, row: str) -> Words:
     """The first words of a command if the row has them, and otherwise none."""
-    match = _compiled(row).match(joined(words[:MAX_LEADING_WORDS]))
+    text = joined(words[:MAX_LEADING_WORDS])
+    # The exact pattern is ten times slower to compile, and the rough one rules out most rows.
+    match = _compiled(row, _ANY_WORDS).match(text) and _compiled(row, _OPTIONS).match(text)
     return words[: match[0].count(" ")] if match else ()
 
 
@@ -154,11 +159,12 @@ def by_name(words: Words) -> Words:
     return (basename(words[0]) or words[0], *words[1:])
 
 
+@lru_cache(maxsize=16)
 def joined(words: Words) -> str:
     """The words as text for a regular expression: each is one piece, with a space after it."""
     return "".join(("_".join(re.split(r"\s", word)) or "_") + " " for word in words)
 
 
 @cache
-def _compiled(row: str) -> re.Pattern[str]:
-    return re.compile(f"(?:{row.replace(' ', ' ' + _OPTIONS)}) ")
+def _compiled(row: str, between_words: str) -> re.Pattern[str]:
+    return re.compile(f"(?:{row.replace(' ', ' ' + between_words)}) ")

@@ -1,7 +1,7 @@
 """A first look at the machine and the project. It runs none of the repository's code."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import anyio
 
 from dsh_acp.kernel import Context, Failure
 from dsh_acp.lib import git
+from dsh_acp.lib.git_status import status_of
 from dsh_acp.lib.wording import capped, shortened
 from dsh_acp.seams.files import Files
 from dsh_acp.seams.processes import Launch, Processes
@@ -109,27 +110,22 @@ async def _top(ctx: Context) -> str:
 async def _status(ctx: Context) -> str:
     if not await git.checkout_among(ctx[Files], ctx[Session].cwd):
         return "It is not a git repository."
-    # To compare a file, git would pass it through its filter.
-    keys = await _git(ctx, {}, "config", "--null", "--name-only", "--get-regexp", r"^filter\.")
-    no_filters = dict.fromkeys(filter(None, keys.split("\0")), "")
-    options = "--porcelain", "--branch", "--no-renames", "--ignore-submodules=all"
-    status = await _git(ctx, no_filters, "-c", "core.quotePath=false", "status", *options)
-    branch, *changes = status.removesuffix("\n").split("\n")
-    if not branch:
-        return ""
-    shown = capped([line[:MAX_COLUMNS] for line in changes], MAX_CHANGES)
-    heading = f"Git branch: {branch.removeprefix('## ')[: 2 * MAX_COLUMNS]}"
-    return "\n".join([heading, *shown]) if changes else f"{heading}, with no changes."
+    status = await status_of(ctx[Processes], ctx[Session].cwd)
+    changes = [f"{letters} {_printable(path)}"[:MAX_COLUMNS] for letters, path in status.changes]
+    heading = f"Git branch: {status.branch[: 2 * MAX_COLUMNS]}"
+    if not changes:
+        return f"{heading}, with no changes."
+    return "\n".join([heading, *capped(changes, MAX_CHANGES)])
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else ascii(name)
 
 
 async def _commits(ctx: Context) -> str:
     if not await git.checkout_among(ctx[Files], ctx[Session].cwd):
         return ""
-    log = await _git(ctx, {}, "log", "-3", "--no-color", "--format=%h %s")
-    commits = [line[:MAX_COLUMNS] for line in log.split("\n") if line]
+    words = "log", "-3", "--no-color", "--format=%h %s"
+    log = await ctx[Processes].run(git.launch(ctx[Session].cwd, *words, settings={}))
+    commits = [line[:MAX_COLUMNS] for line in os.fsdecode(log.stdout).split("\n") if line]
     return "\n".join(["Last commits:", *commits]) if commits else ""
-
-
-async def _git(ctx: Context, settings: Mapping[str, str], *words: str) -> str:
-    done = await ctx[Processes].run(git.launch(ctx[Session].cwd, *words, settings=settings))
-    return os.fsdecode(done.stdout)

@@ -11,17 +11,24 @@ from dsh_acp.lib.naming import named
 from dsh_acp.seams.worktrees import Start, Version, Worktree
 from dsh_plugins.changes.worktrees.checkout import delete_folder, head_of, names, output
 from dsh_plugins.changes.worktrees.copying import is_direct
-from dsh_plugins.changes.worktrees.uncommitted import uncommitted
 
 
 def go_back(
-    worktree: Worktree, start: Start, listed: list[str], is_withheld: Callable[[Path], bool]
+    worktree: Worktree,
+    start: Start,
+    listed: list[str],
+    uncommitted: Iterable[str],
+    is_withheld: Callable[[Path], bool],
 ) -> list[str]:
-    """Brings `listed`, the files that git does not ignore, up to date. Returns the doubts."""
+    """Put the copy back to `start`, and return the doubts about it.
+
+    `listed` has the files that git does not ignore, and is brought up to date. `uncommitted` has
+    those in which the original now differs from its commit.
+    """
     top, original = Path(worktree.top), Path(worktree.original)
     files = {name: it for name, it in start.files.items() if not is_withheld(original / name)}
     if start.commit is not None:
-        newer = _move_head(top, start.commit) | set(uncommitted(original))
+        newer = _move_head(top, start.commit) | set(uncommitted)
         newer -= {*start.files, *start.unknown}
         newer = {name for name in newer if not is_withheld(original / name)}
         _check_out(top, newer, start.commit)

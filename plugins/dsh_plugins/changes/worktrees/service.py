@@ -25,7 +25,7 @@ from dsh_acp.seams.boundary import Boundary, Unreadable
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.config import Home
 from dsh_acp.seams.markdown import code
-from dsh_acp.seams.processes import FindVariables
+from dsh_acp.seams.processes import FindVariables, Processes
 from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
@@ -36,6 +36,7 @@ from dsh_plugins.changes.worktrees.copying import Copier
 from dsh_plugins.changes.worktrees.earlier import take_back
 from dsh_plugins.changes.worktrees.record import Note, Record
 from dsh_plugins.changes.worktrees.restarting import go_back
+from dsh_plugins.changes.worktrees.uncommitted import uncommitted
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}"
 
@@ -73,13 +74,16 @@ class LocalWorktrees(Worktrees):
         if since is not None:
             work = [each for each in await scope[Changes].work(since) if each.path not in keep]
             content = scope[Changes].content
+        newer = []
+        if start and start.commit is not None:
+            newer = await uncommitted(scope[Processes], original, original)
 
         def is_withheld(path: Path) -> bool:
             return path in secret or path == self._copies.parent or is_denied(path)
 
         def earlier(listed: list[str]) -> list[str]:
             if start:
-                return go_back(worktree, start, listed, is_withheld)
+                return go_back(worktree, start, listed, newer, is_withheld)
             return take_back(worktree, work, content) if content else []
 
         made = await run_sync(self._make, worktree, is_withheld, earlier)

@@ -11,12 +11,13 @@ from dsh_acp.seams.agent import TurnStopping
 from dsh_acp.seams.boundary import Boundary
 from dsh_acp.seams.changes import Changes
 from dsh_acp.seams.events import PromptAccepted, Replied
+from dsh_acp.seams.processes import Processes
 from dsh_acp.seams.session import Session
 from dsh_acp.seams.target import Target
 from dsh_acp.seams.tools import PreExecute
 from dsh_acp.seams.worktrees import WorkspaceNoted
 
-needs = (Boundary, Changes, Session)
+needs = (Boundary, Changes, Processes, Session)
 wants = (Target,)
 
 END_SECONDS = 1
@@ -39,7 +40,7 @@ class Noter:
 
         try:
             self._found = await noted(self._ctx)
-        except Failure:
+        except (Failure, OSError):
             self._found = None  # a rerun will say that the start is not known
         finally:
             asked.set()

@@ -113,6 +113,8 @@ class Confined(Processes):
             self._temp.link_names_in(run.command.line, also_new=is_confined)
         if self._can_enter_network is None and self._joins_private_network(run, choice):
             self._ctx.spawn(self._private_network)  # while the command waits for its snapshot
+        if is_confined and not self._runs:
+            self._ctx.spawn(self._planner.find_toolchains)
         self._remember(run)
         if self._mode != "full-access":
             self.review.prepare()  # it too goes on beside the snapshot

@@ -47,6 +47,10 @@ class Planner:
     def private_home(self, terms: Terms, *, may_write: bool) -> PrivateHome:
         return self._home if may_write or terms.only_reads else self._read_only_home
 
+    async def find_toolchains(self) -> None:
+        """Do the slow part of the first plan now, while its command waits for a snapshot."""
+        home.toolchain_paths(Path(os.path.realpath(self._ctx[Session].cwd)))
+
     def plan(self, terms: Terms, *, may_write: bool, network: bool, program: str = "") -> Plan:
         boundary, temp = self._boundary, self._temp.folder()
         is_closed = terms.visible is not None
