@@ -114,7 +114,10 @@ class UnfinishedEdits:
     async def _plan(self, writing: Writing) -> dict[Path, Change]:
         states = {folder: (ABSENT, State("folder")) for folder in writing.new_folders}
         for step in writing.steps:
-            states[step.path] = _state(step.old, step.mode), _state(step.new, step.mode)
+            before = _state(step.old, step.mode)
+            after = _state(step.new, step.mode)
+            # With the likely mode, the plan and the record of a new file are one blob.
+            states[step.path] = before, _with_mode(after, before) if before == ABSENT else after
         root, *real_paths = await self._files.resolve_all([self._session.cwd, *states])
         plan = {}
         for path, real in zip(states, real_paths, strict=True):
