@@ -20,12 +20,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--example", choices=["loop", "store"], help="replace that row by its example")
+    parser.addoption("--no-fork", action="store_true", help="start each agent as an editor does")
     parser.addoption("--rewrite-snapshots", action="store_true", help="see `make snapshots`")
 
 
 @pytest.fixture
 def world(tmp_path, pytestconfig):
-    with World(tmp_path) as world:
+    with World(tmp_path, forks=not pytestconfig.getoption("no_fork")) as world:
         if row := pytestconfig.getoption("example"):
             world.use_example(row)
         yield world

@@ -41,7 +41,7 @@ def trusted_path() -> str:
 
 
 def pinned_path() -> str:
-    """The trusted PATH with its links resolved, so that it stays safe without being checked again."""
+    """The trusted PATH with its links resolved, so that it stays safe with no new check."""
     return _pinned(os.environ.get("PATH"), len(_writable))
 
 

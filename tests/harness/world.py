@@ -13,6 +13,7 @@ import pytest
 
 from harness import schema
 from harness.editor import Editor
+from harness.forked import Forkable, run_forked
 from harness.model import Model, say
 from harness.verifying import verify_sessions
 
@@ -31,7 +32,7 @@ def need(program):
 
 
 class World(ExitStack):
-    def __init__(self, root: Path):
+    def __init__(self, root: Path, forks=False):
         super().__init__()
         self.root = root
         self.workspace = root / "my project"
@@ -39,6 +40,8 @@ class World(ExitStack):
         self.home = root / "agent home"
         for folder in (self.workspace, self.user_home, self.home):
             folder.mkdir()
+        self.forks = forks
+        """Whether agents are forked. A test of what a new interpreter does turns it off."""
         self.verifies = True
         """Whether every session is verified at the end. A test that damages a log turns it off."""
         self.callback(lambda: self.verifies and verify_sessions(self))
@@ -77,7 +80,7 @@ class World(ExitStack):
 
     def start(self, *arguments, kind=Editor, **options):
         """An agent process that has not been spoken to."""
-        editor = kind([*COMMAND, *arguments], self.env, self.workspace, **options)
+        editor = kind(self._command(arguments), self.env, self.workspace, **options)
         self.callback(schema.check, editor)
         return self.enter_context(editor)
 
@@ -100,8 +103,17 @@ class World(ExitStack):
     def run(self, *arguments, input="", cwd=None):
         """Run a subcommand to its end."""
         options = {"env": self.env, "cwd": cwd or self.workspace, "timeout": 100}
-        command = [*COMMAND, *arguments]
+        command = self._command(arguments)
+        if isinstance(command, Forkable):
+            return run_forked(command.arguments, input, **options)
         return subprocess.run(command, input=input, capture_output=True, text=True, **options)
+
+    def _command(self, arguments):
+        # Python reads these variables only as it starts.
+        is_usual = self.env.get("LANG") == "C.UTF-8" and not any(
+            name.startswith(("PYTHON", "LC_")) for name in self.env
+        )
+        return (Forkable if self.forks and is_usual else list)([*COMMAND, *arguments])
 
     def log_file(self, session):
         [path] = self.home.glob(f"sessions/*/{session}.jsonl")

@@ -71,6 +71,7 @@ def test_a_command_writes_nowhere_else(world, sandboxed):
 
 
 def test_a_command_reads_no_secret(world, sandboxed):
+    world.forks = False  # `/proc` has only the variables that a program was started with
     for secret in (world.user_home / ".ssh/id", world.user_home / ".netrc", world.home / "notes"):
         world.write(secret, "PRIVATE")
     world.write(world.user_home / ".npmrc", "public")
