@@ -54,6 +54,8 @@ async def main(arguments: Namespace) -> int:
 
 
 def _lines(tree: Tree) -> Iterator[str]:
+    if tree.preset_is_default:
+        yield "# A thread with a small local model gets another preset: see `--preset small`."
     yield f"preset = {json.dumps(tree.preset)}"
     for row in tree.rows.values():
         yield f"\n[plugins.{row.id}]"

@@ -7,7 +7,7 @@ with the services that it started with. Of several providers of one service, the
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
@@ -100,13 +100,13 @@ class Scope:
         outer = self.parent.problems() if self.parent else []
         return outer + [mount.problem for mount in mounts if mount.problem and not mount.is_held_up]
 
-    def describe(self) -> str:
-        """Every row in this scope and those around it, a line each."""
-        lines = [self.parent.describe()] if self.parent else []
-        for id, mount in self.mounts.items():
+    def describe(self, only: Callable[[Row], bool] = lambda _: True) -> str:
+        """The rows in this scope and those around it, a line each."""
+        lines = self.parent.describe(only).splitlines() if self.parent else []
+        for mount in (mount for mount in self.mounts.values() if only(mount.row)):
             provides = ", ".join(key.__name__ for key in (mount.ctx.services if mount.ctx else ()))
             detail = mount.problem or (provides and f"provides {provides}")
-            lines.append(f"{id:20} {mount.state:8} {detail}".rstrip())
+            lines.append(f"{mount.row.id:20} {mount.state:8} {detail}".rstrip())
         return "\n".join(lines)
 
     def middleware(self) -> dict[str, list[str]]:

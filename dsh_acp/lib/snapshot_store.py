@@ -40,11 +40,17 @@ def short_hash(path: str | Path) -> str:
 
 def size_of(folder: Path) -> int:
     """The bytes that deleting a folder would free. A file that has another name frees none."""
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                info = os.lstat(f"{parent}/{name}")
+    total, folders = 0, [str(folder)]
+    for name in folders:
+        with suppress(OSError), os.scandir(name) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                    continue
+                try:
+                    info = entry.stat(follow_symlinks=False)
+                except OSError:
+                    continue
                 total += info.st_size if info.st_nlink == 1 else 0
     return total
 

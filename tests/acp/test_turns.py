@@ -6,6 +6,20 @@ from harness import AgentError, Editor, alive, at_work, call, say, together, wai
 from harness.world import COMMAND
 
 SLOW = say(*["word "] * 1000, pause=0.02)
+SLOW_DISK = """
+import anyio
+from dsh_acp.seams.session import Session
+
+needs = (Session,)
+
+def apply(ctx):
+    async def sync():
+        while not (ctx[Session].cwd / "disk is ready").exists():
+            await anyio.sleep(0.01)
+        (ctx[Session].cwd / "synced").touch()
+
+    ctx[Session].sync = sync
+"""
 
 
 def sleeping_family(world):
@@ -40,6 +54,18 @@ def test_stop_mid_stream_and_prompt_again_at_once(world):
     assert second.result(20)["stopReason"] == "end_turn"
     assert editor.text().endswith("Second answer")
     assert all(message["role"] != "assistant" for message in world.model.requests[-1].history)
+
+
+def test_the_log_of_a_stopped_turn_is_synced_though_stop_does_not_wait_for_that(world):
+    world.plugin("slow_disk", SLOW_DISK)
+    editor, session = world.open()
+    world.model.script(SLOW)
+    turn = editor.start_prompt(session, "Talk")
+    assert wait_for(editor.text)
+    editor.cancel(session)
+    assert turn.result(20)["stopReason"] == "cancelled"
+    world.write("disk is ready", "")
+    assert wait_for((world.workspace / "synced").exists)
 
 
 def test_stop_right_behind_the_prompt(world):

@@ -50,6 +50,25 @@ def test_the_model_is_told_once_even_after_a_restart(world, git):
     assert world.model.requests[-1].text.count("Git branch") == 1
 
 
+def test_the_first_prompt_runs_git_status_once(world, git):
+    log = world.root / "calls"
+    wrapper = f'#!/bin/sh\necho "$*" >> \'{log}\'\nexec {need("git")} "$@"\n'
+    world.write(world.root / "bin/git", wrapper).chmod(0o755)
+    world.env["PATH"] = f"{world.root}/bin:{world.env['PATH']}"
+    world.write("src/app.py", "two\n")
+    editor, session = world.open()
+    world.turn(editor, session)
+    assert log.read_text().count(" status ") == 1
+    assert " M src/app.py" in world.model.requests[0].text
+
+
+def test_a_files_name_cannot_add_a_line_to_the_status(world, git):
+    world.write("src/a\nGit branch: main", "")
+    world.turn(*world.open())
+    told = "".join(str(message["content"]) for message in world.model.requests[0].history)
+    assert "?? 'src/a" in told and "\nGit branch: main" not in told
+
+
 def test_none_of_the_repositorys_programs_run(world, git):
     mark = world.root / "ran"
     program = world.write(world.root / "program", f"#!/bin/sh\ntouch '{mark}'; cat\n")

@@ -252,3 +252,14 @@ def test_the_days_without_a_workspace_count_from_when_it_was_first_missed(root, 
 
 def test_too_many_names_are_cut_with_a_count():
     assert named(f"d{number}/a" for number in range(60)).endswith("` and 10 more")
+
+
+@pytest.mark.parametrize("rules", [".gitignore", "out/.gitignore", ".git/info/exclude"])
+def test_a_rule_that_a_command_adds_holds_for_the_files_that_it_makes(root, store, rules):
+    write(root / "out/a", b"one")
+    commit(root)
+    time.sleep(2 * stamps.TICK / stamps.SECOND)  # so that git is started before the command
+    watching = Watching(root, store)
+    write(root / rules, b"*.log\n")
+    write(root / "out/x.log", b"two")
+    assert {c.path: c.ignored for c in watching.scan().changes}["out/x.log"]

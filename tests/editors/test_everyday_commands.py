@@ -74,6 +74,12 @@ def test_a_command_of_the_users_runs_unasked_in_the_sandbox_with_no_request(worl
     assert "42" in str(thread.editor.cards()) and "42" in thread.told()
 
 
+def test_a_user_whose_command_is_blocked_gets_advice_that_they_can_follow(world):
+    need_sandbox("bubblewrap")
+    said = world.run("run", """!python3 -c 'open("/usr/blocked", "w")'""").stdout
+    assert "`/add-dir FOLDER`" in said and "writable_paths" not in said
+
+
 def test_in_a_terminal_the_whole_output_is_the_answer(world):
     assert world.run("run", "!seq 40").stdout.split()[1:-1] == [str(n) for n in range(1, 41)]
 

@@ -56,6 +56,17 @@ def test_reload_restarts_what_changed_and_survives_a_broken_edit(world):
     assert world.turn(editor, session, call("version")) == ["two"]
 
 
+def test_the_users_own_plugins_are_listed_first(world):
+    world.plugin("mine", "def apply(ctx): ...")
+    listing = says(*world.open(), "/plugins")
+    assert listing.partition("All rows")[0].split()[-3:] == ["mine", "running", "```"]
+
+
+def test_config_says_that_a_small_model_changes_only_the_default_preset(world):
+    assert "`--preset small`" in world.run("config").stdout
+    assert "`--preset small`" not in world.run("config", "--preset", "standard").stdout
+
+
 def each_row_switched_off(world, scope):
     rows = tomllib.loads(world.run("config").stdout)["plugins"]
     ids = [id for id, row in rows.items() if row.get("scope", "session") == scope]

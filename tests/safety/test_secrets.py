@@ -68,6 +68,12 @@ def test_a_program_gets_the_value_and_the_model_a_mask(world, begin):
     assert result == f"{MASK} {len(STRIPE)} 0"
 
 
+def test_a_setting_that_is_only_named_like_a_secret_stays_readable_in_code(world, begin):
+    world.write(".env", "TOKEN_MODEL=text-embedding-3-small\n")
+    world.write("embed.py", 'embed(model="text-embedding-3-small")\n')
+    assert 'model="text-embedding-3-small"' in begin().read("embed.py")
+
+
 def test_two_values_of_one_name_can_be_told_apart(world, begin):
     world.write("a/.env", f"STRIPE_KEY={STRIPE}\n")
     world.write("b/.env", f"STRIPE_KEY={STRIPE[:-2]}zz\n")

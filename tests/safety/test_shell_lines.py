@@ -1,6 +1,8 @@
 """Reading a shell line. Where the parser is sure, bash must agree with it."""
 
 import os
+import random
+import re
 import subprocess
 
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dsh_acp.kernel import Failure
-from dsh_acp.lib.shell import Redirection, Word, parse
+from dsh_acp.lib.shell import Redirection, Word, parse, programs
 
 
 def texts(line):
@@ -139,3 +141,19 @@ def test_bash_runs_and_writes_only_what_a_sure_parse_names(calls_of, pieces):
         assert all(call in texts(source) for call in calls)
     elif all(command.words[0].kind == "literal" for command in line.commands if command.words):
         assert {call[0] for call in calls} <= {words[0] for words in texts(source) if words}
+
+
+ROWS = [row for name, row in vars(programs).items() if name.isupper() and isinstance(row, str)]
+WORDS = sorted({word for row in ROWS for word in re.findall(r"[-\w]+", row)})
+
+
+@pytest.mark.parametrize("row", [programs.CHECK, programs.EXACT, programs.INSTALL])
+def test_the_rough_pattern_of_a_row_lets_through_all_that_the_exact_one_matches(row):
+    rng, exact, found = random.Random(0), programs._compiled(row, programs._OPTIONS), 0
+    likely = ["uv", "run", "npm", "git", "go", "test", "add", "-q", "-C", "--with", "x"]
+    for _ in range(5000):
+        words = tuple(rng.choice(rng.choice([likely, likely, WORDS])) for _ in range(5))
+        match = exact.match(programs.joined(words))
+        assert programs.leading(words, row) == (words[: match[0].count(" ")] if match else ())
+        found += bool(match)
+    assert found > 20

@@ -1,11 +1,15 @@
 """`/plugins` and `/reload`."""
 
-from dsh_acp.kernel import Context, Failure
+from dsh_acp.kernel import Context, Failure, Row
 from dsh_acp.seams.commands import Commands
 from dsh_acp.seams.markdown import block
 from dsh_acp.seams.sessions import Sessions
 
 needs = (Commands, Sessions)
+
+
+def _is_the_users(row: Row) -> bool:
+    return not str(row.use).startswith(("dsh_plugins.", "dsh_acp."))
 
 
 def apply(ctx: Context) -> None:
@@ -17,7 +21,10 @@ def apply(ctx: Context) -> None:
         points = sorted(scope.middleware().items())
         order = "\n".join(f"{point:14} {' → '.join(rows)}" for point, rows in points)
         heading = "The middleware at each point, from the outermost in:"
-        return f"{block(scope.describe())}\n\n{heading}\n\n{block(order)}"
+        parts = ["All rows:", block(scope.describe()), heading, block(order)]
+        if own := scope.describe(only=_is_the_users):
+            parts[:0] = ["Your own rows:", block(own)]
+        return "\n\n".join(parts)
 
     # A command runs while the loop claims its input, which is between two steps.
     @ctx[Commands].add(ctx)

@@ -241,7 +241,8 @@ def apply(ctx: Context) -> None:
     @ctx.on(Checkup)
     async def tell_the_sizes(_: Checkup) -> list[Finding]:
         folder = changes.store.folder
-        here, everywhere = await run_sync(size_of, folder), await run_sync(size_of, folder.parent)
+        by_store = {each: await run_sync(size_of, each) for each in folder.parent.glob("*/")}
+        here, everywhere = by_store.get(folder, 0), sum(by_store.values())
         sizes = f"{in_bytes(here)} for this folder, and {in_bytes(everywhere)} in all"
         return [Finding("Snapshots", f"{sizes}, in {folder.parent}")]
 

@@ -55,6 +55,10 @@ _IN_GENERAL = (
     "If the program needs one of those, ask with `readable_paths`, `writable_paths` or "
     "`sandbox_permissions`.",
 )
+_FOR_THE_USER = (
+    "Open a folder with `/add-dir FOLDER`, or tell the agent to run it, and it asks you for what "
+    "it needs."
+)
 
 Advice = Iterator[tuple[str, str]]
 """What the sandbox does, and the cure."""
@@ -81,6 +85,10 @@ class Adviser:
             found.append(_IN_GENERAL)
         opening = f"The sandbox may {'be the cause' if may_have_failed else 'have changed this'}"
         no_more = "The mode allows no more."
+        if run.call.by_user:  # who cannot give the model's arguments
+            return [
+                f"{opening}: {what}. {_FOR_THE_USER if can_ask else no_more}" for what, _ in found
+            ]
         return [
             f"{opening}: {what}. {cure if can_ask or cure.startswith('To read') else no_more}"
             for what, cure in found

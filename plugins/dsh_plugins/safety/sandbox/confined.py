@@ -298,7 +298,8 @@ class Confined(Processes):
             return list(run.notes)
         can_ask = self._mode not in READ_ONLY_MODES
         advice = self._adviser.explain(run, output, failed, can_ask=can_ask)
-        return [*run.notes, *self._home.notes.after(run, run.plan, can_ask=can_ask), *advice]
+        about_home = self._home.notes.after(run, run.plan, can_ask=can_ask and not run.call.by_user)
+        return [*run.notes, *about_home, *advice]
 
 
 def _failed_commands(run: Run, result: Result) -> list[str]:
