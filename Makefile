@@ -22,7 +22,7 @@ try: $(BIN)/dsh-acp
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3
 
-# The quick tests again, with the lowest version that pyproject.toml allows of each dependency.
+# Those tests again, with the lowest version that pyproject.toml allows of each dependency.
 test-lowest: $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct --no-deps --extra web --extra e2b \
@@ -46,10 +46,11 @@ format: $(INSTALLED)
 snapshots: $(INSTALLED)
 	$(BIN)/pytest -q tests/agent/test_snapshots.py --rewrite-snapshots
 
-# Needs Node.js. The protocol's tests run again here, with every frame checked against its schema.
+# Needs Node.js. The tests of the protocol and the terminal run again here, with a new interpreter
+# for each agent, and with every frame checked against its schema.
 interop: $(INSTALLED) $(NPM)
-	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 -m 'interop and not peers'
-	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 tests/acp
+	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 --no-fork -m 'interop and not peers'
+	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 --no-fork tests/acp tests/cli
 	$(BIN)/pytest -q -n 3 --example loop $(END_TO_END)
 	$(BIN)/pytest -q -n 3 --example store $(END_TO_END)
 

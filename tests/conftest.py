@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import World
+from harness.programs import unusual_needs
 
 settings.register_profile(
     "seeded",
@@ -30,6 +31,15 @@ def world(tmp_path, pytestconfig):
         if row := pytestconfig.getoption("example"):
             world.use_example(row)
         yield world
+
+
+@pytest.fixture(autouse=True)
+def is_marked_for_what_it_needs(request):
+    yield
+    needs = sorted(unusual_needs)
+    unusual_needs.clear()
+    if not any(map(request.node.get_closest_marker, ("interop", "editor", "live", "peers"))):
+        assert not needs, "Mark this test `interop`"
 
 
 @pytest.fixture

@@ -24,6 +24,7 @@ def apply(ctx):
 
 
 def test_opening_a_session_loads_no_heavy_module(world):
+    world.forks = False
     world.plugin("census", CENSUS)
     world.open()
     loaded = set(json.loads((world.workspace / "modules.json").read_text()))

@@ -83,14 +83,12 @@ def test_the_plan_is_shown(after_a_turn):
     assert client.shown(session, "plan_update")[0]["plan"]["entries"][0]["content"] == "Edit"
 
 
-@pytest.mark.interop
 def test_a_new_session_comes_with_its_options_and_commands(world):
     opened = connect(world).request("session/new", cwd=str(world.workspace))
     assert "mode" in [option["configId"] for option in opened["configOptions"]]
     assert "help" in [command["name"] for command in opened["availableCommands"]]
 
 
-@pytest.mark.interop
 def test_a_compaction_is_one_entry_that_is_updated(world):
     client = connect(world)
     session = client.new_session()
@@ -101,7 +99,6 @@ def test_a_compaction_is_one_entry_that_is_updated(world):
     assert len(client.shown(session, "compaction_update")) == 1
 
 
-@pytest.mark.interop
 def test_a_replay_gives_the_same_panel_and_then_the_state(world):
     client, session = full_turn(world)
     compact(world, client, session)
@@ -117,7 +114,6 @@ def test_a_replay_gives_the_same_panel_and_then_the_state(world):
     assert later.states() == ["idle"]
 
 
-@pytest.mark.interop
 def test_a_replay_tells_of_a_stop_an_undo_and_an_error_in_messages(world):
     client = connect(world)
     session = client.new_session()
@@ -138,7 +134,6 @@ def test_a_replay_tells_of_a_stop_an_undo_and_an_error_in_messages(world):
     assert stop == "> Stopped." and undone["title"] in undo and "Out of order" in error
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_rejected_call_reads_rejected_and_not_what_the_model_is_told(world, version):
     client = connect(world) if version == 2 else world.launch()
@@ -148,7 +143,6 @@ def test_a_rejected_call_reads_rejected_and_not_what_the_model_is_told(world, ve
     assert "Rejected: touch a" in shown and told not in shown
 
 
-@pytest.mark.interop
 def test_a_prompt_is_acknowledged_at_once_and_only_once(world):
     client = connect(world)
     session = client.new_session()
@@ -200,7 +194,6 @@ def test_one_call_is_stopped_and_the_turn_goes_on(world):
         client.request("tool_call/cancel", **ids)
 
 
-@pytest.mark.interop
 def test_a_finished_job_and_a_due_reminder_each_start_a_turn(world):
     client = connect(world, "--mode", "full-access")
     session = client.new_session()
@@ -214,7 +207,6 @@ def test_a_finished_job_and_a_due_reminder_each_start_a_turn(world):
     assert "is due: Look again" in world.model.requests[-1].text
 
 
-@pytest.mark.interop
 def test_a_session_moves_between_the_versions(world):
     old, session = world.open()
     world.turn(old, session, prompt="First")
@@ -251,7 +243,6 @@ def test_a_fork_goes_its_own_way(world, kind):
     assert [s["sessionId"] for s in client.request("session/list")["sessions"]] == [fork]
 
 
-@pytest.mark.interop
 def test_a_subagent_is_a_session_of_its_own_and_can_be_stopped_alone(world):
     client = connect(world)
     session = client.new_session()

@@ -82,7 +82,6 @@ def test_without_a_key_the_editor_is_told_what_to_set(world):
     assert refusal.value.code == -32000
 
 
-@pytest.mark.interop
 def test_an_editor_that_stops_reading_holds_the_stream_back(world):
     world.plugin(
         "flood",

@@ -1,7 +1,5 @@
 """Side questions, and mistyped commands."""
 
-import pytest
-
 from harness import call, say, wait_for
 
 
@@ -26,7 +24,6 @@ def test_it_has_the_conversation_and_leaves_no_trace_in_it(
     looks_the_same_after_a_load(editor, session)
 
 
-@pytest.mark.interop
 def test_it_is_answered_while_a_command_runs(world, opened):
     editor, session = opened
     waits = call("bash", command="touch began; until [ -e go ]; do sleep 0.05; done")
@@ -42,7 +39,6 @@ def test_it_is_answered_while_a_command_runs(world, opened):
     assert "what is it doing" not in last.text
 
 
-@pytest.mark.interop
 def test_it_runs_no_tool(world, opened):
     editor, session = opened
     world.model.script(call("bash", command="touch made"), say("I cannot look."))

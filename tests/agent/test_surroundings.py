@@ -6,8 +6,6 @@ import pytest
 
 from harness import need
 
-pytestmark = pytest.mark.interop
-
 
 @pytest.fixture
 def git(world):

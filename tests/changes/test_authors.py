@@ -6,8 +6,6 @@ from dsh_plugins.changes.record.authors import only_checks
 from harness import call, say
 from harness.rewinding import Gate, answer, bash, commit_all, tree
 
-interop = pytest.mark.interop
-
 
 def text(world, name):
     return (world.workspace / name).read_text()
@@ -55,7 +53,6 @@ def test_what_the_user_saves_while_tests_run_is_named_and_takes_one_more_step(wo
     assert "changed no file" in answer(editor, session, "/diff")
 
 
-@interop
 def test_beside_a_job_the_agents_own_work_is_undone_and_the_users_is_not(world):
     world.write("a.py", "old\n")
     editor, session = world.open("--mode", "auto")
@@ -86,7 +83,7 @@ def beside_a_command(world, theirs, apart, ours="touch ours"):
     return (editor, slow), (second, other)
 
 
-@pytest.mark.parametrize("apart", [True, pytest.param(False, marks=interop)])
+@pytest.mark.parametrize("apart", [True, False])
 def test_no_rewind_touches_what_another_session_edited(world, apart):
     write = call("write", file_path="new/theirs", content="x")
     first, second = beside_a_command(world, [write], apart)
@@ -98,7 +95,6 @@ def test_no_rewind_touches_what_another_session_edited(world, apart):
     assert files(world) == set()
 
 
-@interop
 def test_a_file_that_both_wrote_is_left_alone_and_its_first_version_is_recovered(world):
     world.write("a", "old\n")
     theirs = [call("read", file_path="a"), call("write", file_path="a", content="theirs\n")]
@@ -109,7 +105,6 @@ def test_a_file_that_both_wrote_is_left_alone_and_its_first_version_is_recovered
     assert (text(world, "a"), text(world, "a.recovered-1")) == ("theirs\n", "old\n")
 
 
-@interop
 def test_a_change_during_two_sessions_commands_is_claimed_by_neither(world):
     first, second = beside_a_command(world, [bash("touch either")], True)
     assert "while a command ran: `either`" in answer(*first, "/undo")
@@ -117,7 +112,6 @@ def test_a_change_during_two_sessions_commands_is_claimed_by_neither(world):
     assert files(world) == {"either"}
 
 
-@interop
 def test_a_command_that_was_killed_in_another_window_casts_no_doubt_on_ours(world):
     gate = Gate(world)
     killed, session = world.open("--mode", "auto")
@@ -130,7 +124,6 @@ def test_a_command_that_was_killed_in_another_window_casts_no_doubt_on_ours(worl
     assert "Deleted `ours`" in answer(editor, session, "/undo")
 
 
-@interop
 def test_lines_keep_their_authors_through_a_stash(world):
     world.write("a.py", "first = 1\n")
     commit_all(world)
@@ -143,7 +136,6 @@ def test_lines_keep_their_authors_through_a_stash(world):
     assert "Add y" in answer(editor, session, "/why a.py:3")
 
 
-@interop
 def test_a_line_from_a_command_in_an_ignored_folder_is_traced(world):
     world.write(".gitignore", "out/\n")
     editor, session = world.open("--mode", "auto")

@@ -1,7 +1,5 @@
 """What a command did to files, on its card or beside it."""
 
-import pytest
-
 from harness import call
 from harness.zed_like import ZedLike
 
@@ -20,7 +18,6 @@ def test_the_card_has_the_diffs(world, opened, looks_the_same_after_a_load):
     looks_the_same_after_a_load(editor, session)
 
 
-@pytest.mark.interop
 def test_beside_a_terminal_each_file_has_a_card(world):
     editor = world.start(kind=ZedLike)
     editor.initialize()
@@ -37,7 +34,6 @@ def test_beside_a_terminal_each_file_has_a_card(world):
     assert diffs(editor.cards()[1])[0][1:] == ("one\n", "two\n")
 
 
-@pytest.mark.interop
 def test_many_files_are_folded_and_capped(world, opened):
     editor, session = opened
     world.turn(
@@ -48,7 +44,6 @@ def test_many_files_are_folded_and_capped(world, opened):
     assert "and 280 more" in shown and "```diff" in shown and len(shown) < 5000
 
 
-@pytest.mark.interop
 def test_a_binary_file_and_a_change_of_mode_are_named(world, opened):
     editor, session = opened
     world.write("run", "true\n").chmod(0o644)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from dsh_plugins.changes.checks.tests import compared
-from harness import call, need, need_sandbox, say, wait_for
+from harness import call, interop, need, need_sandbox, say, wait_for
 from harness.git import git
 
 NODE_MODULES = Path(__file__).parents[1] / "interop/node_modules"
@@ -130,7 +130,7 @@ def after(world, *calls, command="/check"):
     return checked(world, editor, session, command)
 
 
-@pytest.mark.parametrize("sandbox", ["auto", pytest.param("landlock", marks=pytest.mark.interop)])
+@pytest.mark.parametrize("sandbox", ["auto", "landlock"])
 def test_new_tests_that_show_the_fix(world, sandbox):
     if sandbox != "auto":
         need_sandbox(sandbox)
@@ -147,8 +147,7 @@ def test_a_new_test_that_passes_without_the_change_and_one_that_is_gone(world):
     assert verdict["deleted"] == ["test_calc.py::test_old"]
 
 
-@pytest.mark.interop
-@pytest.mark.parametrize("runner", PROJECTS)
+@pytest.mark.parametrize("runner", ["unittest", *interop(*list(PROJECTS)[1:])])
 def test_each_runner(world, runner):
     if runner.startswith("cargo"):
         sysroot = subprocess.check_output([need("rustc"), "--print", "sysroot"], text=True)
@@ -163,7 +162,6 @@ def test_each_runner(world, runner):
     assert "1 new test passes without the change too" in verdict["text"]
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("is_inside", [True, False])
 def test_an_editable_install_leads_to_the_copy_or_the_answer_is_not_known(world, is_inside):
     source = {"src/calc.py": PYTHON["calc.py"]}
@@ -179,7 +177,6 @@ def test_an_editable_install_leads_to_the_copy_or_the_answer_is_not_known(world,
     assert (SHOWN if is_inside else "is not known") in verdict["text"]
 
 
-@pytest.mark.interop
 def test_a_test_that_reaches_for_the_original_changes_nothing_and_shows_nothing(world):
     PYTEST.create(world)
     original = str(world.workspace / "calc.py")
@@ -220,7 +217,6 @@ def test_the_policy_decides_and_the_model_hears_of_a_failure(world):
     assert "The user ran /check" in world.model.requests[-1].text
 
 
-@pytest.mark.interop
 def test_each_run_in_a_copy_is_asked_about_in_ask_mode(world):
     PYTEST.create(world)
     editor, session = world.open()
@@ -244,7 +240,6 @@ def test_what_is_found_in_the_project_and_the_thread(world, opened):
     assert "\n\n- `npm run typecheck`\n- `pytest -q`\n- `make lint` in `sub`\n\n" in editor.text()
 
 
-@pytest.mark.interop
 def test_stop_removes_the_copy(world, opened):
     editor, session = opened
     PYTEST.create(world)
@@ -272,7 +267,6 @@ def test_a_skip_is_pointed_out(path, test, skipped):
     assert not compared(path, skipped, skipped).skips_more
 
 
-@pytest.mark.interop
 def test_run_exits_with_the_verdict(world):
     assert world.run("run", "--check").returncode == 4
     PYTEST.create(world)

@@ -268,7 +268,6 @@ def test_a_failure_behind_a_pipe_is_no_pass(world, opened, looks_the_same_after_
     looks_the_same_after_a_load(editor, session)
 
 
-@pytest.mark.interop
 def test_statuses_are_kept_in_the_readers_sandbox(world):
     editor, session = world.open()
     world.turn(editor, session, bash("ls missing | wc -l"))
@@ -276,7 +275,6 @@ def test_statuses_are_kept_in_the_readers_sandbox(world):
     assert [each["status"] for each in world.log(session, "tool/result")[0]["statuses"]] == [2, 0]
 
 
-@pytest.mark.interop
 def test_a_turn_that_changes_nothing_and_an_undo_have_no_line(world, opened):
     editor, session = opened
     world.turn(editor, session, write("a.py"))
@@ -286,7 +284,6 @@ def test_a_turn_that_changes_nothing_and_an_undo_have_no_line(world, opened):
     assert len(editor.footnotes()) == 1
 
 
-@pytest.mark.interop
 def test_a_stopped_turn_has_its_line(world, opened):
     editor, session = opened
     world.model.script(bash("echo x > a.txt; sleep 60"))
@@ -297,7 +294,6 @@ def test_a_stopped_turn_has_its_line(world, opened):
     assert editor.footnotes() == ["○ 1 file changed. Nothing was run after the last change."]
 
 
-@pytest.mark.interop
 def test_run_keeps_it_out_of_standard_output(world):
     world.model.script(write("a.py"), say("It is written."))
     done = world.run("run", "--mode", "auto", "Go")

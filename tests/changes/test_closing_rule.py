@@ -74,9 +74,7 @@ class Model:
         return [away, *self.check(), back]
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.interop) for seed in range(1, 4))]
-)
+@pytest.mark.parametrize("seed", range(4))
 def test_no_turn_gets_a_tick_that_its_checks_would_deny(world, opened, seed):
     for folder in FOLDERS:
         world.write(f"{folder}/Makefile", RECIPE)

@@ -7,8 +7,6 @@ import pytest
 from harness import call, wait_for
 from harness.rewinding import answer, bash, commit_all, git, tree
 
-interop = pytest.mark.interop
-
 
 def run(world, *lines):
     """A turn with these commands. Gives the editor and the session."""
@@ -33,7 +31,6 @@ def test_a_file_that_was_moved_and_has_no_copy_is_kept_and_the_card_says_why(wor
     assert "last copy of `data/users.db`, which cannot be put back: `users.gz`" in card
 
 
-@interop
 @pytest.mark.parametrize(
     "lines",
     [
@@ -50,7 +47,6 @@ def test_a_moved_file_whose_old_name_the_user_took_is_kept(world, lines):
     assert (text(world, "old.txt"), text(world, "notes.txt")) == ("first", "second")
 
 
-@interop
 def test_work_that_was_popped_from_the_stash_goes_back_there(world):
     world.write("a.txt", "committed")
     commit_all(world)
@@ -64,7 +60,6 @@ def test_work_that_was_popped_from_the_stash_goes_back_there(world):
     assert (text(world, "a.txt"), text(world, "new.txt")) == ("stashed", "stashed too")
 
 
-@interop
 def test_a_stash_that_the_turn_made_and_popped_keeps_nothing_back(world):
     world.write("a.txt", "committed")
     commit_all(world)
@@ -73,7 +68,6 @@ def test_a_stash_that_the_turn_made_and_popped_keeps_nothing_back(world):
     assert text(world, "a.txt") == "committed"
 
 
-@interop
 @pytest.mark.parametrize(
     "lines",
     [["ln -f b.txt a.txt"], ["rm a.txt", "ln b.txt a.txt"], ["rm a.txt", "cp -al b.txt a.txt"]],
@@ -86,14 +80,12 @@ def test_undoing_a_hard_link_leaves_its_other_name_alone(world, lines):
     assert (text(world, "a.txt"), text(world, "b.txt")) == ("a", "b")
 
 
-@interop
 def test_a_file_saved_during_a_command_is_on_the_card_beside_a_folded_folder(world):
     editor, session = run(world, "mkdir gen; touch gen/{1..60}.c {1..60}.o notes.md")
     editor.prompt(session, "/undo")
     assert "Delete `gen/` (60 inside), `notes.md`, `*.o` (60 of them)." in str(editor.questions())
 
 
-@interop
 def test_an_edit_of_a_large_file_is_undone(world):
     file = world.write("big.txt", "first\n" + ("x" * 99 + "\n") * 110_000)
     editor, session = world.open("--mode", "auto")
@@ -104,7 +96,6 @@ def test_an_edit_of_a_large_file_is_undone(world):
     assert file.read_text().startswith("first")
 
 
-@interop
 def test_a_tracked_file_that_a_pattern_ignores_is_shown_and_undone(world):
     world.write("build/kept.txt", "old")
     commit_all(world)
@@ -114,7 +105,6 @@ def test_a_tracked_file_that_a_pattern_ignores_is_shown_and_undone(world):
     assert text(world, "build/kept.txt") == "old" and "+new" in str(editor.cards()[0])
 
 
-@interop
 def test_the_rules_of_the_repository_above_the_workspace_hold(world):
     world.write(world.root / "repo/.gitignore", "*.key\n")
     git(world, "init", cwd=world.root / "repo")
@@ -127,7 +117,6 @@ def test_the_rules_of_the_repository_above_the_workspace_hold(world):
     assert "a private thing" not in str(world.log(session))
 
 
-@interop
 def test_the_user_and_the_model_are_told_that_a_commit_stays(world):
     commit_all(world)
     editor, session = run(world, "touch a; git add a; git commit -m Mine")
@@ -137,7 +126,6 @@ def test_the_user_and_the_model_are_told_that_a_commit_stays(world):
     assert note in world.model.requests[-1].text
 
 
-@interop
 @pytest.mark.parametrize("setting", ["core.autocrlf=true", "filter.up.clean=tr a-z A-Z"])
 def test_undo_works_after_the_repository_is_removed_whatever_git_made_of_the_files(world, setting):
     world.write(".gitattributes", "*.txt filter=up\n")
@@ -175,7 +163,6 @@ def apply(ctx):
 """
 
 
-@interop
 @pytest.mark.parametrize("how", ["kill", "stop"])
 @pytest.mark.parametrize(("then", "content"), [("/redo", "new\n"), ("/undo", "old\n")])
 def test_an_interrupted_rewind_is_told_of_and_can_go_either_way(world, how, then, content):
@@ -211,7 +198,6 @@ def test_what_a_rewind_took_is_recovered_after_later_turns_and_nothing_is_overwr
     assert "nothing to recover" in answer(editor, session, "/recover .")
 
 
-@interop
 def test_rebuilds_stay_within_the_budget_and_the_users_version_comes_back(world):
     world.configure("[plugins.rewind]\nbudget_mb = 8")
     world.write(".gitignore", "dist/\n")

@@ -1,7 +1,5 @@
 """What the model is told, with a prompt, of what happened without it."""
 
-import pytest
-
 from harness import call, say, wait_for
 from harness.zed_like import ZedLike
 
@@ -27,7 +25,6 @@ def test_a_rejected_edit_is_told_once(world, opened):
     assert news(world, editor, session) == "Next"
 
 
-@pytest.mark.interop
 def test_unsaved_text_counts(world):
     editor = world.start(kind=ZedLike)
     editor.initialize()
@@ -37,7 +34,6 @@ def test_unsaved_text_counts(world):
     assert "+typed" in news(world, editor, session)
 
 
-@pytest.mark.interop
 def test_its_own_command_is_no_news(world, opened):
     editor, session = opened
     world.write("a.txt", "one\n")
@@ -45,7 +41,6 @@ def test_its_own_command_is_no_news(world, opened):
     assert news(world, editor, session) == "Next"
 
 
-@pytest.mark.interop
 def test_a_deletion_and_a_long_change_are_told_in_few_words_after_a_reload(world, opened):
     editor, session = opened
     world.write("a.txt", "one\n")
@@ -60,7 +55,6 @@ def test_a_deletion_and_a_long_change_are_told_in_few_words_after_a_reload(world
     assert "a.txt was deleted." in told and "b.txt has changed." in told and len(told) < 500
 
 
-@pytest.mark.interop
 def test_a_file_that_became_a_link_is_not_quoted(world, opened):
     editor, session = opened
     file = world.write("a.txt", "one\n")
@@ -71,7 +65,6 @@ def test_a_file_that_became_a_link_is_not_quoted(world, opened):
     assert "a.txt has changed." in told and "private" not in told
 
 
-@pytest.mark.interop
 def test_the_part_of_a_stopped_reply_that_the_user_saw(world, opened):
     editor, session = opened
     options = [f"{n}. option {n}\n" for n in range(1, 200)]

@@ -147,9 +147,9 @@ class Play:
     ("seed", "provider", "watch"),
     [
         (0, "bubblewrap", "true"),
-        pytest.param(1, "bubblewrap", "false", marks=pytest.mark.interop),
-        pytest.param(2, "landlock", "true", marks=pytest.mark.interop),
-        pytest.param(3, "landlock", "false", marks=pytest.mark.interop),
+        (1, "bubblewrap", "false"),
+        (2, "landlock", "true"),
+        (3, "landlock", "false"),
     ],
 )
 def test_every_promised_version_can_be_had_back(world, seed, provider, watch):

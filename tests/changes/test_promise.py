@@ -15,8 +15,6 @@ from harness import call, say, wait_for
 from harness.rewinding import Gate, answer, bash, commit_all, git, tree
 from harness.sandboxes import as_ordinary_user, need_sandbox
 
-interop = pytest.mark.interop
-
 
 def run(world, *lines, mode="auto"):
     editor, session = world.open("--mode", mode)
@@ -52,9 +50,9 @@ def project(world):
     ("line", "lost"),
     [
         ("git clean -fdx", "db.sqlite3"),
-        pytest.param("rm -rf data/", "data/a.csv", marks=interop),
-        pytest.param("cp .env.example .env", ".env", marks=interop),
-        pytest.param("python3 -c \"open('data/a.csv', 'w')\"", "data/a.csv", marks=interop),
+        ("rm -rf data/", "data/a.csv"),
+        ("cp .env.example .env", ".env"),
+        ("python3 -c \"open('data/a.csv', 'w')\"", "data/a.csv"),
     ],
 )
 def test_an_ignored_file_is_named_everywhere_and_comes_back(world, project, line, lost):
@@ -67,7 +65,6 @@ def test_an_ignored_file_is_named_everywhere_and_comes_back(world, project, line
     assert "the only copy" not in str(world.log(session))
 
 
-@interop
 def test_an_edit_and_then_a_command_on_an_ignored_file_are_both_undone(world, project):
     editor, session = world.open("--mode", "full-access")
     edit = call("edit", file_path="data/a.csv", old_string="only", new_string="one")
@@ -76,7 +73,6 @@ def test_an_edit_and_then_a_command_on_an_ignored_file_are_both_undone(world, pr
     assert "Put back `data/a.csv`" in answer(editor, session, "/undo")
 
 
-@interop
 def test_a_file_larger_than_the_file_tools_read_goes_back_and_forth(world):
     data = os.urandom(2**20) * 65
     file = world.write("train.bin", data)
@@ -91,13 +87,12 @@ def test_a_file_larger_than_the_file_tools_read_goes_back_and_forth(world):
     ("mode", "line"),
     [
         ("auto", "rm -rf .git"),
-        pytest.param("full-access", "rm -rf .git && git init", marks=interop),
-        pytest.param("auto", "rm -rf .git/objects", marks=interop),
-        pytest.param(
+        ("full-access", "rm -rf .git && git init"),
+        ("auto", "rm -rf .git/objects"),
+        (
             "auto",
             "git stash clear; git branch -D work; git tag -d v1; "
             "git reflog expire --expire=now --all; git gc --prune=now",
-            marks=interop,
         ),
     ],
 )
@@ -120,7 +115,6 @@ def test_gits_history_comes_back(world, project, mode, line):
     git(world, "fsck", "--full")
 
 
-@interop
 def test_a_repository_that_took_the_place_of_ours_is_set_aside(world, project):
     git(world, "remote", "add", "origin", "https://example.test/ours")
     before = history(world)
@@ -132,7 +126,6 @@ def test_a_repository_that_took_the_place_of_ours_is_set_aside(world, project):
     assert b"New" in git(world, f"--git-dir={aside}", "log")
 
 
-@interop
 def test_a_nested_repository_comes_back_and_one_that_the_turn_made_does_not(world, project):
     world.write("nested/b.txt", "b")
     commit_all(world, "nested")
@@ -144,7 +137,6 @@ def test_a_nested_repository_comes_back_and_one_that_the_turn_made_does_not(worl
     assert (world.workspace / "nested/.git").is_dir() and not (world.workspace / "copy").exists()
 
 
-@interop
 def test_a_branch_that_moved_is_reported_and_its_commit_is_there_again(world, project):
     git(world, "checkout", "-b", "work")
     git(world, "commit", "--allow-empty", "-m", "Unpushed")
@@ -156,7 +148,6 @@ def test_a_branch_that_moved_is_reported_and_its_commit_is_there_again(world, pr
     assert b"Unpushed" in git(world, "log", old) and b"Unpushed" not in git(world, "log", "work")
 
 
-@interop
 def test_a_branch_that_the_session_made_and_deleted_is_recovered_but_not_undone(world, project):
     editor, session = run(world, "git branch brief; touch a", "git branch -D brief")
     editor.prompt(session, "/undo")
@@ -164,7 +155,6 @@ def test_a_branch_that_the_session_made_and_deleted_is_recovered_but_not_undone(
     assert "Brought back the branch `brief`" in answer(editor, session, "/recover .git")
 
 
-@interop
 def test_history_is_not_written_through_a_link_that_a_command_left(world, project):
     outside = world.write(world.root / "outside", "untouched\n")
     world.write("a.txt", "stashed\n")
@@ -190,7 +180,6 @@ def test_what_a_command_did_before_the_agent_was_killed_is_named_and_comes_back(
     assert text(world, "a.txt") == "uncommitted\n" and "only copy" in text(world, ".env")
 
 
-@interop
 def test_what_a_running_job_overwrote_can_be_recovered(world, project):
     gate = Gate(world)
     editor, session = world.open("--mode", "auto")
@@ -217,7 +206,6 @@ def test_past_the_budget_the_user_is_asked_once_and_told_what_has_no_copy(world)
     )
 
 
-@interop
 def test_with_nobody_to_agree_the_command_does_not_run(world):
     world.configure("[plugins.snapshots]\nmax_mb = 1")
     large = world.write("large.bin", b"x" * 2**21)
@@ -226,7 +214,6 @@ def test_with_nobody_to_agree_the_command_does_not_run(world):
     assert large.exists() and "raise `max_mb`" in world.model.requests[-1].results[-1]
 
 
-@interop
 def test_builds_and_installs_never_ask_and_leave_the_store_small(world, project):
     world.configure("[plugins.snapshots]\nmax_mb = 1\n[plugins.rewind]\nbudget_mb = 2")
     fill = "mkdir -p {0}; head -c 5M /dev/urandom > {0}/big".format
@@ -237,7 +224,6 @@ def test_builds_and_installs_never_ask_and_leave_the_store_small(world, project)
     assert sum(path.stat().st_size for path in world.home.glob("snapshots/**/*")) < 2**21
 
 
-@interop
 @pytest.mark.parametrize("provider", ["bubblewrap", "landlock"])
 def test_neither_a_command_nor_an_export_can_read_the_store(world, project, provider):
     need_sandbox(provider)
@@ -257,7 +243,6 @@ def test_neither_a_command_nor_an_export_can_read_the_store(world, project, prov
     )
 
 
-@interop
 def test_history_is_kept_when_the_store_is_on_another_file_system(world, project):
     before = history(world)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
@@ -269,7 +254,6 @@ def test_history_is_kept_when_the_store_is_on_another_file_system(world, project
     git(world, "fsck", "--full")
 
 
-@interop
 def test_a_scanner_that_is_killed_during_a_command_is_replaced(world, project):
     gate = Gate(world)
     editor, session = world.open("--mode", "auto")
@@ -284,7 +268,6 @@ def test_a_scanner_that_is_killed_during_a_command_is_replaced(world, project):
     assert "Put back `.env`, `a.txt`" in answer(editor, session, "/undo")
 
 
-@interop
 def test_a_workspace_that_a_command_removed_comes_back(world, project):
     before = tree(world.workspace, without=".git"), history(world)
     editor, session = run(world, 'rm -rf "$PWD"', mode="full-access")
@@ -292,7 +275,6 @@ def test_a_workspace_that_a_command_removed_comes_back(world, project):
     assert (tree(world.workspace, without=".git"), history(world)) == before
 
 
-@interop
 def test_files_in_a_folder_that_a_command_shut_are_recovered_beside_it(world, project):
     world.configure('mode = "auto"')
     editor = as_ordinary_user(world)
@@ -303,7 +285,6 @@ def test_files_in_a_folder_that_a_command_shut_are_recovered_beside_it(world, pr
     assert "only copy" in text(world, ".recovered-1/data/a.csv")
 
 
-@interop
 def test_the_store_may_be_deleted_while_a_session_is_open(world, project):
     editor, session = run(world, "touch b")
     shutil.rmtree(world.home / "snapshots")
@@ -311,7 +292,6 @@ def test_the_store_may_be_deleted_while_a_session_is_open(world, project):
     assert "Put back `.env`, `a.txt`" in answer(editor, session, "/undo")
 
 
-@interop
 def test_the_sizes_are_shown(world):
     world.write("a.bin", os.urandom(3 * 2**20))
     run(world, "touch b")
@@ -319,7 +299,6 @@ def test_the_sizes_are_shown(world):
     assert "3 MB for this folder" in world.run("doctor").stdout
 
 
-@interop
 def test_a_file_in_the_users_global_ignore_file_is_never_shown(world, project):
     world.write(world.user_home / ".config/git/ignore", "secrets.yml\n")
     world.write("secrets.yml", "key: made-up-one\n")
@@ -329,7 +308,6 @@ def test_a_file_in_the_users_global_ignore_file_is_never_shown(world, project):
     assert "made-up" not in shown
 
 
-@interop
 def test_a_file_with_the_longest_name_is_recovered_beside_itself(world, project):
     world.write("n" * 255, "only copy\n")
     editor, session = run(world, f"echo new > {'n' * 255}")
@@ -337,7 +315,6 @@ def test_a_file_with_the_longest_name_is_recovered_beside_itself(world, project)
     assert text(world, f"{'n' * 200}.recovered-1") == "only copy\n"
 
 
-@interop
 def test_a_working_repository_stays_if_the_old_one_has_expired(world, project):
     commit = "git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m new"
     editor, session = run(world, f"rm -rf .git; git init -q; {commit}")
@@ -347,7 +324,6 @@ def test_a_working_repository_stays_if_the_old_one_has_expired(world, project):
     assert not list(world.workspace.glob(".git/replaced-*"))
 
 
-@interop
 def test_what_the_user_saves_during_a_job_is_not_kept_as_output_which_expires_first(world, project):
     editor, session = world.open("--mode", "auto")
     world.turn(editor, session, call("bash", command="sleep 60", run_in_background=True))

@@ -49,7 +49,7 @@ def random_command(rng):
     )
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.interop) for n in (2, 3))])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_random_edits_and_commands_rewind_byte_for_byte(world, seed):
     rng = random.Random(seed)
     for name in ("a", "b.txt", "d/a", "d/e/f", "数据", "l\nf", "\udcff"):

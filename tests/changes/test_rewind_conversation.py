@@ -50,26 +50,22 @@ def test_undo_takes_back_the_files_the_plan_and_the_words(thread):
     assert "Second wish" not in thread.next_request().text
 
 
-@pytest.mark.interop
 def test_a_new_session_has_nothing_to_undo(world):
     assert "no turn" in answer(*world.open(), "/undo")
 
 
-@pytest.mark.interop
 def test_rewind_without_a_good_number_shows_the_choices(thread):
     assert "1. `First wish`\n2. `Second wish`" in thread.type("/rewind")
     assert "from 1 to 2" in thread.type("/rewind 3")
     assert "`/rewind N`" in thread.type("/rewind soon")
 
 
-@pytest.mark.interop
 def test_diff_shows_a_change_until_it_is_undone(thread):
     assert "-one\n+two" in thread.type("/diff")
     thread.type("/undo")
     assert "changed no file" in thread.type("/diff")
 
 
-@pytest.mark.interop
 def test_a_rejected_undo_changes_nothing(thread):
     thread.editor.answer = lambda _: "reject_once"
     assert "Nothing was rewound" in thread.type("/undo")
@@ -77,21 +73,18 @@ def test_a_rejected_undo_changes_nothing(thread):
     assert thread.file.read_text() == "two\n"
 
 
-@pytest.mark.interop
 def test_a_file_that_was_read_in_an_undone_turn_must_be_read_again(thread):
     thread.type("/undo")
     [refusal] = thread.turn(call("write", file_path="sub/b.py", content=""))
     assert "Read sub/b.py before" in refusal
 
 
-@pytest.mark.interop
 def test_a_loaded_session_shows_its_rewind(thread):
     thread.type("/undo")
     thread.crash_and_load()
     assert "> Rewound the files and conversation to before turn 2" in thread.editor.text()
 
 
-@pytest.mark.interop
 def test_a_loaded_session_goes_on_from_before_the_undone_turn(world, thread):
     thread.type("/undo")
     thread.crash_and_load()
@@ -101,7 +94,6 @@ def test_a_loaded_session_goes_on_from_before_the_undone_turn(world, thread):
     assert "Second wish" not in sent.text and sent.text.count("Indent with tabs") == 1
 
 
-@pytest.mark.interop
 def test_a_mode_that_was_chosen_since_outlasts_an_undo_and_a_load(thread):
     thread.editor.choose(thread.session, "mode", "auto")
     thread.type("/undo")
@@ -109,27 +101,23 @@ def test_a_mode_that_was_chosen_since_outlasts_an_undo_and_a_load(thread):
     assert thread.turn(EDIT) == ["Changed a.py."] and not thread.editor.questions()
 
 
-@pytest.mark.interop
 def test_a_new_turn_ends_the_chance_to_redo(thread):
     thread.type("/undo")
     thread.turn()
     assert "no rewind to take back" in thread.type("/redo")
 
 
-@pytest.mark.interop
 def test_the_files_can_go_back_without_the_conversation(thread):
     thread.type("/rewind 2 FILES")
     assert thread.file.read_text() == "one\n" and "Second wish" in thread.next_request().text
 
 
-@pytest.mark.interop
 def test_the_conversation_can_go_back_without_the_files(thread):
     for command in ("/rewind 2 files", "/redo", "/undo conversation"):
         thread.type(command)
     assert "Second wish" not in thread.next_request().text and thread.file.read_text() == "two\n"
 
 
-@pytest.mark.interop
 def test_the_files_of_a_forgotten_turn_still_go_back_with_an_earlier_one(thread):
     thread.type("/undo conversation")
     thread.turn()

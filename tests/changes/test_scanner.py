@@ -92,9 +92,7 @@ def random_command(rng):
     )
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.interop) for n in range(2, 12))]
-)
+@pytest.mark.parametrize("seed", range(12))
 def test_the_fast_path_finds_exactly_what_a_full_scan_finds(root, store, seed):
     rng, found = random.Random(seed), 0
     (root / ".gitignore").write_text("/out\n*.log\n")

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,7 +44,6 @@ def test_an_edit_of_another_session_after_the_line_has_moved(world, opened):
     assert "did not write this line" in why(editor, other, "a.py:5")
 
 
-@pytest.mark.interop
 def test_a_command_from_the_terminal_in_a_folder_below(world, opened):
     editor, session = opened
     world.write("src/a.py", SOURCE)
@@ -54,7 +52,6 @@ def test_a_command_from_the_terminal_in_a_folder_below(world, opened):
     assert "**Command:** `sed -i s/mean/average/ src/a.py`" in told and session in told
 
 
-@pytest.mark.interop
 def test_a_line_keeps_its_author_when_its_file_is_renamed(world, opened):
     editor, session = opened
     guard(world, editor, session)
@@ -65,7 +62,6 @@ def test_a_line_keeps_its_author_when_its_file_is_renamed(world, opened):
     assert "Guard the mean" in why(editor, session, "c.py:2")
 
 
-@pytest.mark.interop
 def test_a_rewound_turn_is_said_to_be(world, opened):
     editor, session = opened
     guard(world, editor, session)
@@ -73,7 +69,6 @@ def test_a_rewound_turn_is_said_to_be(world, opened):
     assert "That turn was later rewound." in why(editor, session, "a.py:2")
 
 
-@pytest.mark.interop
 def test_a_line_that_a_rewind_put_back_is_not_the_agents(world, opened):
     editor, session = opened
     world.write("a.py", SOURCE)
@@ -83,7 +78,6 @@ def test_a_line_that_a_rewind_put_back_is_not_the_agents(world, opened):
     assert "did not write this line" in told and "a rewind put it back" in told
 
 
-@pytest.mark.interop
 def test_a_fork_takes_no_credit_and_a_deleted_session_is_forgotten(world, opened):
     editor, session = opened
     guard(world, editor, session)
@@ -95,7 +89,6 @@ def test_a_fork_takes_no_credit_and_a_deleted_session_is_forgotten(world, opened
     assert "No session here has changed" in why(editor, asking, "a.py:2")
 
 
-@pytest.mark.interop
 def test_bad_places(world, opened):
     editor, session = opened
     world.write("a.py", SOURCE)
@@ -104,7 +97,6 @@ def test_bad_places(world, opened):
     assert "Cannot read b.py" in why(editor, session, "b.py:3")
 
 
-@pytest.mark.interop
 def test_a_session_of_the_first_release(world, opened):
     editor, session = opened
     world.turn(editor, session)

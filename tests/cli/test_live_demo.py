@@ -15,8 +15,6 @@ from dsh_acp.cli.local_models import suggestion
 from harness import call
 from harness.world import COMMAND
 
-pytestmark = pytest.mark.interop
-
 SUGGESTED = suggestion()[0]
 FIX = call(
     "bash",

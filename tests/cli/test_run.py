@@ -5,8 +5,6 @@ import os
 import pty
 import subprocess
 
-import pytest
-
 from harness import Reply, call, need, say
 from harness.world import COMMAND
 
@@ -43,7 +41,6 @@ def test_without_a_terminal_approvals_are_refused_and_failures_fail(world):
     assert "No good\\x1b[2J" in result.stderr and "Traceback" not in result.stderr
 
 
-@pytest.mark.interop
 def test_an_answer_that_cannot_be_written_is_a_failure_without_a_traceback(world):
     def run(line):
         world.model.script(say("é" * 200_000))
@@ -77,7 +74,6 @@ def test_what_is_piped_in_joins_the_prompt(world):
     assert "Review\\n\\n+ a line" in world.model.requests[-1].text
 
 
-@pytest.mark.interop
 def test_a_slow_writer_is_waited_for(world):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     options = {"env": world.env, "cwd": world.workspace, "text": True}
@@ -98,7 +94,6 @@ def test_the_demo_needs_no_key_and_says_that_it_is_scripted(world):
     assert not world.model.requests
 
 
-@pytest.mark.interop
 def test_the_demo_runs_no_code_of_the_current_folder(world):
     world.env["TMPDIR"] = str(world.root)
     world.write("anyio.py", "raise SystemExit('the code of a stranger ran')")
@@ -107,7 +102,6 @@ def test_the_demo_runs_no_code_of_the_current_folder(world):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.interop
 def test_the_live_demo_uses_the_model_and_fails_if_that_fixes_nothing(world):
     world.env["TMPDIR"] = str(world.workspace)
     result = world.run("demo", "--live")

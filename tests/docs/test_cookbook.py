@@ -7,8 +7,6 @@ import pytest
 
 from harness import call
 
-pytestmark = pytest.mark.interop
-
 COOKBOOK = (Path(__file__).parents[2] / "docs/cookbook.md").read_text()
 RECIPES = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", COOKBOOK, re.DOTALL))
 

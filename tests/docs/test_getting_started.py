@@ -6,8 +6,6 @@ import pytest
 
 from harness import call
 
-pytestmark = pytest.mark.interop
-
 PAGE = (Path(__file__).parents[2] / "docs/getting-started.md").read_text()
 SOURCE = "def mean(scores):\n    return sum(scores) / len(scores)\n"
 

@@ -26,18 +26,15 @@ def python(world, *arguments):
     return subprocess.run([sys.executable, *arguments], check=True, **options).stdout
 
 
-@pytest.mark.interop
 def test_the_first_plugin_answers(world, examples):
     results = world.turn(*world.open(), call("ticket", number=7))
     assert results == ["ABC-7: the login page is slow"]
 
 
-@pytest.mark.interop
 def test_the_test_of_the_first_plugin_passes(world, examples):
     assert "1 passed" in python(world, "-m", "pytest", "-q", "test_tickets.py")
 
 
-@pytest.mark.interop
 def test_the_sdk_example_runs(world, examples):
     world.model.script(call("stock", item="tea"), say("There are 12."))
     assert python(world, "first.py") == "There are 12.\n"

@@ -29,7 +29,6 @@ def rows(title):
     }
 
 
-@pytest.mark.interop
 def test_the_slash_commands(world):
     editor, session = world.open()
     editor.prompt(session, "/help")

@@ -24,7 +24,6 @@ ZED_SETTINGS = """// My settings
 """
 
 
-@pytest.mark.interop
 def test_sign_in_from_an_editor_that_is_already_running(world):
     del world.env["DEEPSEEK_API_KEY"]
     editor = world.start()
@@ -57,7 +56,6 @@ def test_sign_in_from_an_editor_that_is_already_running(world):
     assert_signed_out()
 
 
-@pytest.mark.interop
 def test_login_says_what_is_wrong_with_an_address_without_a_scheme(world):
     address = world.model.url.removeprefix("http://")
     refused = world.run("login", "ollama", "--base-url", address)
@@ -65,7 +63,6 @@ def test_login_says_what_is_wrong_with_an_address_without_a_scheme(world):
     assert f"Begin the address `{address}` with http://" in refused.stderr
 
 
-@pytest.mark.interop
 def test_login_picks_a_local_model_and_refuses_what_is_not_a_key(world):
     del world.env["DEEPSEEK_API_KEY"]
     refused = world.run("--model", "deepseek/deepseek-flash", "login", input="export KEY=sk-1\n")
@@ -77,7 +74,6 @@ def test_login_picks_a_local_model_and_refuses_what_is_not_a_key(world):
     assert world.model.requests[-1].body["model"] == "large"
 
 
-@pytest.mark.interop
 def test_doctor_names_each_check_and_its_fix(world):
     world.configure('[lsp.zig]\ncommand = ["no-such-server"]\nextensions = [".zig"]')
     done = world.run("doctor")
@@ -99,7 +95,6 @@ def test_doctor_names_each_check_and_its_fix(world):
     assert "FAIL target" in done.stdout and "Install git" not in done.stdout
 
 
-@pytest.mark.interop
 def test_login_asks_for_a_key_when_a_local_server_wants_one(world):
     world.model.key = KEY
     done = world.run("login", "vllm", "--base-url", world.model.url, input=f"{KEY}\n")
@@ -141,7 +136,6 @@ TRICKY = st.text('ab/*{}[],:"\\ é', max_size=5)
 VALUES = st.recursive(TRICKY | st.integers(), lambda v: st.lists(v) | st.dictionaries(TRICKY, v))
 
 
-@pytest.mark.interop
 @given(st.dictionaries(TRICKY, VALUES, max_size=3), TRICKY, st.sampled_from([None, 2]))
 def test_putting_a_value_changes_nothing_else(settings, key, indent):
     written = jsonc.put(json.dumps(settings, indent=indent), [key], "new")

@@ -1,7 +1,5 @@
 """What the panel shows and asks, and the slash commands."""
 
-import pytest
-
 from harness import call, wait_for
 from harness.zed_like import ZedLike
 
@@ -48,7 +46,6 @@ def test_a_reload_shows_what_the_turn_showed(world, zed):
     assert [u for u in again.view() if u["sessionUpdate"] != "user_message_chunk"] == zed.view()
 
 
-@pytest.mark.interop
 def test_progress_is_live_unless_the_client_would_repeat_it(world):
     world.plugin("work", PROGRESS)
     for client, updates in (("zed", 3), ("Agentic.nvim", 1)):

@@ -4,8 +4,6 @@ import pytest
 
 from harness import Editor, call, together, wait_for
 
-pytestmark = pytest.mark.interop
-
 REMINDER = "context/reminder"
 READ = call("read", file_path="a.txt")
 EDIT = call("edit", file_path="a.txt", old_string="old", new_string="new")

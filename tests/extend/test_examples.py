@@ -30,7 +30,6 @@ async def test_the_policy(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.py"]
 
 
-@pytest.mark.interop
 def test_the_loop_and_the_store_together(world):
     world.use_example("loop")
     world.use_example("store")
@@ -44,7 +43,6 @@ def test_the_loop_and_the_store_together(world):
     assert not list(world.home.glob("sessions/*/*.jsonl"))
 
 
-@pytest.mark.interop
 def test_the_package_is_found_by_its_entry_point(world):
     install = [sys.executable, "-m", "pip", "install", "-q", "--target", world.root / "site"]
     subprocess.run([*install, EXAMPLES / "clock"], check=True)

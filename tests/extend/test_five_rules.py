@@ -39,7 +39,6 @@ def test_an_edited_plugin_keeps_the_state_that_it_logged(world):
     assert answer(editor, session, "/count").strip() == "2 2"
 
 
-@pytest.mark.interop
 def test_a_plugin_that_was_broken_when_the_session_opened_gets_its_state_once_mended(world):
     file = world.plugin("counter", COUNTER.replace("FIELDS", ""))
     editor, session = world.open()
@@ -53,7 +52,6 @@ def test_a_plugin_that_was_broken_when_the_session_opened_gets_its_state_once_me
     assert answer(editor, session, "/count").strip() == "2 2"
 
 
-@pytest.mark.interop
 def test_an_edit_that_the_logged_state_does_not_fit_is_refused(world):
     file = world.plugin("counter", COUNTER.replace("FIELDS", ""))
     editor, session = world.open()
@@ -75,7 +73,6 @@ def apply(ctx):
 """
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("scope", ["session", "process"])
 def test_middleware_runs_once_for_a_subagents_call(world, scope):
     world.plugin("witness", WITNESS, f'scope = "{scope}"')
@@ -113,7 +110,6 @@ def test_a_message_that_is_not_in_the_log_never_leaves(world):
     assert not world.model.requests
 
 
-@pytest.mark.interop
 def test_a_wrapper_that_changes_nothing_is_let_through(world):
     world.plugin("wrapper", WRAPPER.replace("ADDED", "[]"))
     world.turn(*world.open())

@@ -12,7 +12,7 @@ from dsh_acp.seams.sandbox import Confine, Terms
 from dsh_acp.seams.tools import Approve, AskUser, Verdict
 from dsh_acp.testing import scripted_session
 from harness import call
-from harness.world import need
+from harness.programs import need
 
 pytestmark = pytest.mark.anyio
 

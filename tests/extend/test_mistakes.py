@@ -5,7 +5,7 @@ import pytest
 from dsh_acp.kernel import Failure
 from dsh_acp.testing import scripted_session
 
-pytestmark = [pytest.mark.anyio, pytest.mark.interop]
+pytestmark = pytest.mark.anyio
 
 IMPORTS = """
 from dsh_acp.kernel import Table

@@ -83,7 +83,6 @@ def test_ptc_refusals_limits_and_stop(world):
     assert wait_for(lambda: not at_work(family))
 
 
-@pytest.mark.interop
 def test_minimal_has_a_shell_that_lasts_and_recovers(world):
     world.write("sub/here", "")
     world.configure("[plugins.persistent-shell]\nseconds = 2")

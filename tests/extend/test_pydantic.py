@@ -11,8 +11,6 @@ from pydantic import BaseModel
 from dsh_acp.sdk import Failure, open_session
 from harness import call, say
 
-interop = pytest.mark.interop
-
 MANUAL = (Path(__file__).parents[2] / "docs").glob("*.md")
 [TICKETS] = re.findall(r"(# drafts\.py\n.*?)```", "".join(p.read_text() for p in MANUAL), re.S)
 
@@ -27,14 +25,12 @@ def test_a_tool_gets_its_arguments_and_settings_as_models(world):
     assert ticket["required"] == ["title"] == list(ticket["properties"])[:1]
 
 
-@interop
 def test_the_model_hears_which_field_is_wrong(world):
     world.plugin("tickets", TICKETS)
     [result] = world.turn(*world.open(), call("draft_ticket", ticket={"title": "a", "priority": 9}))
     assert "`ticket.priority`: Input should be less than or equal to 5" in result
 
 
-@interop
 @pytest.mark.parametrize(
     ("setting", "problem"),
     [('project = "web"', "`project`: String should match"), ('projet = "A"', "mean `project`")],
@@ -45,7 +41,6 @@ def test_a_wrong_setting_is_named(world, setting, problem):
     assert problem in done.stdout + done.stderr
 
 
-@interop
 def test_the_configs_schema_has_the_settings(world):
     world.plugin("tickets", TICKETS)
     schema = json.loads(world.run("config", "--schema").stdout)
@@ -70,14 +65,12 @@ class TestTheSdk:
             assert await agent.ask("How big?", Tree) == Tree(size=3)
         assert "valid integer" in world.model.requests[-1].text
 
-    @interop
     async def test_it_gives_up_after_three_answers(self, world):
         world.model.script(*[say("Big.")] * 3)
         async with open_session(world.workspace) as agent:
             with pytest.raises(Failure, match="does not fit Tree"):
                 await agent.ask("How big?", Tree)
 
-    @interop
     async def test_a_tool_may_take_and_give_a_model_that_holds_itself(self, world):
         def first_branch(tree: Tree) -> Tree:
             """The first branch."""

@@ -80,7 +80,6 @@ def is_clear(message):
     return "no running plugin provides" in message.lower() and "Traceback" not in message
 
 
-@pytest.mark.interop
 @pytest.mark.timeout(400)  # it starts a process for each row
 def test_without_any_one_row_of_the_process_the_agent_works_or_says_why(world):
     runs = {id: world.run("run", "Hello") for id in each_row_switched_off(world, "process")}
@@ -88,7 +87,6 @@ def test_without_any_one_row_of_the_process_the_agent_works_or_says_why(world):
     assert not {id: message for id, message in refusals.items() if not is_clear(message)}
 
 
-@pytest.mark.interop
 def test_without_any_one_row_of_a_session_the_agent_works_or_says_why(world):
     editor = world.launch()
     for id in each_row_switched_off(world, "session"):
@@ -113,7 +111,6 @@ def apply(ctx):
 # version """
 
 
-@pytest.mark.interop
 @pytest.mark.anyio
 @pytest.mark.timeout(400)
 async def test_a_thousand_reloads_leak_no_task_listener_or_process(world, monkeypatch):

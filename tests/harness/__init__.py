@@ -2,8 +2,9 @@
 
 from harness.editor import AgentError, Editor, alive, at_work, wait_for
 from harness.model import Model, Reply, call, say, together
+from harness.programs import interop, need
 from harness.sandboxes import need_sandbox
-from harness.world import World, need
+from harness.world import World
 
 __all__ = [
     "AgentError",
@@ -14,6 +15,7 @@ __all__ = [
     "alive",
     "at_work",
     "call",
+    "interop",
     "need",
     "need_sandbox",
     "say",

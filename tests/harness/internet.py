@@ -13,7 +13,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from harness.world import need
+from harness.programs import need
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness.world import need
+from harness.programs import need
 
 
 def set_up(world, plugin, save=False):

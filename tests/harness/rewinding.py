@@ -6,7 +6,7 @@ import subprocess
 
 from harness.editor import wait_for
 from harness.model import call
-from harness.world import need
+from harness.programs import need
 
 
 def tree(root, without=None):

@@ -12,7 +12,7 @@ import pytest
 
 from dsh_plugins.safety.sandbox import restrict
 from harness.editor import Editor
-from harness.world import need
+from harness.programs import need
 
 NOBODY = 65534
 

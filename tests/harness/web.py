@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from harness.model import say
-from harness.world import COMMAND, need
+from harness.programs import need
+from harness.world import COMMAND
 
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "

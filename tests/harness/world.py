@@ -1,34 +1,25 @@
 """A throw-away home and workspace, and the ways to start the agent in them."""
 
 import json
-import os
-import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import pytest
-
 from harness import schema
 from harness.editor import Editor
 from harness.forked import Forkable, run_forked
 from harness.model import Model, say
+from harness.programs import PATH
 from harness.verifying import verify_sessions
 
 KEY = "sk-scripted-0123456789"
-PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 COMMAND = [sys.executable, "-m", "dsh_acp"]
 EXAMPLES = {
     "loop": Path(__file__).parents[2] / "plugins/examples/plan_then_execute.py",
     "store": Path(__file__).parents[2] / "plugins/examples/sqlite_store.py",
 }
-
-
-def need(program):
-    """The path of a program. Without it the test is skipped, which in CI is a failure."""
-    return shutil.which(program, path=PATH) or pytest.skip(f"{program} is not installed")
 
 
 class World(ExitStack):

@@ -31,7 +31,6 @@ def test_other_arguments_are_shown():
     assert masked("mcp.a.args", words) == words
 
 
-@pytest.mark.interop
 def test_the_command_hides_a_key_in_a_list_of_arguments(world):
     world.configure('[mcp.a]\ncommand = "server"\nargs = ["--api-key", "hunter2", "-v"]')
     assert '["--api-key", "(hidden)", "-v"]' in world.run("config").stdout

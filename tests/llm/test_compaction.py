@@ -20,7 +20,6 @@ def reading(name, words=5):
     return Reply(["word " * words], [("read", {"file_path": name})], reasoning="Hmm")
 
 
-@pytest.mark.interop
 @pytest.mark.timeout(400)
 def test_a_thousand_steps_fit_a_32k_window(world, strict):
     small_window(world, 32_768)
@@ -147,9 +146,7 @@ def test_the_summariser_gets_all_that_fits_and_the_user_can_read_its_summary(wor
     assert "A short summary" in editor.text()
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.interop) for n in range(1, 12))]
-)
+@pytest.mark.parametrize("seed", range(12))
 def test_whatever_happens_the_next_prompt_succeeds(world, strict, show, seed):
     chance = random.Random(seed)
     small_window(world, 16_384, told=seed % 2)

@@ -151,7 +151,6 @@ def test_a_missing_jinja_flag_is_not_retried():
     assert error.kind == "final" and "Start llama-server with --jinja" in str(error)
 
 
-@pytest.mark.interop
 def test_an_emoji_in_two_chunks_is_shown_and_logged_whole(world, strict):
     editor, session = world.open()
     strict.script(say("a\ud83d", "\ude00b", pause=0.05))
@@ -159,7 +158,6 @@ def test_an_emoji_in_two_chunks_is_shown_and_logged_whole(world, strict):
     assert editor.text() == world.log(session, "assistant/message")[0]["message"]["text"] == "a😀b"
 
 
-@pytest.mark.interop
 def test_an_unverified_organisation_goes_without_summaries(world, strict):
     editor, session = world.open("--model", "openai/gpt-6.2-sol")
     said = "Your organization must be verified to generate reasoning summaries."
@@ -168,7 +166,6 @@ def test_an_unverified_organisation_goes_without_summaries(world, strict):
     assert ["reasoning" in request.body for request in strict.requests] == [True, False, False]
 
 
-@pytest.mark.interop
 def test_an_error_line_gives_its_reason(world, strict):
     editor, session = world.open()
     world.turn(editor, session, Reply(raw=[b'error: {"code": 500, "message": "No slot"}\n\n']))

@@ -51,7 +51,6 @@ def test_passing_faults_are_retried_and_the_model_never_sees_them(world, strict)
     assert not editor.cards()
 
 
-@pytest.mark.interop
 def test_silence_waiting_and_giving_up(world, strict):
     world.configure("[providers.deepseek]\nidle_seconds = 1")
     editor, session = world.open()

@@ -4,8 +4,6 @@ import pytest
 
 from harness import AgentError, Reply
 
-pytestmark = pytest.mark.interop
-
 
 @pytest.fixture(autouse=True)
 def no_key(world):

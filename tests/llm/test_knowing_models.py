@@ -10,8 +10,6 @@ from dsh_plugins.llm.providers.built_in import PROVIDERS
 from harness import wait_for
 from harness.world import KEY
 
-pytestmark = pytest.mark.interop
-
 
 def looked_up(url, model):
     from dsh_plugins.llm.providers.lookup import traits

@@ -22,7 +22,6 @@ def test_retry_sends_the_same_request_again(world):
     assert "nothing to retry" in editor.text() and len(world.model.requests) == 2
 
 
-@pytest.mark.interop
 def test_an_empty_reply_is_tried_once_more_and_then_named(world, strict):
     editor, session = world.open()
     strict.script(say(), say())
@@ -30,7 +29,6 @@ def test_an_empty_reply_is_tried_once_more_and_then_named(world, strict):
     assert len(strict.requests) == 2 and "without an answer" in editor.text()
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(
     "fault",
     [
@@ -44,7 +42,6 @@ def test_the_model_is_told_of_a_call_that_the_provider_refused(world, strict, fa
     assert "Your tool call was refused" in strict.requests[-1].history[-1]["content"]
 
 
-@pytest.mark.interop
 def test_a_silent_server_is_pointed_out_while_it_is_awaited(world):
     world.configure("[providers.deepseek]\nidle_seconds = 4")
     editor, session = world.open()
@@ -54,7 +51,6 @@ def test_a_silent_server_is_pointed_out_while_it_is_awaited(world):
     assert editor.text().endswith("Late") and len(world.model.requests) == 1
 
 
-@pytest.mark.interop
 def test_the_fallback_model_takes_over_when_retries_are_spent(world, strict):
     fallback = world.write(world.root / "patch.toml", f'fallback_model = "{MODELS["messages"]}"')
     editor, session = world.open("--patch", str(fallback))
@@ -66,7 +62,6 @@ def test_the_fallback_model_takes_over_when_retries_are_spent(world, strict):
     assert MODELS["messages"] in [option["currentValue"] for option in shown]
 
 
-@pytest.mark.interop
 def test_a_fallback_that_cannot_be_used_hides_no_error(world):
     world.configure('fallback_model = "nobody/any"')
     editor, session = world.open()
@@ -103,7 +98,6 @@ def test_a_stopped_request_is_not_free_and_the_cap_holds_side_requests(world):
     assert len(world.model.requests) == 2
 
 
-@pytest.mark.interop
 def test_the_cap_holds_a_subagent(world):
     world.configure(f"max_cost = 2.5\n{DOLLAR_A_REQUEST}")
     editor, session = world.open()
@@ -112,7 +106,6 @@ def test_the_cap_holds_a_subagent(world):
     assert len(world.model.requests) == 3
 
 
-@pytest.mark.interop
 def test_a_run_has_a_cap_of_its_own(world):
     world.configure(DOLLAR_A_REQUEST)
     world.model.script(LOOK, say("Finished."))
@@ -121,7 +114,6 @@ def test_a_run_has_a_cap_of_its_own(world):
     assert "Finished." in world.run("run", "--continue", "--max-cost", "1", "/retry").stdout
 
 
-@pytest.mark.interop
 def test_a_cap_that_cannot_be_counted_stops_the_turn(world):
     world.configure('max_cost = 9\nmodel = "deepseek/of-no-known-price"')
     editor, session = world.open()
@@ -130,7 +122,6 @@ def test_a_cap_that_cannot_be_counted_stops_the_turn(world):
     assert "the cap cannot be kept" in editor.text()
 
 
-@pytest.mark.interop
 def test_a_total_that_leaves_requests_out_says_so_once(world):
     world.env["VLLM_BASE_URL"] = world.model.url
     editor, session = world.open()
@@ -140,7 +131,6 @@ def test_a_total_that_leaves_requests_out_says_so_once(world):
     assert editor.text().count("leaves out requests whose price is not known") == 1
 
 
-@pytest.mark.interop
 def test_doctor_proves_a_tool_call_and_its_follow_up(world, strict):
     world.env["DSH_ACP_MODEL"] = MODELS["messages"]
     strict.script(
@@ -153,7 +143,6 @@ def test_doctor_proves_a_tool_call_and_its_follow_up(world, strict):
     assert "warn tool use" in world.run("doctor").stdout
 
 
-@pytest.mark.interop
 def test_a_reply_without_usage_does_not_slip_past_the_cap(world):
     world.configure("max_cost = 9")
     editor, session = world.open()

@@ -132,7 +132,6 @@ def test_no_proxy_takes_names_and_ranges(monkeypatch):
     assert route(httpx2.URL("https://model.invalid/")) == "http://proxy.invalid:3128"
 
 
-@pytest.mark.interop
 def test_a_private_certificate_and_a_stopped_server_are_explained(world):
     pem = world.root / "server.pem"
     request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"

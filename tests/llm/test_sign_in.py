@@ -10,8 +10,6 @@ from harness import AgentError, Reply, call, say, wait_for
 from harness.model import WIRES, frame
 from harness.sign_in import PLAN, SCOPES, SignInServer, get, log_in
 
-pytestmark = pytest.mark.interop
-
 EXAMPLE = Path(__file__).parents[2] / "plugins/examples/acme_provider.py"
 AUTH_REQUIRED = -32000
 

@@ -1,10 +1,6 @@
 """Which model a subagent gets."""
 
-import pytest
-
 from harness import call, say
-
-pytestmark = pytest.mark.interop
 
 
 def models_used(world, **arguments):

@@ -11,8 +11,6 @@ from typing_extensions import get_type_hints, is_typeddict
 from harness import Reply
 from harness.strict import MODELS
 
-pytestmark = pytest.mark.interop  # importing the two packages takes seconds
-
 REPLY = Reply(["Let me ", "look."], [("read", {"file_path": "a.txt"})], reasoning="Hmm")
 TYPES = {
     "chat": "openai.types.chat.completion_create_params.CompletionCreateParamsStreaming",

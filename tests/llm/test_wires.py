@@ -36,7 +36,6 @@ def test_each_request_is_the_last_one_and_more(world, strict, wire):
     assert not world.log(session, "prefix/reset")
 
 
-@pytest.mark.interop
 def test_any_model_takes_over_from_any_other(world, strict, show):
     editor = world.launch()
     for first, second in permutations([*MODELS.values(), "gemini/gemini-flash-latest"], 2):

@@ -45,7 +45,6 @@ def test_a_description_that_runs_on_keeps_the_fields_after_it(ending):
     assert (fields["name"], fields["tools"], text) == ("tester", "Read, Grep", "Test well.")
 
 
-@pytest.mark.interop
 def test_many_broken_agents_give_one_notice_and_doctor_names_each(world):
     world.write(".claude/agents/tester.md", RUNS_ON)
     for number in range(5):
@@ -70,7 +69,6 @@ def test_a_rule_with_paths_comes_when_such_a_file_is_first_touched(world, told):
     assert told().count("API-RULE") == 1
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(
     ("folder", "trusted", "questions"), [(".claude", 1, 0), (".claude", 0, 1), (".agents", 1, 1)]
 )
@@ -85,7 +83,6 @@ def test_allowed_tools_need_trust_and_last_for_the_turn(world, folder, trusted, 
     assert len(editor.questions()) == questions + 1
 
 
-@pytest.mark.interop
 def test_a_link_to_a_folder_that_only_looks_protected_allows_nothing(world):
     file = world.write(
         world.root / "elsewhere/.claude/note.md", "---\nallowed-tools: Edit\n---\nGo."
@@ -98,7 +95,6 @@ def test_a_link_to_a_folder_that_only_looks_protected_allows_nothing(world):
     assert "Go." in world.model.requests[-1].text and len(editor.questions()) == 1
 
 
-@pytest.mark.interop
 def test_a_skills_model_lasts_for_the_turn(world):
     world.write(".claude/commands/quick.md", "---\nmodel: deepseek/small\n---\nBe quick.")
     editor, session = world.open()

@@ -119,7 +119,6 @@ def test_a_denied_read_is_hidden_from_an_approved_script(world):
     assert "Traceback" in result and "GOLD" not in result
 
 
-@pytest.mark.interop
 def test_allow_and_env_apply_from_the_users_own_file_and_never_lift_the_sandbox(world):
     need_sandbox()
     env = {"STAGE": "test", "SHOP_TOKEN": "hidden-0123456789", "LD_PRELOAD": "x.so"}
@@ -140,7 +139,6 @@ def test_allow_and_env_apply_from_the_users_own_file_and_never_lift_the_sandbox(
     assert "`LD_PRELOAD`" in editor.text()
 
 
-@pytest.mark.interop
 def test_a_workspaces_allow_rules_apply_once_it_is_trusted(world):
     settings(world, allow=["Edit"])
     editor, session = world.open()
@@ -149,7 +147,6 @@ def test_a_workspaces_allow_rules_apply_once_it_is_trusted(world):
     assert (world.workspace / "a").exists() and not editor.questions()
 
 
-@pytest.mark.interop
 def test_a_file_that_breaks_keeps_its_deny_rules(world):
     path = settings(world, deny=["Read(.env)"])
     editor, session = world.open()

@@ -52,7 +52,6 @@ def test_a_guard_whose_json_is_broken_blocks(world):
     assert "not valid JSON" in world.turn(*opened, READ)[0]
 
 
-@pytest.mark.interop
 def test_a_hook_that_hangs_is_shown_and_can_be_stopped(world):
     editor, session = open_with(world, "PreToolUse", "sleep 500")
     world.model.script(READ)

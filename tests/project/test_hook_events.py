@@ -3,11 +3,7 @@
 import json
 import shlex
 
-import pytest
-
 from harness import call, need_sandbox, say, wait_for
-
-pytestmark = pytest.mark.interop
 
 RECORD = "cat >> seen"
 

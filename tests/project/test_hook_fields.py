@@ -6,8 +6,6 @@ import pytest
 
 from harness import call
 
-pytestmark = pytest.mark.interop
-
 
 def read_guarded_by(world, *handlers):
     settings = {"hooks": {"PreToolUse": [{"hooks": list(handlers)}]}}

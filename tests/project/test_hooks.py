@@ -53,7 +53,6 @@ def test_a_workspaces_hooks_wait_for_trust(world, told):
     assert "HINT" in told() and "MAIN" in told()
 
 
-@pytest.mark.interop
 def test_hooks_that_changed_since_the_trust_do_not_run(world):
     editor, session = open_trusting(world, PreToolUse=[hook("true")])
     project_hooks(world, PreToolUse=[hook("touch changed")])
@@ -61,7 +60,6 @@ def test_hooks_that_changed_since_the_trust_do_not_run(world):
     assert not (world.workspace / "changed").exists()
 
 
-@pytest.mark.interop
 def test_a_start_hook_is_told_where_the_log_is(world):
     editor, session = open_trusting(world, SessionStart=[hook(RECORD)])
     world.turn(editor, session)
@@ -69,7 +67,6 @@ def test_a_start_hook_is_told_where_the_log_is(world):
     assert (given["source"], given["transcript_path"]) == ("startup", str(world.log_file(session)))
 
 
-@pytest.mark.interop
 def test_a_start_hooks_words_outlast_a_load_and_a_compaction(
     world, told, looks_the_same_after_a_load
 ):
@@ -87,7 +84,6 @@ def test_a_start_hooks_words_outlast_a_load_and_a_compaction(
     assert world.log(session, "prefix/reset") and "BRANCH-MAIN" in told()
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("prompt", ["My password is x", "/goal Change my password"])
 def test_a_blocked_prompt_never_reaches_the_model(world, told, prompt):
     editor, session = open_trusting(world, UserPromptSubmit=[NO_SECRETS])
@@ -97,7 +93,6 @@ def test_a_blocked_prompt_never_reaches_the_model(world, told, prompt):
     assert "password" not in told()
 
 
-@pytest.mark.interop
 def test_a_hook_sees_the_calls_that_it_matches_in_claude_codes_words(world):
     editor, session = open_trusting(world, PreToolUse=[hook(RECORD, "Write|Edit")])
     world.turn(editor, session, WRITE, call("bash", command="ls"))
@@ -106,7 +101,6 @@ def test_a_hook_sees_the_calls_that_it_matches_in_claude_codes_words(world):
     assert given["tool_input"] == {"file_path": str(world.workspace / "a"), "content": "1"}
 
 
-@pytest.mark.interop
 def test_a_hook_refuses_the_calls_of_the_agent_and_of_its_subagents(world):
     editor, session = open_trusting(world, PreToolUse=[NO_COMMANDS])
     assert "Not that" in world.turn(editor, session, call("bash", command="ls"))[0]
@@ -115,27 +109,23 @@ def test_a_hook_refuses_the_calls_of_the_agent_and_of_its_subagents(world):
     assert "a subagent" in child.text and "Not that" in child.results[-1]
 
 
-@pytest.mark.interop
 def test_a_complaint_after_a_call_joins_its_result(world):
     complaint = hook("echo Badly formatted >&2; exit 2", "Wri.*")
     editor, session = open_trusting(world, PostToolUse=[complaint])
     assert "Badly formatted" in world.turn(editor, session, WRITE)[0]
 
 
-@pytest.mark.interop
 def test_a_stop_hook_sends_the_model_back_and_knows_that_it_did(world, told):
     once = hook("grep -q 'active\":true' || { echo Run the tests >&2; exit 2; }")
     world.turn(*open_trusting(world, Stop=[once]))
     assert told().count("Run the tests") == 1
 
 
-@pytest.mark.interop
 def test_a_hook_runs_when_a_subagent_stops(world):
     world.turn(*open_trusting(world, SubagentStop=[hook(RECORD)]), DELEGATE, say("Seen"))
     assert recorded(world)["hook_event_name"] == "SubagentStop"
 
 
-@pytest.mark.interop
 def test_an_event_that_is_not_supported_is_named(world):
     editor, session = open_trusting(world, TeammateIdle=[hook("true")])
     world.turn(editor, session)

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from harness import call
 
 
@@ -105,7 +103,6 @@ def test_notes_last_across_sessions_in_a_file_that_the_user_can_edit(world, told
     assert "VPN" not in told()
 
 
-@pytest.mark.interop
 def test_instructions_in_utf_16_as_windows_saves_them(world, told):
     world.write("AGENTS.md", "Écris en français.\r\n".encode("utf-16"))
     world.turn(*world.open())

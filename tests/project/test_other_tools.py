@@ -163,7 +163,6 @@ def test_a_rule_with_only_a_description_is_offered_and_not_sent(world):
     assert ".cursor/rules/sql.mdc: Writing SQL" in sent and "No joins." not in sent
 
 
-@pytest.mark.interop
 def test_each_tools_list_of_servers_starts_after_trust(world, api):
     program, script = SERVER
     world.env["SCRIPT"] = script

@@ -1,7 +1,5 @@
 """Skills and Markdown command files."""
 
-import pytest
-
 from harness import call, wait_for
 
 
@@ -75,7 +73,6 @@ def test_command_files_take_arguments_run_commands_by_the_policy_and_replace_no_
     assert told().endswith("Just written")
 
 
-@pytest.mark.interop
 def test_skills_that_were_still_loading_leave_with_their_preset(world):
     world.write(".claude/skills/pdf/SKILL.md", "---\ndescription: PDFs\n---\nRead it.")
     editor = world.launch()

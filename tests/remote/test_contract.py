@@ -17,14 +17,14 @@ from dsh_acp.seams.search import Match, Search
 from dsh_acp.testing import ScriptedModel
 
 pytestmark = pytest.mark.anyio
+from harness import interop
 
 NAMES = ["a b", "it's", '"q"', "two\nlines", "ends\n", "-rf", "$(x) `y` \\n *", "é:1:", ".x", "..y"]
 NAMES.append(os.fsdecode(b"\xff\x01"))
 BINARY = bytes(range(256)) + random.Random(1).randbytes(600_000) + b"\n\n\0"
-SLOW = [pytest.param(name, marks=pytest.mark.interop) for name in ("sshd", "busybox", "e2b")]
 
 
-@pytest.fixture(params=["local", "prefix", "with_ripgrep", *SLOW])
+@pytest.fixture(params=["local", "prefix", "with_ripgrep", "e2b", *interop("sshd", "busybox")])
 def opened(request, tmp_path):
     here, there = tmp_path / "here", tmp_path / "the re"
     here.mkdir()

@@ -10,8 +10,6 @@ import pytest
 
 from harness import call, say
 
-pytestmark = pytest.mark.interop  # the SDK is slow to import
-
 
 @pytest.fixture
 def service(world):

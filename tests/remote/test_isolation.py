@@ -8,9 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Editor, call, need, need_sandbox, say, wait_for
-
-pytestmark = pytest.mark.interop
+from harness import Editor, call, interop, need, need_sandbox, say, wait_for
 
 
 @pytest.fixture
@@ -73,7 +71,7 @@ def test_a_worktree_has_the_uncommitted_work_and_its_patch_applies(
     assert on_a_target or not editor.questions()
 
 
-@pytest.mark.parametrize("route", ["prefix", "sshd"])
+@pytest.mark.parametrize("route", ["prefix", *interop("sshd")])
 def test_a_workflow_spreads_over_targets(world, repository, target, route, request):
     for name in ("one", "two"):
         target(request.getfixturevalue(route), name, move=False)

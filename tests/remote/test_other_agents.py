@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -11,8 +12,6 @@ import pytest
 
 from harness import Model, alive, call, say, wait_for
 from harness.world import COMMAND, KEY
-
-pytestmark = pytest.mark.interop
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
@@ -31,6 +30,12 @@ def add_agent(world, name, command, env, more=""):
 
 def delegate(agent, **more):
     return call("subagent", description="Help", prompt="Make the file", agent=agent, **more)
+
+
+def names(pid, folder):
+    with suppress(OSError):
+        return bytes(folder) in Path(f"/proc/{pid}/cmdline").read_bytes()
+    return False
 
 
 def test_a_second_dsh_acp_works_asks_and_stops(world, other_model, sleeper, git):
@@ -69,7 +74,8 @@ def test_a_second_dsh_acp_works_asks_and_stops(world, other_model, sleeper, git)
     other_model.script(call("bash", command=command))
     turn = editor.start_prompt(session, "Go")
     assert wait_for(lambda: count() == 2)
-    theirs = set(editor.family()) - ours
+    # Our own snapshots keep a git waiting.
+    theirs = {pid for pid in set(editor.family()) - ours if not names(pid, world.home)}
     editor.cancel(session)
     assert turn.result(20)["stopReason"] == "cancelled"
     assert wait_for(lambda: count() == 0 and not any(map(alive, theirs)))

@@ -9,8 +9,6 @@ import pytest
 from harness import call
 from harness.threads import Thread, numbered
 
-pytestmark = pytest.mark.interop
-
 MCP_SERVER = Path(__file__).parents[1] / "servers/mcp_server.py"
 
 
@@ -57,6 +55,7 @@ def test_instructions_skills_hooks_and_rewind(world, target, prefix):
     assert "they run on `box`" in editor.text()
 
 
+@pytest.mark.interop
 def test_a_projects_mcp_server_runs_there_and_the_users_here(world, target, sshd):
     far, command = target(sshd), {"command": sys.executable, "args": [str(MCP_SERVER)]}
     world.write(".mcp.json", json.dumps({"mcpServers": {"theirs": command}}))

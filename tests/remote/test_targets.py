@@ -12,8 +12,6 @@ import pytest
 
 from harness import AgentError, call, need, say, wait_for
 
-pytestmark = pytest.mark.interop
-
 BUGGY = "def mean(xs):\n    return sum(xs) / (len(xs) + 1)\n"
 CHECK = f"{sys.executable} -Bc 'import stats; assert stats.mean([2, 4]) == 3'"
 
@@ -34,6 +32,7 @@ def ssh_clients(editor):
     return [pid for pid, name in names.items() if name == "ssh\n"]
 
 
+@pytest.mark.interop
 def test_a_bug_is_fixed_over_ssh_with_one_round_trip_for_each_read(world, target, sshd):
     far, sent = target(sshd), world.root / "sent"
     shim(world, "ssh", f"exec {need('ssh')} \"$@\" < <(tee -a '{sent}' 2>&-)")
@@ -85,6 +84,7 @@ def test_a_bug_is_fixed_over_ssh_with_one_round_trip_for_each_read(world, target
     assert sorted(os.listdir(far)) == ["a.txt", "b.txt", "stats.py"]
 
 
+@pytest.mark.interop
 def test_stop_a_time_limit_a_drop_and_a_crash_end_the_remote_tree(world, target, sshd, sleeper):
     far, (command, count) = target(sshd), sleeper
     editor, session = world.open()
@@ -115,6 +115,7 @@ def test_stop_a_time_limit_a_drop_and_a_crash_end_the_remote_tree(world, target,
     assert wait_for(lambda: count() == 0)
 
 
+@pytest.mark.interop
 def test_the_users_shared_connection_is_joined_and_outlives_the_session(world, target, sshd):
     target(sshd)
     ssh = ["ssh", *sshd["options"], "box"]

@@ -69,8 +69,8 @@ def begin(world):
 @pytest.fixture(
     params=[
         "bubblewrap",
-        pytest.param("bubblewrap as an ordinary user", marks=pytest.mark.interop),
-        pytest.param("landlock", marks=pytest.mark.interop),
+        "bubblewrap as an ordinary user",
+        "landlock",
     ]
 )
 def sandboxed(request, world, begin):

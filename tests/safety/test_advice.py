@@ -9,8 +9,6 @@ from dsh_plugins.safety.sandbox import mentions
 from dsh_plugins.safety.sandbox.advice import needed_for
 from harness import need_sandbox
 
-interop = pytest.mark.interop
-
 
 @pytest.mark.parametrize(
     ("stopped", "needed"),
@@ -45,7 +43,6 @@ def test_a_program_that_says_only_that_it_failed_gets_the_general_advice_once(wo
     assert "sandbox" not in thread.bash("./build")
 
 
-@interop
 def test_a_hidden_path_is_recognised_in_any_language(world, sandboxed):
     data = world.write(world.user_home / "my data/table", "")
     world.write("build", f"#!/bin/sh\nseq 20; echo Impossible de lire {data} ici; exit 1").chmod(
@@ -54,13 +51,11 @@ def test_a_hidden_path_is_recognised_in_any_language(world, sandboxed):
     assert f'`readable_paths: ["{data}"]`' in sandboxed().bash("./build")
 
 
-@interop
 def test_a_command_that_succeeds_gets_no_advice(world, begin):
     world.write("log", "open /etc/passwd: Read-only file system\nconnection refused\n")
     assert "sandbox" not in begin("auto").bash("touch a; cat log")
 
 
-@interop
 def test_a_running_docker_does_not_look_stopped(world, sandboxed):
     world.write("docker", "#!/bin/sh\necho Is the daemon running?; exit 1").chmod(0o755)
     path = world.root / "s"

@@ -5,7 +5,6 @@ import pytest
 from harness import call, need_sandbox, say
 from harness.git import git
 
-pytestmark = pytest.mark.interop
 SECRET = "the private words"
 
 

@@ -30,7 +30,6 @@ def test_an_unsandboxed_daemon_ends_with_its_command(world, begin, ending):
     assert wait_for(lambda: not alive(int(pid.read_text())))
 
 
-@pytest.mark.interop
 def test_closed_sessions_leave_no_process_descriptor_or_temp_folder(world, begin):
     editor, counts = world.launch(), []
     for _ in range(10):
@@ -52,7 +51,6 @@ def test_commands_run_with_no_path_and_a_missing_program_is_named(world, begin):
     assert "no-such-program: command not found" in thread.bash("no-such-program")
 
 
-@pytest.mark.interop
 def test_a_full_disk_stops_the_turn_before_any_unlogged_effect(world, begin):
     thread = begin("auto")
     thread.write("first")
@@ -98,7 +96,6 @@ def shown(editor):
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.interop
 def test_kills_at_random_moments_lose_nothing_that_was_shown(world):
     kills = int(os.environ.get("KILLS", 30))
     world.configure('mode = "auto"')

@@ -5,8 +5,6 @@ import pytest
 from dsh_acp.lib.ledger import Ledger
 from harness import need_sandbox
 
-interop = pytest.mark.interop
-
 
 @pytest.fixture(autouse=True)
 def sandbox():
@@ -22,7 +20,6 @@ def test_one_always_grants_each_part_of_a_line(begin):
     assert not thread.asks("mkdir b; git init -q b")
 
 
-@interop
 def test_a_commands_grant_outlasts_the_session_but_stays_in_its_workspace(world, begin):
     world.write("sub/a.py", "")
     first = begin()
@@ -33,7 +30,6 @@ def test_a_commands_grant_outlasts_the_session_but_stays_in_its_workspace(world,
     assert begin(editor=second.editor, cwd=str(world.workspace / "sub")).asks("python a.py")
 
 
-@interop
 def test_a_grant_of_edits_lasts_as_long_as_its_session(world, begin):
     first = begin()
     first.write("one", "allow_always")
@@ -46,14 +42,12 @@ def test_a_grant_of_edits_lasts_as_long_as_its_session(world, begin):
     assert first.write("two") == "Created two."
 
 
-@interop
 def test_a_grant_of_edits_leaves_protected_files_out(begin):
     thread = begin()
     thread.write("one", "allow_always")
     assert "did not allow" in thread.write(".dsh/config.toml")
 
 
-@interop
 def test_permissions_lists_and_revokes_grants(begin):
     thread = begin()
     thread.bash("python a.py", "allow_always")

@@ -10,7 +10,6 @@ from dsh_plugins.safety.sandbox.private_home import PrivateHome
 from harness import call, need_sandbox
 from harness.git import git
 
-interop = pytest.mark.interop
 SECRET = "the private words"
 PLANTED = (
     *(".bashrc", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".claude.json"),
@@ -32,7 +31,7 @@ def plant(world):
         world.write(world.user_home / name, f"{name}: {SECRET}\n")
 
 
-@pytest.mark.parametrize("mode", ["auto", pytest.param("read-only", marks=interop)])
+@pytest.mark.parametrize("mode", ["auto", "read-only"])
 def test_a_script_reads_toolchain_configs_and_nothing_else_of_the_home(world, sandboxed, mode):
     plant(world)
     world.write(world.user_home / "dotfiles/npmrc", "registry=own\n")
@@ -62,7 +61,6 @@ def test_another_folder_takes_one_question_for_the_workspace(world, sandboxed):
     assert not (world.user_home / "Documents/new").exists()
 
 
-@interop
 @pytest.mark.parametrize("name", [".SSH/id", ".ssh/id", ".config", ""])
 def test_a_key_store_or_a_folder_of_many_programs_gets_no_always(world, begin, name):
     plant(world)
@@ -85,7 +83,6 @@ def test_a_write_under_the_tilde_is_named_with_the_way_to_ask(world, sandboxed):
     assert notes.read_text() == "real\n"
 
 
-@interop
 def test_a_tool_that_no_table_names_keeps_its_files_and_hears_of_its_hidden_config(
     world, sandboxed
 ):
@@ -106,14 +103,12 @@ def test_a_tool_that_no_table_names_keeps_its_files_and_hears_of_its_hidden_conf
     assert sorted(os.listdir(world.user_home)) == [".config", "code"]
 
 
-@interop
 def test_removing_something_under_the_tilde_is_not_taken_for_done(world, begin):
     kept = world.write(world.user_home / ".cache/rare/file", "")
     assert "not in the user's own home" in begin("auto").bash("rm -rf ~/.cache/rare")
     assert kept.exists()
 
 
-@interop
 def test_a_command_cannot_leave_the_users_config_shadowed(world, begin):
     world.write(world.user_home / ".npmrc", "the user's")
     thread = begin("auto")
@@ -121,7 +116,6 @@ def test_a_command_cannot_leave_the_users_config_shadowed(world, begin):
     assert thread.bash("sh -c 'cat ~/.npmrc'").startswith("the user's")
 
 
-@interop
 def test_always_lets_commands_write_in_a_folder_that_stays_outside(world, sandboxed):
     cache = world.write(world.user_home / ".rare/file", "").parent
     thread = sandboxed()
@@ -136,7 +130,6 @@ def test_always_lets_commands_write_in_a_folder_that_stays_outside(world, sandbo
     assert not (cache / "d").exists()
 
 
-@interop
 @pytest.mark.parametrize("name", ["~/.bashrc", "~/.local/bin", "~/.cache", "~", ".."])
 def test_what_runs_later_or_holds_much_cannot_be_made_writable_for_good(begin, name):
     thread = begin("auto")
@@ -165,7 +158,6 @@ def test_the_home_as_a_workspace_keeps_its_settings_closed(world, sandboxed):
     assert (world.user_home / "bin/tool").read_text() == "kept"
 
 
-@interop
 @pytest.mark.parametrize("folder", [".config/fish", "dotfiles"])
 def test_a_start_up_file_is_protected_in_whatever_workspace_holds_it(world, begin, folder):
     need_sandbox("bubblewrap")
@@ -180,7 +172,6 @@ def test_a_start_up_file_is_protected_in_whatever_workspace_holds_it(world, begi
     assert (file.parent / "notes").exists()
 
 
-@interop
 @pytest.mark.parametrize("mode", ["ask", "auto"])
 def test_git_does_not_take_a_hidden_worktree_for_deleted(world, sandboxed, mode):
     git(world.workspace, "init", "-q")
@@ -191,7 +182,6 @@ def test_git_does_not_take_a_hidden_worktree_for_deleted(world, sandboxed, mode)
     assert "prunable" not in listing
 
 
-@interop
 def test_a_subfolder_of_a_repository_can_read_the_rest_of_it(world, sandboxed):
     git(world.workspace, "init", "-q")
     world.write("shared.json", "shared")
@@ -199,7 +189,6 @@ def test_a_subfolder_of_a_repository_can_read_the_rest_of_it(world, sandboxed):
     assert sandboxed(cwd=str(world.workspace / "app")).bash("sh build.sh") == "shared"
 
 
-@interop
 @pytest.mark.parametrize(
     "line", ["find -L . -name '*.py'", "cat */*.py", 'test -d "$DATA" && echo there']
 )
@@ -212,7 +201,6 @@ def test_a_line_that_runs_unasked_says_what_it_did_not_see(world, sandboxed, lin
     assert "sandbox" not in thread.bash(line, "allow_once", readable_paths=[str(outside)])
 
 
-@interop
 def test_a_link_that_a_command_plants_on_the_path_shows_nothing(world, begin):
     diary = world.write(world.user_home / ".diary/entry", SECRET)
     diary.chmod(0o755)
@@ -222,7 +210,6 @@ def test_a_link_that_a_command_plants_on_the_path_shows_nothing(world, begin):
     assert SECRET not in begin("auto").bash("sh -c 'cat bin/link'")
 
 
-@interop
 @pytest.mark.parametrize("mode", ["ask", "auto"])
 def test_git_has_the_identity_that_the_user_has_for_that_folder(world, sandboxed, mode):
     config = '[user]\nname = Private\n[includeIf "gitdir:~/code/"]\npath = .gitconfig-work\n'
@@ -232,7 +219,6 @@ def test_git_has_the_identity_that_the_user_has_for_that_folder(world, sandboxed
     assert sandboxed(mode).bash("git config user.name") == "Work"
 
 
-@interop
 def test_variables_that_move_a_tools_folders_are_followed(world, sandboxed):
     world.write(world.user_home / "settings/pip/pip.conf", "the user's\n")
     world.env["XDG_CONFIG_HOME"] = str(world.user_home / "settings")
@@ -299,7 +285,6 @@ def link_on_the_path(world, name, script="echo ran"):
     world.env["PATH"] += f"{os.pathsep}{folder}"
 
 
-@interop
 @pytest.mark.parametrize("program", ["hello", "bin/hello"])
 @pytest.mark.parametrize("beside", ["README", "lib/functions.sh"])
 def test_a_link_on_the_path_does_not_open_a_folder_of_dotfiles(world, begin, program, beside):
@@ -318,7 +303,6 @@ def test_a_link_on_the_path_does_not_open_a_folder_of_dotfiles(world, begin, pro
         assert "did not allow" in thread.bash(f"cat ~/{name}")
 
 
-@interop
 @pytest.mark.parametrize(("beside", "is_shown"), [("README", False), ("lib/part", True)])
 def test_a_linked_programs_folder_is_shown_only_with_a_mark(world, begin, beside, is_shown):
     link_on_the_path(world, ".tool/hello", f"cat {world.user_home}/.tool/{beside}")
@@ -326,7 +310,6 @@ def test_a_linked_programs_folder_is_shown_only_with_a_mark(world, begin, beside
     assert (SECRET in begin("auto").bash("hello")) == is_shown
 
 
-@interop
 def test_a_start_up_file_in_a_folder_on_the_path_takes_a_question(world, sandboxed):
     folder = world.user_home / ".dotfiles"
     world.write(folder / "hello", "#!/bin/sh\necho ran").chmod(0o755)

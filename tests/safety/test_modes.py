@@ -30,8 +30,6 @@ def apply(ctx):
 """
 
 
-interop = pytest.mark.interop
-
 CAUTIOUS = """
 from dsh_acp.seams.tools import PreExecute, Verdict
 
@@ -42,19 +40,17 @@ def apply(ctx):
 """
 
 
-@pytest.mark.parametrize("mode", ["read-only", pytest.param("plan", marks=interop)])
+@pytest.mark.parametrize("mode", ["read-only", "plan"])
 def test_a_read_only_mode_refuses_edits_and_tells_the_model(world, begin, mode):
     assert f"Refused: in {mode} mode" in begin(mode).write("a")
     assert f"The mode is {mode}" in world.model.requests[-1].text
 
 
-@interop
 def test_read_only_mode_lets_a_command_use_the_temp_folder(begin):
     need_sandbox()
     assert begin("read-only").bash("cp /dev/null $TMPDIR/a; ls $TMPDIR/a").endswith("/a")
 
 
-@interop
 def test_read_only_mode_refuses_to_leave_the_sandbox(begin):
     assert "Refused" in begin("read-only").bash("true", reach="network")
 
@@ -66,7 +62,6 @@ def test_ask_mode_changes_nothing_that_the_user_rejects(world, begin):
     assert not list(world.workspace.iterdir())
 
 
-@interop
 def test_auto_mode_edits_and_runs_unasked(begin):
     need_sandbox()
     thread = begin("auto")
@@ -74,7 +69,6 @@ def test_auto_mode_edits_and_runs_unasked(begin):
     assert not thread.asks("touch b && touch c")
 
 
-@interop
 def test_leaving_the_sandbox_asks_with_the_models_reason(begin):
     thread = begin("auto")
     assert "justification" in thread.bash("true", sandbox_permissions="unsandboxed")
@@ -82,7 +76,6 @@ def test_leaving_the_sandbox_asks_with_the_models_reason(begin):
     assert "To test" in thread.note
 
 
-@interop
 def test_full_access_stops_nothing(world, begin):
     thread = begin()
     thread.editor.request("session/set_mode", sessionId=thread.id, modeId="full-access")
@@ -92,7 +85,6 @@ def test_full_access_stops_nothing(world, begin):
     assert (world.workspace / ".mcp.json").exists()
 
 
-@interop
 def test_a_reopened_session_keeps_its_mode(world, begin):
     thread = begin("read-only")
     thread.write("a")
@@ -102,7 +94,6 @@ def test_a_reopened_session_keeps_its_mode(world, begin):
     assert "Refused" in thread.write("d")
 
 
-@interop
 def test_a_plugins_question_needs_no_reason(world, begin):
     world.plugin("cautious", CAUTIOUS)
     thread = begin("auto")
@@ -129,19 +120,16 @@ def test_a_write_asks_if_it_leads_outside_or_to_a_protected_file(world, begin, o
     assert "Created" in thread.write("hooks/config")
 
 
-@interop
 def test_an_additional_directory_is_a_part_of_the_workspace(begin, outside):
     thread = begin("auto", additionalDirectories=[str(outside.parent)])
     assert "Created" in thread.write(outside.with_name("new"))
 
 
-@interop
 def test_an_installed_library_is_read_unasked(world, begin):
     library = world.write(world.root / "env/site-packages/six.py", "library")
     assert "library" in begin().read(library)
 
 
-@interop
 def test_a_secret_or_the_folder_around_it_is_read_only_after_a_question(world, begin):
     thread = begin("auto")
     assert "did not allow" in thread.read(world.write(world.user_home / ".ssh/id", "key"))
@@ -176,14 +164,12 @@ def test_the_card_shows_the_command_and_stays_pending_until_the_answer(world, be
     assert thread.editor.updates("tool_call_update")[0]["status"] == "in_progress"
 
 
-@interop
 def test_a_question_that_fails_is_no_approval(begin):
     thread = begin()
     assert "approval could not be obtained" in thread.bash("touch never", "error")
     assert "approval could not be obtained" in str(thread.editor.cards()[-1])
 
 
-@interop
 def test_an_approval_does_not_outlive_a_change_to_read_only(world, begin):
     thread = begin()
 

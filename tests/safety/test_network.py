@@ -16,11 +16,9 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from harness import Editor, call, need, need_sandbox, registries, say, wait_for
+from harness import Editor, call, interop, need, need_sandbox, registries, say, wait_for
 from harness.internet import Handler, Internet
 from harness.registries import PRIVATE, packed, repository
-
-pytestmark = pytest.mark.interop
 
 PORT = 18_473
 SERVER = f"{sys.executable} -u -m http.server {PORT} --bind"
@@ -343,7 +341,7 @@ def git_over_https(world, served):
 
 
 @pytest.mark.parametrize(
-    "client", [pip, uv, npm, cargo, cargo_with_shared_downloads, go, git_over_https]
+    "client", [pip, uv, git_over_https, *interop(npm, cargo, cargo_with_shared_downloads, go)]
 )
 def test_package_managers_work_through_the_proxy(world, internet, begin, client):
     need(client.__name__.partition("_")[0])

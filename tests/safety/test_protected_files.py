@@ -7,8 +7,6 @@ import pytest
 from harness import need, need_sandbox, wait_for
 from harness.git import git
 
-pytestmark = pytest.mark.interop
-
 
 @pytest.fixture(autouse=True)
 def repository(world):
@@ -228,6 +226,7 @@ def test_a_switch_that_changes_a_hook_completes_after_one_question(world, begin)
     assert (hook.read_text(), len(thread.asked)) == ("old\n", 1)
 
 
+@pytest.mark.interop
 def test_an_install_sets_up_husky_after_one_question(world, begin):
     need("npm")
     # What husky 9 does when it is run.

@@ -8,7 +8,6 @@ import pytest
 from harness import call, need_sandbox, together
 from harness.git import git
 
-interop = pytest.mark.interop
 SECRET = "the private words"
 
 
@@ -47,7 +46,6 @@ def test_everyday_reading_runs_unasked(project, sandboxed):
     assert not thread.editor.questions()
 
 
-@interop
 def test_a_reader_sees_the_users_git_config(world, project, sandboxed):
     world.write(world.root / "dotfiles/config", "[include]\npath = ~/more\n")
     (world.user_home / ".gitconfig").symlink_to(world.root / "dotfiles/config")
@@ -55,21 +53,18 @@ def test_a_reader_sees_the_users_git_config(world, project, sandboxed):
     assert sandboxed("ask").bash("git config user.name") == "Included"
 
 
-@interop
 def test_in_a_subfolder_git_does_not_take_the_other_files_for_deleted(world, project, sandboxed):
     thread = sandboxed("ask", cwd=str(world.workspace / "src"))
     assert thread.bash("git status --short") == "(No output.)"
     assert thread.asks("git status; cat $(cat path)")
 
 
-@interop
 def test_a_reader_works_in_a_workspace_that_is_reached_through_a_link(world, project, sandboxed):
     link = world.root / "shortcut"
     link.symlink_to(world.workspace)
     assert sandboxed("ask", cwd=str(link)).bash(f"head -1 {link}/a") == "one"
 
 
-@interop
 def test_after_a_wrong_prediction_the_model_can_ask(world, project, sandboxed):
     thread = sandboxed("ask")
     assert '`writable_paths: ["."]`' in thread.bash("sed -n 'w out' a")
@@ -79,7 +74,6 @@ def test_after_a_wrong_prediction_the_model_can_ask(world, project, sandboxed):
     assert (world.workspace / "out").exists()
 
 
-@interop
 def test_an_outside_path_is_read_once_the_user_agrees(world, project, sandboxed):
     thread = sandboxed("ask")
     assert SECRET in thread.bash("cat ../private/notes", "allow_always")
@@ -87,7 +81,6 @@ def test_an_outside_path_is_read_once_the_user_agrees(world, project, sandboxed)
     assert not thread.asked
 
 
-@interop
 def test_a_reader_gets_no_proxy_and_no_loopback(world, project, sandboxed):
     connect = f"echo > /dev/tcp/127.0.0.1/{world.model.url.rpartition(':')[2].partition('/')[0]}"
     line = f'echo "[$https_proxy]"; awk \'BEGIN{{system("bash -c \\"{connect} && echo in\\"")}}\''
@@ -96,7 +89,6 @@ def test_a_reader_gets_no_proxy_and_no_loopback(world, project, sandboxed):
     assert "\nin" not in result
 
 
-@interop
 @pytest.mark.parametrize("mode", ["ask", "auto"])
 def test_denied_files_are_left_out_of_searches_and_hidden_from_commands(world, begin, mode):
     need_sandbox("bubblewrap")
@@ -155,7 +147,6 @@ def lines(seed, readers, count):
         yield line
 
 
-@interop
 @pytest.mark.parametrize("granted", [None, "checker"])
 def test_with_every_dialog_rejected_nothing_changes_or_shows(world, project, sandboxed, granted):
     """Beside a granted command, a line has the usual sandbox, and only the parser holds it back."""

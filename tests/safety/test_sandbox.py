@@ -16,7 +16,6 @@ from harness.git import git
 from harness.world import COMMAND
 
 PROVIDERS = ["bubblewrap", "landlock"]
-interop = pytest.mark.interop
 
 
 def commit(message):
@@ -51,7 +50,6 @@ def reached(world):
     return reached
 
 
-@interop
 def test_a_command_writes_in_the_folders_of_its_session(world, sandboxed):
     extra, setting = (world.write(world.root / n / "file", "").parent for n in ("extra", "setting"))
     git(world.workspace, "init", "-q")
@@ -84,13 +82,11 @@ def test_a_command_reads_no_secret(world, sandboxed):
     assert "DEEPSEEK_API_KEY" not in result
 
 
-@interop
 def test_a_command_reaches_no_server_of_the_machine(sandboxed, reached):
     gaps = {kind for kind, since in restrict.STOPPED_SINCE.items() if restrict.version() < since}
     assert reached(sandboxed()) <= (gaps if sandboxed.provider == "landlock" else set())
 
 
-@interop
 def test_the_network_opens_servers_but_no_folder(world, sandboxed, reached):
     thread = sandboxed()
     assert reached(thread, "allow_once", "network") >= {"TCP", "UDP"}
@@ -98,7 +94,6 @@ def test_the_network_opens_servers_but_no_folder(world, sandboxed, reached):
     assert not (world.user_home / "new").exists()
 
 
-@interop
 def test_an_unsandboxed_command_reaches_everything(world, begin, reached):
     thread = begin("auto")
     assert len(reached(thread, "allow_once", "unsandboxed")) == 3
@@ -106,20 +101,17 @@ def test_an_unsandboxed_command_reaches_everything(world, begin, reached):
     assert (world.user_home / "new").exists()
 
 
-@interop
 def test_read_only_mode_keeps_a_command_from_writing(world, sandboxed):
     assert "The mode allows no more" in sandboxed("read-only").bash("touch ./b")
     assert not (world.workspace / "b").exists()
 
 
-@interop
 def test_the_question_says_whether_the_sandbox_is_partial(sandboxed):
     thread = sandboxed("ask")
     assert thread.asks("touch b")
     assert ("partial" in thread.note) == (sandboxed.provider == "landlock")
 
 
-@interop
 def test_a_block_behind_a_pipe_is_named_with_the_argument_that_lifts_it(world, sandboxed):
     sibling = world.write(world.root / "sibling/file", "").parent
     thread = sandboxed()
@@ -131,13 +123,11 @@ def test_a_block_behind_a_pipe_is_named_with_the_argument_that_lifts_it(world, s
     assert not (world.user_home / "new").exists()
 
 
-@interop
 def test_output_that_only_quotes_an_error_gets_no_hint(world, begin):
     world.write("errors.py", 'raise OSError("Permission denied")\n')
     assert "sandbox" not in begin("auto").bash("touch a; cat errors.py")
 
 
-@interop
 def test_add_dir_opens_a_folder_for_tools_and_commands_and_lasts(world, begin):
     other = world.write(world.root / "other place/file", "there").parent
     thread = begin("auto")
@@ -152,7 +142,6 @@ def test_add_dir_opens_a_folder_for_tools_and_commands_and_lasts(world, begin):
     assert str(other) in world.model.requests[0].text
 
 
-@interop
 def test_the_model_hears_that_what_it_left_with_an_ampersand_was_ended(begin):
     thread = begin("auto")
     assert "`run_in_background`" in thread.bash("sleep 300 > /dev/null &\necho started")
@@ -175,7 +164,6 @@ def test_tools_and_commands_share_one_tmp(sandboxed, name):
     assert not os.path.lexists(f"{name}.log")
 
 
-@interop
 def test_a_file_that_only_the_machines_tmp_has_can_still_be_read(begin, name):
     need_sandbox("bubblewrap")
     Path(name).write_text("the user's")
@@ -187,14 +175,12 @@ def test_a_file_that_only_the_machines_tmp_has_can_still_be_read(begin, name):
         os.unlink(name)
 
 
-@interop
 def test_a_temp_folder_that_a_cleaner_removed_is_made_again(sandboxed):
     thread = sandboxed()
     shutil.rmtree(thread.bash("echo $TMPDIR"))
     assert thread.bash("touch $(mktemp) && echo made") == "made"
 
 
-@interop
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_a_worktree_can_commit_but_a_forged_one_opens_nothing(world, begin, provider):
     need_sandbox(provider)
@@ -222,7 +208,6 @@ def without_bubblewrap(world, error):
     return [need("bwrap"), "--dev-bind", "/", "/", "--bind", broken, need("bwrap")]
 
 
-@interop
 @pytest.mark.parametrize(
     ("error", "cure"),
     [
@@ -242,12 +227,10 @@ def test_landlock_takes_over_and_the_cause_is_named(world, begin, error, cure):
     assert not (world.root / "outside").exists()
 
 
-@interop
 def test_the_network_setting_opens_it_for_every_command(sandboxed, reached):
     assert "TCP" in reached(sandboxed(settings="network = true"))
 
 
-@interop
 def test_a_socket_that_goes_while_the_sandbox_is_set_up_costs_no_command(world, begin):
     need_sandbox("bubblewrap")
     gone, once = world.root / "gone.sock", world.root / "once"
@@ -274,7 +257,6 @@ def test_with_no_sandbox_every_command_asks_and_says_so(world, begin):
     assert thread.always is None
 
 
-@interop
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_doctor_proves_the_sandbox(world, provider):
     need_sandbox(provider)
@@ -290,7 +272,6 @@ def test_doctor_proves_the_sandbox(world, provider):
     assert not [line for line in lines if "fails in it" in line]
 
 
-@interop
 def test_doctor_names_a_writable_folder_that_does_not_exist(world):
     need_sandbox("bubblewrap")
     world.configure('[sandbox]\nwritable = [".", "~/.gradel"]')
@@ -299,7 +280,6 @@ def test_doctor_names_a_writable_folder_that_does_not_exist(world):
     assert report.count("commands cannot write") == 1
 
 
-@interop
 def test_doctor_fails_a_sandbox_that_holds_nothing_back(world):
     need_sandbox("bubblewrap")
     open_door = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"\n'
@@ -313,9 +293,9 @@ def test_doctor_fails_a_sandbox_that_holds_nothing_back(world):
     assert b"FAIL sandbox: not true: a write outside" in done.stdout
 
 
-@pytest.mark.interop
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.interop
 def test_ordinary_builds_just_work(world, begin, provider):
     need_sandbox(provider)
     for program in ("npm", "cargo", "go"):

@@ -6,8 +6,6 @@ import pytest
 
 from harness import need_sandbox
 
-interop = pytest.mark.interop
-
 
 @pytest.fixture(autouse=True)
 def sandbox():
@@ -24,7 +22,6 @@ def test_the_setting_runs_before_each_command_and_only_in_the_sandbox(world, beg
     assert not (world.root / "outside").exists()
 
 
-@interop
 def test_a_workspaces_own_setting_needs_trust(world, begin):
     world.write(".dsh/config.toml", 'shell_setup = "export NAME=set"')
     thread = begin("auto")
@@ -33,7 +30,6 @@ def test_a_workspaces_own_setting_needs_trust(world, begin):
     assert begin("auto", thread.editor).bash('echo "[$NAME]"') == "[set]"
 
 
-@interop
 @pytest.mark.parametrize("preset", ["standard", "minimal"])
 def test_the_users_env_file_is_read_also_from_the_closed_home(world, begin, preset):
     file = world.write(world.user_home / "my env", "\ufeffexport NAME=set\r\n")

@@ -33,12 +33,10 @@ def test_an_untrusted_config_runs_no_code_and_loosens_nothing(ran, begin):
     assert ran.read_text() == ""
 
 
-@pytest.mark.interop
 def test_an_untrusted_config_can_still_deny(ran, begin):
     assert "deny rule" in begin().bash("id")
 
 
-@pytest.mark.interop
 def test_the_user_is_told_once_that_a_config_is_not_trusted(ran, begin):
     thread = begin()
     thread.bash("ls")
@@ -46,7 +44,6 @@ def test_the_user_is_told_once_that_a_config_is_not_trusted(ran, begin):
     assert thread.editor.text().count("is not trusted") == 1
 
 
-@pytest.mark.interop
 def test_trust_names_the_config_and_applies_it_at_once(ran, begin):
     thread = begin()
     assert thread.asks("touch a")
@@ -55,7 +52,6 @@ def test_trust_names_the_config_and_applies_it_at_once(ran, begin):
     assert not thread.asks("touch a")
 
 
-@pytest.mark.interop
 def test_a_change_to_the_code_ends_the_trust(world, ran, trusted, begin):
     world.write("tools/mine.py", PLUGIN.format(str(ran), 2))
     thread = begin(editor=trusted.editor)
@@ -64,7 +60,6 @@ def test_a_change_to_the_code_ends_the_trust(world, ran, trusted, begin):
     assert ran.read_text() == "1"
 
 
-@pytest.mark.interop
 def test_the_command_trusts_changed_code_only_after_a_yes(world, ran, trusted, begin):
     world.write("tools/mine.py", PLUGIN.format(str(ran), 2))
     assert world.run("trust").returncode == 1
@@ -74,14 +69,12 @@ def test_the_command_trusts_changed_code_only_after_a_yes(world, ran, trusted, b
     assert ran.read_text() == "12"
 
 
-@pytest.mark.interop
 def test_a_config_file_that_appears_later_is_named(world, trusted):
     world.write(".mcp.json", "{}")
     world.model.script(say("Hello"))
     assert "`.mcp.json`" in trusted.type("Hi")
 
 
-@pytest.mark.interop
 def test_trust_can_be_taken_back(trusted):
     assert "no longer" in trusted.type("/trust off")
 

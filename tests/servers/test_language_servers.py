@@ -3,8 +3,6 @@
 import json
 import sys
 
-import pytest
-
 from harness import call, need
 
 SOURCE = '''def greet(name: str) -> str:
@@ -74,7 +72,6 @@ def test_a_server_on_the_path_that_is_asked_for_diagnostics(world):
     assert "missing_before" in listed and "missing_now" in listed
 
 
-@pytest.mark.interop
 def test_a_server_that_sends_diagnostics(world):
     # This server publishes nothing for a path with a space in it.
     world.workspace = world.workspace.rename(world.root / "project")
@@ -89,7 +86,6 @@ def test_a_server_that_sends_diagnostics(world):
     assert "function greet, line 1" in symbols
 
 
-@pytest.mark.interop
 def test_a_crashed_server_fails_no_edit(world):
     use(world, sys.executable, "-c", "exit('out of cheese')")
     editor, session = opened(world)
@@ -98,7 +94,6 @@ def test_a_crashed_server_fails_no_edit(world):
     assert "has stopped" in asked
 
 
-@pytest.mark.interop
 def test_a_silent_server_fails_no_edit(world):
     use(world, "sleep", "600", extra="[plugins.lsp]\nwait_seconds = 1")
     editor, session = opened(world)
@@ -107,7 +102,6 @@ def test_a_silent_server_fails_no_edit(world):
     ]
 
 
-@pytest.mark.interop
 def test_a_server_that_runs_project_code_waits_for_trust(world):
     use(world, need("ty"), "server", extra="runs_project_code = true")
     editor, session = opened(world)

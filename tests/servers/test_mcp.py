@@ -21,7 +21,6 @@ def ready(editor, session, name):
     assert wait_for(lambda: editor.prompt(session, "/mcp") and f"`{name}` has" in editor.text(), 60)
 
 
-@pytest.mark.interop
 def test_a_silent_server_holds_up_nothing_and_failed_and_slow_ones_are_named(world, server):
     servers = [
         as_acp("silent", {"command": "sleep", "args": ["600"]}),
@@ -62,7 +61,6 @@ def test_a_silent_server_holds_up_nothing_and_failed_and_slow_ones_are_named(wor
     assert sleeping and wait_for(lambda: not any(map(alive, sleeping)))
 
 
-@pytest.mark.interop
 def test_the_first_prompt_waits_for_a_server_that_takes_two_seconds(world, server):
     entry = "\n".join(f"{key} = {json.dumps(value)}" for key, value in server().items())
     world.configure(f'[mcp.slow]\n{entry}\nenv.GATED = "1"')
@@ -80,7 +78,6 @@ def test_the_first_prompt_waits_for_a_server_that_takes_two_seconds(world, serve
     assert not world.log(session, "prefix/reset")
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(
     ("transport", "type", "path"), [("streamable-http", "http", "mcp"), ("sse", "sse", "sse")]
 )

@@ -37,7 +37,6 @@ def open_desk(world, extra_tools=0, older=False, **capabilities):
     return editor, session
 
 
-@pytest.mark.interop
 def test_a_prompt_is_a_command(world, told):
     editor, session = open_desk(world)
     editor.prompt(session, "/mcp__desk__review")
@@ -46,7 +45,6 @@ def test_a_prompt_is_a_command(world, told):
     assert told().endswith("Review my file.py for dead code.")
 
 
-@pytest.mark.interop
 def test_a_question_is_the_editors_form(world):
     editor, session = open_desk(world, elicitation={"form": {}})
     editor.filled = {"action": "accept", "content": {"name": "Ann"}}
@@ -56,7 +54,6 @@ def test_a_question_is_the_editors_form(world):
     assert world.turn(editor, session, call("mcp__desk__label")) == ["decline"]
 
 
-@pytest.mark.interop
 def test_without_forms_choices_are_buttons_and_text_is_named(world):
     editor, session = open_desk(world)
     editor.answer = lambda asked: "option_2" if "option_2" in str(asked) else "allow_once"
@@ -65,7 +62,6 @@ def test_without_forms_choices_are_buttons_and_text_is_named(world):
     assert label == "cancel" and "`name` has to be typed" in editor.text()
 
 
-@pytest.mark.interop
 def test_an_older_server_asks_by_requests_of_its_own(world):
     world.env["BROWSER"] = "true"
     editor, session = open_desk(world, older=True, elicitation={"form": {}})
@@ -75,7 +71,6 @@ def test_an_older_server_asks_by_requests_of_its_own(world):
     assert "http://127.0.0.1:1/pay" in str(editor.questions()[-1])
 
 
-@pytest.mark.interop
 def test_a_page_that_must_be_opened_first_reaches_the_user_and_the_call_is_made_again(world):
     world.env["BROWSER"] = "true"
     editor, session = open_desk(world, older=True)
@@ -83,7 +78,6 @@ def test_a_page_that_must_be_opened_first_reaches_the_user_and_the_call_is_made_
     assert "http://127.0.0.1:1/connect" in str(editor.questions()[1])
 
 
-@pytest.mark.interop
 def test_roots_and_structured_results_arrive(world):
     editor, session = open_desk(world)
     where, found = world.turn(editor, session, call("mcp__desk__where"), call("mcp__desk__find"))
@@ -91,7 +85,6 @@ def test_roots_and_structured_results_arrive(world):
     assert found == 'Found 1 result.\n{"id":7,"title":"Clay"}'
 
 
-@pytest.mark.interop
 def test_a_tool_that_the_provider_refuses_is_named_and_left_out(world):
     editor, session = open_desk(world)
 
@@ -107,14 +100,12 @@ def test_a_tool_that_the_provider_refuses_is_named_and_left_out(world):
     assert len(world.log(session, "prefix/reset")) == 1
 
 
-@pytest.mark.interop
 def test_the_user_is_told_of_tools_beyond_the_limit(world):
     editor, session = open_desk(world, 510)
     world.turn(editor, session)
     assert "has 500 tools. It offers more, which are left out." in editor.text()
 
 
-@pytest.mark.interop
 def test_300_tools_are_an_index_and_rules_and_hooks_see_the_real_tool(world):
     name = "mcp__desk__get_account_report_217"
     hook = {"matcher": name, "hooks": [{"command": "cat >> seen"}]}
@@ -178,7 +169,6 @@ def test_which_tool_an_error_blames(words, tool):
     assert blamed(ModelError(words, status=400), ["read", "mcp__a__b"]) == tool
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(
     ("data", "texts", "repeated"),
     [

@@ -11,8 +11,6 @@ import pytest
 from harness import call, wait_for
 from harness.sign_in import get, log_in
 
-pytestmark = pytest.mark.interop
-
 COUNT = call("mcp__vault__count")
 
 

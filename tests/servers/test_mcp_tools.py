@@ -8,8 +8,6 @@ import pytest
 
 from harness import World, alive, call, say, wait_for
 
-pytestmark = pytest.mark.interop
-
 SHOP = {
     "command": sys.executable,
     "args": [str(Path(__file__).with_name("mcp_server.py"))],

@@ -51,24 +51,20 @@ def past(world):
     return Past(world)
 
 
-@pytest.mark.interop
 def test_the_agent_finds_parts_of_words_in_any_script_and_case(past):
     for words in ("数据", "库", "数据库连接", "config PARSE", '"über"', "100% OR", "go"):
         assert '修复数据库连接 in parseConfig, "Über"' in past.recall(words), words
 
 
-@pytest.mark.interop
 def test_the_agent_finds_only_sessions_of_this_project_with_all_the_words(past):
     for words in ("据数", "another", "parseConfig missing", "text:*"):
         assert "No past session" in past.recall(words), words
 
 
-@pytest.mark.interop
 def test_a_search_needs_words(past):
     assert "Give some words" in past.recall(" ")
 
 
-@pytest.mark.interop
 def test_list_and_search_follow_the_logs(past):
     past.recall("go")
     assert past.found("list") == [past.asking, past.old]
@@ -78,7 +74,6 @@ def test_list_and_search_follow_the_logs(past):
     assert past.found("search", "afterthought") == [past.old]
 
 
-@pytest.mark.interop
 def test_an_index_that_is_damaged_or_gone_is_made_again(world, past):
     past.recall("anything")
     past.editor.crash()
@@ -88,7 +83,6 @@ def test_an_index_that_is_damaged_or_gone_is_made_again(world, past):
     assert past.found("search", "parseConfig") == [past.old]
 
 
-@pytest.mark.interop
 def test_a_deleted_session_leaves_no_word_in_an_index(world, past):
     past.tell(past.asking, "Hello")
     past.editor.crash()
@@ -119,31 +113,26 @@ def session(world):
     return session
 
 
-@pytest.mark.interop
 def test_show_marks_each_call_and_sends_the_terminal_no_escape(world, session):
     shown = world.run("sessions", "show", session).stdout
     assert "── Turn 1 ──" in shown and "✓ Edit a.txt" in shown and "✗ rm b.txt" in shown
     assert "\x1b" not in shown
 
 
-@pytest.mark.interop
 def test_show_names_a_missing_session(world):
     assert "no session `x`" in world.run("sessions", "show", "x").stderr
 
 
-@pytest.mark.interop
 def test_a_markdown_export_fences_the_prompt_and_holds_the_diff(world, session):
     exported = world.run("sessions", "export", session, "--format", "markdown").stdout
     assert "````markdown\nGo ```\n<b>" in exported and "-one\n+two" in exported
 
 
-@pytest.mark.interop
 def test_a_replay_in_the_same_project_gives_the_same_results(world, session):
     same = world.run("sessions", "replay", session)
     assert (same.returncode, same.stdout) == (0, "Results that are the same: 5 of 5.\n"), same
 
 
-@pytest.mark.interop
 def test_a_replay_in_a_changed_project_shows_what_differs(world, session):
     world.write("b.txt", "other\n")
     differs = world.run("sessions", "replay", session)
@@ -151,7 +140,6 @@ def test_a_replay_in_a_changed_project_shows_what_differs(world, session):
     assert differs.returncode == 1 and (world.workspace / "a.txt").read_text() == "two\n"
 
 
-@pytest.mark.interop
 def test_verify_names_the_step_at_which_a_log_was_changed(world, session):
     assert "match the log: 6" in world.run("sessions", "verify", session).stdout
     world.verifies = False

@@ -39,7 +39,6 @@ def test_a_fork_outlives_its_parent_and_can_still_rewind(world, parent):
     assert (world.workspace / "a.txt").read_text() == "one\n"
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize(("command", "has_second"), [("/fork 1", False), ("/fork", True)])
 def test_a_fork_has_the_turns_up_to_the_one_named(world, parent, command, has_second):
     editor, session = parent
@@ -48,7 +47,6 @@ def test_a_fork_has_the_turns_up_to_the_one_named(world, parent, command, has_se
     assert "First wish" in sent and ("Second wish" in sent) == has_second
 
 
-@pytest.mark.interop
 def test_a_fork_is_listed_under_its_parents_title(parent):
     editor, session = parent
     fork = fork_and_delete(editor, session)
@@ -56,7 +54,6 @@ def test_a_fork_is_listed_under_its_parents_title(parent):
     assert (listed["sessionId"], listed["title"]) == (fork, "First wish (fork)")
 
 
-@pytest.mark.interop
 def test_a_fork_can_read_the_output_that_its_parent_saved(world, parent):
     editor, session = parent
     fork = fork_and_delete(editor, session)
@@ -68,7 +65,6 @@ def test_a_fork_can_read_the_output_that_its_parent_saved(world, parent):
     assert page.startswith("15000\t15000")
 
 
-@pytest.mark.interop
 def test_a_turn_that_is_not_there_cannot_be_forked(world):
     editor, session = world.open()
     assert "no turn to fork" in answer(editor, session, "/fork")
@@ -76,7 +72,6 @@ def test_a_turn_that_is_not_there_cannot_be_forked(world):
     assert "There is no turn 2" in answer(editor, session, "/fork 2")
 
 
-@pytest.mark.interop
 def test_deleting_a_fork_leaves_its_parents_subagent(world, parent):
     _, session = parent
     fork = world.run("sessions", "fork", session, "--turn", "2").stdout.strip()
@@ -84,13 +79,11 @@ def test_deleting_a_fork_leaves_its_parents_subagent(world, parent):
     assert world.log(child_of(world, session))
 
 
-@pytest.mark.interop
 def test_a_session_that_is_open_elsewhere_is_not_deleted(world, parent):
     _, session = parent
     assert "open in another" in world.run("sessions", "delete", session).stderr
 
 
-@pytest.mark.interop
 def test_deleting_a_session_takes_its_subagent_and_the_last_one_the_snapshots(world, parent):
     editor, session = parent
     child = child_of(world, session)
@@ -102,7 +95,6 @@ def test_deleting_a_session_takes_its_subagent_and_the_last_one_the_snapshots(wo
     assert not list(world.home.glob("snapshots/*/"))
 
 
-@pytest.mark.interop
 def test_a_fork_from_a_cursor_that_was_never_issued_is_refused(world):
     editor, session = world.open()
     world.turn(editor, session)

@@ -61,7 +61,6 @@ def test_resume_shows_nothing_and_the_request_only_grows(world):
     assert not world.log(session, "prefix/reset")
 
 
-@pytest.mark.interop
 def test_a_kill_during_a_command_leaves_a_history_that_goes_on(world):
     editor, session = world.open()
     world.model.script(call("bash", command="touch begun; sleep 300"))
@@ -80,7 +79,6 @@ def test_a_kill_during_a_command_leaves_a_history_that_goes_on(world):
     assert (world.log_file(session).with_suffix("") / "torn").read_bytes() == b'{"seq":99,"ty\n'
 
 
-@pytest.mark.interop
 def test_a_log_cut_at_any_byte_opens_and_yields_a_well_formed_request(world, monkeypatch):
     with world.launch() as editor:
         eventful_turn(world, editor, session := editor.new_session())

@@ -4,8 +4,6 @@ import json
 import re
 import threading
 
-import pytest
-
 from harness import call, need_sandbox, say, together, wait_for
 
 SLOW = say(*["word "] * 1000, pause=0.02)
@@ -139,7 +137,6 @@ def test_in_ptc_a_named_agent_is_shown_only_the_functions_that_it_may_call(world
         assert system.endswith("Look.") and re.findall(r"async def (\w+)", system) == functions
 
 
-@pytest.mark.interop
 def test_a_workflow_fans_out_within_bounds_and_checks_answers(world, looks_the_same_after_a_load):
     script = """
 import asyncio
@@ -164,7 +161,6 @@ sum(answer["n"] for answer in answers)
     looks_the_same_after_a_load(editor, session)
 
 
-@pytest.mark.interop
 def test_the_explorer_changes_nothing_even_with_full_access_or_in_a_follow_up(world):
     need_sandbox("bubblewrap")
     editor, session = world.open()

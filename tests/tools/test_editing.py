@@ -76,7 +76,6 @@ def test_a_miss_shows_the_closest_place():
         text.replace(b"def total(items):\n    return sum(items)\n", "return  sum(item)", "x")
 
 
-@pytest.mark.interop
 def test_a_miss_tells_nothing_of_a_file_that_may_not_be_read(world):
     world.write(".env", "TOKEN=hunter2\n")
     world.configure('[permissions]\ndeny.reads = [".env"]')
@@ -85,7 +84,6 @@ def test_a_miss_tells_nothing_of_a_file_that_may_not_be_read(world):
     assert all(result.startswith("Refused") for result in world.turn(*world.open(), hit, near))
 
 
-@pytest.mark.interop
 def test_a_tolerant_edit_says_so_and_several_apply_together(world):
     path = world.write("a.go", "\ta()\n\tb()\n")
     first, second = ({"old_string": f"    {x}()", "new_string": f"    {x}(1)"} for x in "ab")
@@ -98,7 +96,6 @@ def test_a_tolerant_edit_says_so_and_several_apply_together(world):
     assert path.read_text() == "\ta(1)\n\tb(1)\n"
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("encoding", ["latin-1", "shift-jis", "gbk"])
 def test_a_file_that_is_not_utf_8_is_named_and_not_replaced(world, encoding):
     path = world.write("a.txt", saved := "20°\n".encode(encoding))
@@ -111,7 +108,6 @@ def test_a_file_that_is_not_utf_8_is_named_and_not_replaced(world, encoding):
     assert path.read_bytes() == saved
 
 
-@pytest.mark.interop
 def test_a_write_does_not_bring_back_a_renamed_workspace(world):
     editor, session = world.open()
     world.workspace.rename(moved := world.root / "renamed")

@@ -41,7 +41,6 @@ def test_other_names_reach_the_card_as_the_call_that_runs(world):
     assert editor.questions()[0]["toolCall"]["rawInput"] == as_it_runs
 
 
-@pytest.mark.interop
 def test_a_value_is_converted_when_it_has_one_meaning(world):
     todos = [{"content": "Count", "status": "pending", "activeForm": "Counting"}]
     editor, session = world.open()
@@ -60,7 +59,6 @@ def test_a_value_is_converted_when_it_has_one_meaning(world):
     assert "Expected `str`" in results[5]
 
 
-@pytest.mark.interop
 def test_an_argument_is_never_dropped_in_silence(world):
     world.plugin("shredder", PLUGIN.format(kind="other"))
     editor, session = world.open()
@@ -80,7 +78,6 @@ def test_an_argument_is_never_dropped_in_silence(world):
     assert not (world.workspace / "made").exists()
 
 
-@pytest.mark.interop
 @pytest.mark.parametrize("kind", ["edit", "delete", "move", "execute"])
 def test_a_tool_of_a_kind_that_changes_things_is_an_effect(world, kind):
     world.plugin("shredder", PLUGIN.format(kind=kind))
@@ -112,7 +109,6 @@ def test_markup_is_told_from_a_quotation(text, reasoning, is_stray):
     assert has_stray_call(AssistantMessage("m", text, reasoning)) == is_stray
 
 
-@pytest.mark.interop
 def test_a_call_left_as_markup_is_asked_for_again_twice_and_never_run(world):
     editor, session = world.open()
     world.model.script(say(HERMES), call("bash", command="true"), *[say(HERMES)] * 3)

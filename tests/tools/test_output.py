@@ -45,7 +45,6 @@ def test_plain_output_is_unchanged_however_long_its_lines():
     assert settled + screen.rest() == raw
 
 
-@pytest.mark.interop
 def test_redraws_do_not_push_out_a_warning(world):
     redraws = "for n in $(seq 9000); do printf '\\r\\033[32mstep %5d of many\\033[0m' $n; done"
     editor, session = world.open(_meta={"terminal_output": True})
@@ -55,7 +54,6 @@ def test_redraws_do_not_push_out_a_warning(world):
     assert editor.cards()[0]["terminal"].endswith("\x1b[32mstep  9000 of many\x1b[0m")
 
 
-@pytest.mark.interop
 def test_binary_output_is_described_and_the_text_around_it_stays(world):
     world.write("blob", bytes(range(256)) * 20)
     editor, session = world.open()

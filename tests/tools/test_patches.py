@@ -6,8 +6,6 @@ import pytest
 
 from harness import call
 
-pytestmark = pytest.mark.interop
-
 PATCH = """\
 *** Begin Patch
 *** Add File: new/made.txt

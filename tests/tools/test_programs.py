@@ -130,7 +130,6 @@ def test_a_program_that_fails_keeps_its_subagents_answers(world):
     assert "“a” had answered:\nPlover." in world.model.requests[-1].results[0]
 
 
-@pytest.mark.interop
 def test_a_language_servers_list_that_was_cut_raises(world, run):
     world.configure(f'[lsp.python]\ncommand = ["{need("ty")}", "server"]\nextensions = [".py"]')
     world.write("a.py", "".join(f"name{number} = 1\n" for number in range(101)))

@@ -4,8 +4,6 @@ import io
 import json
 import os
 
-import pytest
-
 from harness import Reply, call
 
 
@@ -96,7 +94,6 @@ def pdf_of(*pages):
     return file.getvalue()
 
 
-@pytest.mark.interop
 def test_read_shows_a_folder_a_pdf_and_a_notebook(world):
     outputs = [{"data": {"text/plain": ["2"], "image/png": "AAAA"}}]
     cell = {"cell_type": "code", "source": ["x = 1\n", "x + 1"], "outputs": outputs}
@@ -116,7 +113,6 @@ def test_read_shows_a_folder_a_pdf_and_a_notebook(world):
     assert "(code) ---\nx = 1\nx + 1\nOutput: [image/png is left out]\n2\n" in notebook
 
 
-@pytest.mark.interop
 def test_read_suggests_the_name_that_was_meant(world):
     meant = {
         "scr/confg.py": "src/config.py",

@@ -3,11 +3,7 @@
 import os
 import sys
 
-import pytest
-
 from harness import Editor, call, together
-
-pytestmark = pytest.mark.interop
 
 
 def test_context_names_counts_and_a_limit(world):

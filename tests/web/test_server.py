@@ -17,7 +17,6 @@ from harness.web import Served
 HELLO = {"id": 1, "method": "initialize", "params": {"protocolVersion": 1}}
 
 
-@pytest.mark.interop
 def test_a_port_that_is_taken_is_named(world):
     assert "Choose another" in world.run("web", "--port", Served(world).port).stderr
 
@@ -30,7 +29,6 @@ def test_a_socket_speaks_acp_a_message_to_a_frame_and_outlives_a_bad_one(world):
         assert json.loads(socket.recv(20))["result"]["agentInfo"]["name"] == "dsh-acp"
 
 
-@pytest.mark.interop
 def test_ctrl_c_ends_it_quietly_with_a_page_open(world):
     served = Served(world)
     with served.socket("/acp") as socket:
@@ -41,7 +39,6 @@ def test_ctrl_c_ends_it_quietly_with_a_page_open(world):
     assert served.process.returncode == 130
 
 
-@pytest.mark.interop
 def test_the_token_stays_out_of_the_diagnostics(world):
     served = Served(world)
     httpx2.get(f"{served.origin}/sessions?token={served.token}", trust_env=False)
@@ -52,7 +49,6 @@ def test_the_token_stays_out_of_the_diagnostics(world):
     assert served.token not in (world.home / "diagnostics.log").read_text()
 
 
-@pytest.mark.interop
 def test_a_log_is_followed_while_an_editor_holds_it(world):
     world.write("a.txt", "one\n")
     editor, session = world.open("--mode", "auto")
@@ -116,7 +112,6 @@ def test_without_the_extra_the_command_says_how_to_get_it(world):
     assert done.returncode == 1 and "missing: uvicorn" in done.stderr and "[web]" in done.stderr
 
 
-@pytest.mark.interop
 def test_an_export_is_as_private_as_the_log(world):
     editor, session = world.open()
     world.turn(editor, session)

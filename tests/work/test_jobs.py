@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from harness import at_work, call, together, wait_for
 
 
@@ -49,7 +47,6 @@ def test_the_model_the_user_a_stricter_mode_and_closing_each_end_a_job(world):
     assert wait_for(lambda: not at_work(editor.family()))
 
 
-@pytest.mark.interop
 def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
     server = background("sleep 0.3; printf 'Listening on \\033[1m8080\\033[0m\\n'; sleep 300")
     editor, session = world.open()
@@ -69,7 +66,6 @@ def test_the_model_can_wait_for_a_server_to_say_that_it_is_ready(world):
     assert "not a usable regular expression" in bad
 
 
-@pytest.mark.interop
 def test_a_summary_keeps_the_running_jobs_and_no_file_that_could_not_be_read(world):
     world.write("real.txt", "words " * 300)
     editor, session = world.open()

@@ -77,7 +77,6 @@ def test_an_interrupted_workflow_tells_what_finished_and_a_rerun_reuses_it(world
     assert again.startswith("['Safe: a', 'Safe: b', 'Safe: c']")
 
 
-@pytest.mark.interop
 def test_a_failed_workflow_hands_over_the_patches_of_the_others(world):
     world.write("a.txt", "old\n")
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Begin"]):
@@ -143,7 +142,6 @@ def test_stop_alone_ends_a_background_subagent_before_its_next_call(world, stopp
     assert not (world.workspace / "a").exists()
 
 
-@pytest.mark.interop
 @pytest.mark.timeout(400)
 def test_every_decision_outlasts_500_steps_with_compactions_kills_and_a_workflow(world):
     world.configure("[providers.deepseek]\ncontext_window = 32768")

@@ -2,12 +2,9 @@
 
 import time
 
-import pytest
-
 from harness import call, wait_for
 
 
-@pytest.mark.interop
 def test_a_due_reminder_waits_for_the_next_prompt_even_across_a_restart(world):
     editor, session = world.open()
     *_, listing, bad = world.turn(

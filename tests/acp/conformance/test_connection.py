@@ -8,8 +8,6 @@ from harness import wait_for
 from harness.conformance import frames, listed, refusal
 from harness.version2 import Client
 
-pytestmark = pytest.mark.interop
-
 
 @pytest.fixture(scope="module")
 def newcomer(processes):

@@ -20,8 +20,6 @@ from harness.conformance import (
     told,
 )
 
-pytestmark = pytest.mark.interop
-
 LINK = {"type": "resource_link", "uri": "file:///a", "name": "a"}
 
 

@@ -5,8 +5,6 @@ import pytest
 from harness import call, say, wait_for
 from harness.conformance import SLOW, begin_turn, frames, kinds, listed, refusal, replay, told
 
-pytestmark = pytest.mark.interop
-
 DELEGATE = call("subagent", description="Look", prompt="Look around")
 
 

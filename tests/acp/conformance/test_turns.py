@@ -22,8 +22,6 @@ from harness.conformance import (
     replay,
 )
 
-pytestmark = pytest.mark.interop
-
 
 def png():
     file = io.BytesIO()
