@@ -32,7 +32,8 @@ def test_the_first_plugin_answers(world, examples):
 
 
 def test_the_test_of_the_first_plugin_passes(world, examples):
-    assert "1 passed" in python(world, "-m", "pytest", "-q", "test_tickets.py")
+    own_temp = f"--basetemp={world.root}/temp"  # or it would clean up after earlier runs
+    assert "1 passed" in python(world, "-m", "pytest", "-q", own_temp, "test_tickets.py")
 
 
 def test_the_sdk_example_runs(world, examples):

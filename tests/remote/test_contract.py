@@ -15,9 +15,9 @@ from dsh_acp.seams.llm import Llm
 from dsh_acp.seams.processes import Launch, Processes
 from dsh_acp.seams.search import Match, Search
 from dsh_acp.testing import ScriptedModel
+from harness import interop
 
 pytestmark = pytest.mark.anyio
-from harness import interop
 
 NAMES = ["a b", "it's", '"q"', "two\nlines", "ends\n", "-rf", "$(x) `y` \\n *", "é:1:", ".x", "..y"]
 NAMES.append(os.fsdecode(b"\xff\x01"))
