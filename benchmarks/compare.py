@@ -31,11 +31,11 @@ TARGETS = {
     "read step, ms": 0.15,
     "memory after 50 steps, MB": 0.25,
     "relay 20,000 chunks, ms": 0.4,
-    "cancel, ms": 2,
+    "cancel, ms": 1,
     "turn 100, ms": 0.45,
     "start to 100 turns replayed, ms": 0.6,
-    "first command, ms": 2,
-    "command step, ms": 0.7,
+    "first command, ms": 1.5,
+    "command step, ms": 0.6,
     "write step, ms": 0.35,
 }
 Figures = Iterator[tuple[str, float]]

@@ -40,19 +40,33 @@ def short_hash(path: str | Path) -> str:
 
 def size_of(folder: Path) -> int:
     """The bytes that deleting a folder would free. A file that has another name frees none."""
-    total, folders = 0, [str(folder)]
-    for name in folders:
-        with suppress(OSError), os.scandir(name) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                    continue
-                try:
+    total, folders = 0, [(str(folder), "")]
+    for name, original in folders:
+        original = original or _repository_kept_in(name)
+        # Most files of a store are links to git's objects, which the two listings show at once.
+        linked = {(each.name, each.inode()) for each in _entries(original)} if original else set()
+        for entry in _entries(name):
+            if entry.is_dir(follow_symlinks=False):
+                folders.append((entry.path, original and f"{original}/{entry.name}"))
+            elif (entry.name, entry.inode()) not in linked:
+                with suppress(OSError):
                     info = entry.stat(follow_symlinks=False)
-                except OSError:
-                    continue
-                total += info.st_size if info.st_nlink == 1 else 0
+                    total += info.st_size if info.st_nlink == 1 else 0
     return total
+
+
+def _repository_kept_in(folder: str) -> str:
+    """The git folder whose objects are linked in `folder`, which is then a store's `git/NAME`."""
+    with suppress(OSError):
+        if os.path.dirname(folder).endswith("/git"):
+            return os.fsdecode(Path(folder, "source").read_bytes())
+    return ""
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return list(entries)
+    return []
 
 
 def is_locked(path: Path) -> bool:

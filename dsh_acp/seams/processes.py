@@ -23,7 +23,8 @@ UNATTENDED = {
     "GIT_EDITOR": "true",
     "GIT_TERMINAL_PROMPT": "0",
     # As `git -c` would set it, so that the command's own `-c` or GIT_SEQUENCE_EDITOR still wins.
-    "GIT_CONFIG_PARAMETERS": "'sequence.editor=true'",
+    # Git's maintenance goes on in the background, so it would be killed, and leave its locks.
+    "GIT_CONFIG_PARAMETERS": "'sequence.editor=true' 'maintenance.auto=false'",
 }
 
 

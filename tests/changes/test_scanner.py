@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -261,3 +262,12 @@ def test_a_rule_that_a_command_adds_holds_for_the_files_that_it_makes(root, stor
     write(root / rules, b"*.log\n")
     write(root / "out/x.log", b"two")
     assert {c.path: c.ignored for c in watching.scan().changes}["out/x.log"]
+
+
+def test_gits_objects_count_for_the_stores_size_once_the_repository_has_lost_them(root, store):
+    write(root / "a", random.Random(0).randbytes(MB))
+    commit(root)
+    Watching(root, store)
+    assert size_of(store.folder) < MB
+    shutil.rmtree(root / ".git")
+    assert size_of(store.folder) > MB

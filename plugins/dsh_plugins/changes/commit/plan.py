@@ -81,7 +81,8 @@ async def still_holds(ctx: Context, plan: Plan) -> bool:
     """Whether HEAD and the index are as the plan found them."""
     if await repository.current(ctx) != plan.repository:
         return False
-    _, staged = await repository.read(ctx, plan.repository, plan.files)
+    without_head = replace(plan.repository, head="")  # whose whole tree git would read
+    _, staged = await repository.read(ctx, without_head, plan.files)
     return {name: staged.get(name) for name in plan.files} == plan.was_staged
 
 
