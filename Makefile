@@ -51,8 +51,8 @@ snapshots: $(INSTALLED)
 interop: $(INSTALLED) $(NPM)
 	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 2 --no-fork -m 'interop and not peers'
 	ACP_SDK="$(SDK)" $(BIN)/pytest -q -n 3 --no-fork tests/acp tests/cli
-	$(BIN)/pytest -q -n 3 --example loop $(END_TO_END)
-	$(BIN)/pytest -q -n 3 --example store $(END_TO_END)
+	$(BIN)/pytest -q -n 3 --no-fork --example loop $(END_TO_END)
+	$(BIN)/pytest -q -n 3 --no-fork --example store $(END_TO_END)
 
 ci: export ACP_SDK = $(SDK)
 ci: $(NPM) lint test interop

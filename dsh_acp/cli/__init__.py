@@ -7,14 +7,14 @@ NEW_OBJECTS_PER_COLLECTION = 10_000
 
 
 def main() -> None:
-    _spare_the_modules()
+    _skip_collections_while_modules_load()
     from dsh_acp.cli.program import run
 
     run()
 
 
-def _spare_the_modules() -> None:
-    """Keep the collector from searching what imports create. It would take a tenth of the start."""
+def _skip_collections_while_modules_load() -> None:
+    """They would find nothing, and take a tenth of the start. Frozen objects are not searched."""
     modules = 0
 
     def before_a_collection(phase: str, _: dict[str, int]) -> None:
@@ -22,6 +22,9 @@ def _spare_the_modules() -> None:
         if phase == "start" and len(sys.modules) > modules:
             modules = len(sys.modules)
             gc.freeze()
+        elif phase == "start":
+            gc.callbacks.remove(before_a_collection)
+            gc.unfreeze()  # or the sessions that are open now could never be freed
 
     gc.set_threshold(NEW_OBJECTS_PER_COLLECTION)
     gc.callbacks.append(before_a_collection)

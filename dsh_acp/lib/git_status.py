@@ -31,7 +31,7 @@ _under_way: dict[tuple[int, Path], _Request] = {}
 
 async def status_of(processes: Processes, cwd: Path) -> Status:
     """Callers that ask at the same time share one run, as two plugins do at a first prompt."""
-    key = id(processes), cwd
+    key = id(processes), cwd  # on another target, the same path is another folder
     while other := _under_way.get(key):
         await other.ended.wait()
         if other.status:
@@ -50,7 +50,7 @@ async def status_of(processes: Processes, cwd: Path) -> Status:
 async def _ask(processes: Processes, cwd: Path) -> Status:
     async def run(settings: Mapping[str, str], *words: str) -> list[str]:
         done = await processes.run(git.launch(cwd, *words, settings=settings))
-        if done.status > 1:
+        if done.status not in (0, 1):  # 1 means that no setting was found
             raise Failure(done.stderr.decode(errors="replace").strip()[-1000:] or "git failed")
         return os.fsdecode(done.stdout).split("\0")[:-1]
 

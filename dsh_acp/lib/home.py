@@ -132,7 +132,10 @@ def places(names: tuple[str, ...]) -> list[Path]:
 
 
 def config_places(workspace: Path) -> list[str]:
-    """Where the toolchains' configs may be that the workspace's commands can read."""
+    """Where the toolchains' configs may be that the workspace's commands can read.
+
+    Callers share the list, and must not change it.
+    """
     variables = ("HOME", *toolchains.MOVED_BY, *toolchains.CONFIGS_NAMED_BY)
     return _config_places(workspace, tuple(map(os.environ.get, variables)))
 

@@ -88,7 +88,10 @@ class _FindRegistered:
 
 
 def registered(ctx: Context) -> Registered:
-    """The providers, wires and sign-ins that the rows of this scope and its parents have added."""
+    """The providers, wires and sign-ins that the rows of this scope and its parents have added.
+
+    Callers share the result, and must not change it.
+    """
     return _combined(tuple([hook.function for hook in ctx.scope.hooks_for(_FindRegistered)]))
 
 

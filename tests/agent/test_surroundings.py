@@ -67,6 +67,26 @@ def test_a_files_name_cannot_add_a_line_to_the_status(world, git):
     assert "?? 'src/a" in told and "\nGit branch: main" not in told
 
 
+def test_variables_that_name_another_repository_do_not_change_the_status(world, git):
+    other = world.root / "other"
+    git("init", "-q", other)
+    world.env |= {"GIT_DIR": f"{other}/.git", "GIT_WORK_TREE": str(other)}
+    world.write("src/app.py", "two\n")
+    editor, session = world.open()
+    world.turn(editor, session)
+    assert " M src/app.py" in world.model.requests[0].text
+    assert world.log(session, "workspace/start")[0]["uncommitted"]
+
+
+def test_no_status_is_taken_if_git_cannot_say_which_filters_there_are(world, git):
+    dies = f'#!/bin/sh\ncase "$*" in *--get-regexp*) kill -9 $$;; esac\nexec {need("git")} "$@"\n'
+    world.write(world.root / "bin/git", dies).chmod(0o755)
+    world.env["PATH"] = f"{world.root}/bin:{world.env['PATH']}"
+    world.turn(*world.open())
+    assert "Last commits" in world.model.requests[0].text
+    assert "Git branch" not in world.model.requests[0].text
+
+
 def test_none_of_the_repositorys_programs_run(world, git):
     mark = world.root / "ran"
     program = world.write(world.root / "program", f"#!/bin/sh\ntouch '{mark}'; cat\n")

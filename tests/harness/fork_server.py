@@ -37,7 +37,7 @@ def load_the_agent():
                 packages += [name] if module.ispkg else []
     for name, row in vars(programs).items():
         if name.isupper() and isinstance(row, str) and not name.startswith("_"):
-            programs.leading(("git", "status"), row)  # which compiles it
+            programs.leading(("git", "status"), row)  # which compiles its rough pattern
     gc.freeze()  # or each fork would copy every page that the collector touches
 
 

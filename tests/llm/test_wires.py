@@ -23,6 +23,7 @@ def test_each_request_is_the_last_one_and_more(world, strict, wire):
     world.turn(editor, session, THOUGHTFUL)
     assert editor.updates("agent_thought_chunk")[0]["content"]["text"] == "private thought"
     editor.crash()
+    world.forks = False  # forks share a hash seed, and so the order of every set
     world.env["TZ"] = "AAA-23:59"  # where it is already tomorrow
     editor = world.launch()
     editor.reopen(session)

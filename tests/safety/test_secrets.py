@@ -74,6 +74,18 @@ def test_a_setting_that_is_only_named_like_a_secret_stays_readable_in_code(world
     assert 'model="text-embedding-3-small"' in begin().read("embed.py")
 
 
+@pytest.mark.parametrize("name", ["DB_PASSWORD_PROD", "SECRET_KEY_BASE", "SMTP_CREDENTIALS"])
+@pytest.mark.parametrize("is_in_a_file", [True, False])
+def test_a_passphrase_of_plain_words_is_masked_wherever_it_stands(world, begin, name, is_in_a_file):
+    phrase = "plain-words-make-this-phrase"
+    if is_in_a_file:
+        world.write(".env", f"{name}={phrase}\n")
+    else:
+        world.env[name] = phrase
+    world.write("run.sh", f"mysql -p{phrase}\n")
+    assert f"mysql -p[secret:{name}]" in begin().read("run.sh")
+
+
 def test_two_values_of_one_name_can_be_told_apart(world, begin):
     world.write("a/.env", f"STRIPE_KEY={STRIPE}\n")
     world.write("b/.env", f"STRIPE_KEY={STRIPE[:-2]}zz\n")

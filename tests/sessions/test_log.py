@@ -48,6 +48,7 @@ def test_the_loaded_view_equals_the_live_one(world, capabilities):
 
 
 def test_resume_shows_nothing_and_the_request_only_grows(world):
+    world.forks = False  # forks share a hash seed, and so the order of every set
     editor, session = world.open()
     eventful_turn(world, editor, session)
     editor.crash()

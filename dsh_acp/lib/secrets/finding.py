@@ -34,12 +34,10 @@ _ALSO_SECRET = re.compile(
     r"_(PWD|PW|SALT|COOKIE)$|AUTHORIZATION$|^BUNDLE_.*__(COM|IO|ORG|NET)$"
     r"|(?<!BY)(?<!COM)(?<!ASK)PASS$|(MASTER|ACCESS|PRIVATE|APP|LICENSE|SIGNING|ENCRYPTION)KEY$"
 )
-_NAMES_THE_VALUE = re.compile(r"(token|secret|key|pass[a-z]*|pwd?|salt)$", re.IGNORECASE)
-_PLAIN_WORDS = re.compile(r"[A-Za-z]+([-_.]([A-Za-z]+|\d{1,4}))+")
 _DESCRIBES = re.compile(
     r"(^|_)(FILE|PATH|DIR|URL|URI|ENDPOINT|HOST|NAME|PREFIX|HEADER|TYPE|ID|MODE|METHOD|ALGORITHM"
     r"|BACKEND|PROVIDER|STORE|HELPER|ISSUER|AUDIENCE|SCOPES?|TTL|EXPIRY|EXPIRES|EXPIRES_IN"
-    r"|EXPIRATION|LIFETIME|SHA|SHA256|SUM|COMMIT|HASH|DIGEST|VERSION)$"
+    r"|EXPIRATION|LIFETIME|SHA|SHA256|SUM|COMMIT|HASH|DIGEST|VERSION|MODEL)$"
     r"|(^|_)(SORT|PARTITION|CACHE|ROUTING|PUBLIC|FOREIGN)_KEY$"
 )
 _NO_VALUE = re.compile(
@@ -99,11 +97,9 @@ def looks_issued(value: str) -> bool:
 
 
 def _with_its_parts(name: str, value: str) -> Iterator[Secret]:
-    # The value of `TOKEN_MODEL=text-embedding-3-small` is in the code too.
-    is_word = not _NAMES_THE_VALUE.search(name) and bool(_PLAIN_WORDS.fullmatch(value))
-    yield Secret(name, value, is_word)
+    yield Secret(name, value)
     if len(first := value.split()[0].rstrip(";")) >= MIN_LENGTH:  # where a shell would end it
-        yield Secret(name, first, is_word)
+        yield Secret(name, first)
     for line in map(str.strip, value.splitlines() if "\n" in value else ()):
         # After a quote that was never closed, the lines are other settings.
         if len(line) >= MIN_LENGTH and not re.match(r"#|(export +)?\w+=[^=]", line):
@@ -129,6 +125,8 @@ def _is_secret(name: str, value: str) -> bool:
         return False
     if _DESCRIBES.search(words):
         return bool(_ISSUED.fullmatch(value))
+    if words.endswith("TOKEN_COOKIE") and re.fullmatch(r"[a-z_]+", value):  # the cookie's name
+        return False
     if not (is_secret_name(words) or _ALSO_SECRET.search(words) or words == "AUTH"):
         return looks_issued(value)
     if len(value) >= MIN_LENGTH or re.search(r"PASS|PWD?$", words):

@@ -142,13 +142,16 @@ OPTION_WITH_VALUE = (
 )
 _OPTIONS = rf"(?:(?>(?:{OPTION_WITH_VALUE}) \S+ |[-+]\S+ )(?:(?!run )[^-+\s]\S* )??)*?"
 _ANY_WORDS = r"(?:\S++ )*?"
+_MAX_ROUGH_CHARACTERS = 300  # it backtracks over every word
 
 
 def leading(words: Words, row: str) -> Words:
     """The first words of a command if the row has them, and otherwise none."""
     text = joined(words[:MAX_LEADING_WORDS])
     # The exact pattern is ten times slower to compile, and the rough one rules out most rows.
-    match = _compiled(row, _ANY_WORDS).match(text) and _compiled(row, _OPTIONS).match(text)
+    if len(text) <= _MAX_ROUGH_CHARACTERS and not _compiled(row, _ANY_WORDS).match(text):
+        return ()
+    match = _compiled(row, _OPTIONS).match(text)
     return words[: match[0].count(" ")] if match else ()
 
 

@@ -1,6 +1,7 @@
 """The life of a turn: one at a time, stoppable at any moment, and always closed in the log."""
 
 import logging
+from contextlib import suppress
 
 import anyio
 
@@ -9,6 +10,7 @@ from dsh_acp.seams import markdown
 from dsh_acp.seams.agent import Agent, InputClosed, Loop, Turn, TurnClosing, WasTakenUp
 from dsh_acp.seams.events import (
     Footnote,
+    Notice,
     PromptDismissed,
     Prompted,
     StopReason,
@@ -120,8 +122,12 @@ class Turns(Agent):
                 await anyio.sleep(SYNC_AFTER_STOP_SECONDS)
             await self._session.sync()
         except Failure as failure:
-            log.error("the end of the turn was not saved: %s", failure)
-            turn.outcome = failure
+            if not turn.ended.is_set():
+                turn.outcome = failure
+            else:
+                log.error("a stopped turn was not synced: %s", failure)
+                with suppress(Failure):
+                    self._session.append(Notice(str(failure), "warning"))
         finally:
             turn.ended.set()
 

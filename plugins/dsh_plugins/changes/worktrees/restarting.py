@@ -17,18 +17,18 @@ def go_back(
     worktree: Worktree,
     start: Start,
     listed: list[str],
-    uncommitted: Iterable[str],
+    uncommitted: Callable[[], Iterable[str]],
     is_withheld: Callable[[Path], bool],
 ) -> list[str]:
     """Put the copy back to `start`, and return the doubts about it.
 
-    `listed` has the files that git does not ignore, and is brought up to date. `uncommitted` has
+    `listed` has the files that git does not ignore, and is brought up to date. `uncommitted` gives
     those in which the original now differs from its commit.
     """
     top, original = Path(worktree.top), Path(worktree.original)
     files = {name: it for name, it in start.files.items() if not is_withheld(original / name)}
     if start.commit is not None:
-        newer = _move_head(top, start.commit) | set(uncommitted)
+        newer = _move_head(top, start.commit) | set(uncommitted())
         newer -= {*start.files, *start.unknown}
         newer = {name for name in newer if not is_withheld(original / name)}
         _check_out(top, newer, start.commit)

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+from anyio import from_thread
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
@@ -74,15 +75,14 @@ class LocalWorktrees(Worktrees):
         if since is not None:
             work = [each for each in await scope[Changes].work(since) if each.path not in keep]
             content = scope[Changes].content
-        newer = []
-        if start and start.commit is not None:
-            newer = await uncommitted(scope[Processes], original, original)
 
         def is_withheld(path: Path) -> bool:
             return path in secret or path == self._copies.parent or is_denied(path)
 
         def earlier(listed: list[str]) -> list[str]:
             if start:
+                # Only now, since the user may have saved while the copy was made.
+                newer = partial(from_thread.run, uncommitted, scope[Processes], original, original)
                 return go_back(worktree, start, listed, newer, is_withheld)
             return take_back(worktree, work, content) if content else []
 

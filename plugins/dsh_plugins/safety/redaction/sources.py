@@ -107,7 +107,7 @@ class Sources:
             is_harmless = secret.value in self._public or self._was_written_by_the_model(secret)
             if secret.value not in published and (looks_issued(secret.value) or not is_harmless):
                 # Masked everywhere, a password that is the project's name would hide its paths.
-                is_word = secret.is_word or secret.value in str(self._session.cwd)
+                is_word = secret.value in str(self._session.cwd)
                 secrets.append(Secret(secret.name, secret.value, is_word))
         known().add(*secrets)
 

@@ -40,7 +40,7 @@ class Plan(Struct, frozen=True):
     ports: tuple[int, ...] = ()
     """Those of the user's localhost that it may reach, where it has no private network."""
     real: RealPaths = field(default_factory=RealPaths)
-    """For use while the plan is made."""
+    """It remembers where folders led, so it serves only until the program starts."""
 
     def access(self, path: Path) -> Access:
         # By name, since `Path.parents` would cost each command milliseconds.

@@ -36,6 +36,7 @@ wants = (WorkspaceConfig,)
 provides = (Sessions,)
 
 NOTE_AFTER_SECONDS = 0.002
+"""Time for a turn's answer to leave first."""
 
 
 class Host(Sessions):

@@ -45,7 +45,7 @@ class IgnoreRules:
     def __init__(self, git: Git, root: Path, store: Path) -> None:
         self._git, self._root = git, root
         self._waiting: subprocess.Popen[bytes] | None = None
-        self._waiting_has_read: tuple[int, ...] | None = None
+        self._waiting_version: tuple[int, ...] | None = None
         self._empty = store / "rules"  # a repository, so that the workspace need not be one
         for name in ("objects", "refs", "info"):
             (self._empty / name).mkdir(parents=True, exist_ok=True)
@@ -85,16 +85,16 @@ class IgnoreRules:
             return {path for path in paths if os.path.basename(path).startswith(".env")}
         return {asked[path] for path in answer.split("\0")[:-1]}
 
-    def get_ready(self) -> None:
+    def start_git_ahead(self) -> None:
         """Start the git for the next question. It reads each `.gitignore` only when it is asked."""
-        if self._waiting is None and (version := self._read_at_the_start()):
-            self._waiting, self._waiting_has_read = self._start(), version
+        if self._waiting is None and (version := self._exclude_version()):
+            self._waiting, self._waiting_version = self._start(), version
 
     def _is_up_to_date(self, waiting: subprocess.Popen[bytes]) -> bool:
-        return waiting.poll() is None and self._waiting_has_read == self._read_at_the_start()
+        return waiting.poll() is None and self._waiting_version == self._exclude_version()
 
-    def _read_at_the_start(self) -> tuple[int, ...] | None:
-        """The version of the folder and the file that git opens at once. None if it is unsure."""
+    def _exclude_version(self) -> tuple[int, ...] | None:
+        """The version of `info/exclude`, which git reads as it starts. None if it is too new."""
         version: list[int] = []
         with suppress(OSError):
             version.append(self.top.stat().st_ino)

@@ -92,7 +92,7 @@ class Scanner:
             self._is_first = False
             self._manifest.drop_the_dead()
         if self._windows:
-            self._rules.get_ready()
+            self._rules.start_git_ahead()
         if self._copier.added > SMALL_BYTES:
             # Twice, since what this scan replaced is needed until the session has logged it.
             self._copier.added, self._trims_due = 0, 2
