@@ -104,7 +104,7 @@ function visits.review()
   plugin.send("Fix the rest")
   finish("passed after")
   plugin.send(plugin.slash .. "why scores.py:1")
-  finish("The agent wrote it")
+  finish("It appeared while the agent's command ran")
 end
 
 function visits.commit()

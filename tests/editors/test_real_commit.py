@@ -39,6 +39,7 @@ def test_two_threads_and_one_commit(world):
         screen.send(prompt)
         if asks:
             assert wait_for(lambda: count("user/asked") > questions, 60)
+            time.sleep(3)  # nothing outside Zed shows when it has drawn the question
             screen.screenshot(f"{picture}-question")
             screen.press(ALLOW_ONCE)
         assert wait_for(lambda: count("turn/end") > turns, 60)
@@ -75,7 +76,7 @@ def test_two_threads_and_one_commit(world):
         send("/worktree none", "commit-6")
         send("Give None for an empty list", "commit-7")
         assert "None" not in file.read_text()
-        send("/worktree merge", "commit-8")
+        send("/worktree merge", "commit-8", asks=True)  # it rewrites the first thread's line
         send("!git status -s", "commit-9")
         send("/status ", "commit-10")
     assert "return None" in file.read_text()
