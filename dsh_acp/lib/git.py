@@ -64,8 +64,11 @@ async def ignored_among(processes: Processes, cwd: Path, paths: Collection[str])
 def command(path: str) -> tuple[tuple[str, ...], dict[str, str]]:
     """The first words and the whole environment of a safe git, given a trusted PATH."""
     # Started from a git hook, we inherit GIT_DIR and its like, which name another repository.
-    variables = os.environ.items()
-    inherited = {k: v for k, v in variables if k[:4] != "GIT_" or k.startswith("GIT_CONFIG_")}
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith("GIT_CONFIG_")
+    }
     return _GIT, {**inherited, **_ENVIRONMENT, "PATH": path}
 
 

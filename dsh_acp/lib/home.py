@@ -50,6 +50,10 @@ def is_inside(path: Path, folder: Path, *, any_case: bool = False) -> bool:
     return name.lower().startswith(start.lower()) if any_case else name.startswith(start)
 
 
+def is_inside_any(path: Path, folders: Iterable[Path], *, any_case: bool = False) -> bool:
+    return any(is_inside(path, folder, any_case=any_case) for folder in folders)
+
+
 def holds_a_home(folder: Path) -> bool:
     return any(is_inside(home, folder, any_case=True) for home in (real_home(), *windows_homes()))
 
@@ -164,9 +168,9 @@ def toolchain_paths(workspace: Path) -> list[Path]:
 
 def is_closed(real: Path, workspace: Path) -> bool:
     """Whether only a workspace folder or a grant could let a command read the path."""
-    if any(is_inside(real, path) for path in start_up_files()):
+    if is_inside_any(real, start_up_files()):
         return not opens(project_around(workspace), real)
-    if not any(is_inside(real, folder, any_case=True) for folder in closed_folders()):
+    if not is_inside_any(real, closed_folders(), any_case=True):
         return False
     shown = [*toolchain_paths(workspace), project_around(workspace)]
     return not any(opens(Path(os.path.realpath(path)), real) for path in shown)

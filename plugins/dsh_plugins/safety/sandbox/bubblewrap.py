@@ -69,8 +69,8 @@ def wrap(launch: Launch, plan: Plan) -> tuple[str, ...]:
         if name.parent != TMP:
             words += ["--symlink", real, name]
     for socket in _host_sockets():
-        covered = any(home.is_inside(socket, folder) for folder in gone)
-        bound = any(home.is_inside(socket, path) for path in (*shown, *plan.rules))
+        covered = home.is_inside_any(socket, gone)
+        bound = home.is_inside_any(socket, (*shown, *plan.rules))
         if (bound or not covered) and plan.access(socket) != "none":
             words += ["--ro-bind", os.devnull, socket]
     for folder in (*emptied, Path("/")):
@@ -105,7 +105,7 @@ def _program(name: str) -> str:
 def _still_needed(plan: Plan) -> Iterator[Path]:
     for path in filter(os.path.exists, _STILL_NEEDED):
         for name in {path, plan.real.of(path)}:
-            if any(home.is_inside(name, folder) for folder in _EMPTIED):
+            if home.is_inside_any(name, _EMPTIED):
                 yield name
 
 

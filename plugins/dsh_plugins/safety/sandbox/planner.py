@@ -59,7 +59,7 @@ class Planner:
         own = [*self._writable(plan.real), *git]
         plan.own.extend(plan.real.existing([*own, *terms.approved, *terms.shown]))
         opened = plan.real.existing([*plan.own, *boundary.readable, *(terms.visible or ())])
-        plan.hide(f for f in home.closed_folders() if not _is_in_any(f, opened))
+        plan.hide(f for f in home.closed_folders() if not home.is_inside_any(f, opened))
         plan.allow("read", boundary.readable)
         plan.allow("write" if may_write else "read", own)
         plan.allow("write", [temp, *self._machine_temps])
@@ -76,7 +76,7 @@ class Planner:
         plan.toolchains.extend(home.toolchain_paths(workspace))
         needed = [p for p in self._needed(plan, git, program) if not home.is_too_wide(p)]
         needed += plan.toolchains
-        plan.show(path for path in needed if not _is_in_any(path, terms.hidden))
+        plan.show(path for path in needed if not home.is_inside_any(path, terms.hidden))
         open_folders = [*opened, home.project_around(workspace)]
         start_up = home.start_up_files()
         plan.hide(path for path in start_up if not any(home.opens(f, path) for f in open_folders))
@@ -150,10 +150,6 @@ class Planner:
 
     def _git_folders(self, real: RealPaths) -> list[Path]:
         return list(filter(None, map(git_folder, real.existing(self._boundary.workspace))))
-
-
-def _is_in_any(path: Path, folders: Iterable[Path]) -> bool:
-    return any(home.is_inside(path, folder) for folder in folders)
 
 
 def _download_folders() -> list[Path]:

@@ -162,9 +162,9 @@ def _match(path: Path, line: str) -> Match:
 
 
 def _local_launch(arguments: list[str], cwd: Path, can_confine: bool) -> Launch:
-    # Editors start us by our full path, so the folder of our own scripts may not be on PATH.
     import sysconfig
 
+    # Editors start us by our full path, so the folder of our own scripts may not be on PATH.
     scripts = sysconfig.get_path("scripts")
     if program := find_program("rg", first=[scripts]):
         return Launch((program, *arguments), cwd, "host")
